@@ -1,0 +1,1 @@
+"""Learn what people are interested in from a search log."""

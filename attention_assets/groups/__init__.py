@@ -1,0 +1,1 @@
+"""User communities, site categories, and the sites to offer each user."""

@@ -1,0 +1,1 @@
+"""Reading logs, profiles and the knowledge base, and cleaning the log."""

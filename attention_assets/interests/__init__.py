@@ -1,0 +1,1 @@
+"""Each user's attentions, and the baskets in which they co-occur."""

@@ -1,0 +1,1 @@
+"""Labelling topics with the concepts of a knowledge base."""

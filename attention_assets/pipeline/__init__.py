@@ -1,0 +1,1 @@
+"""Running the steps, without Dagster: their order, what is up to date, and building what is not."""

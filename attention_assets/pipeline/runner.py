@@ -1,0 +1,197 @@
+"""Building the steps that are stale, and publishing the result."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cache
+from types import SimpleNamespace
+from typing import TypeVar, cast
+
+import duckdb
+from threadpoolctl import threadpool_limits
+
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder
+from attention_assets.overrides import load_overrides
+from attention_assets.pipeline.executors import open_executor
+from attention_assets.pipeline.plan import Plan, describe_days, digest
+from attention_assets.pipeline.steps import DAILY_STEPS, STEPS, TABLES, upstream
+from attention_assets.settings import load_settings
+from attention_assets.step import Build, Step
+from attention_assets.warehouse.connection import open_published
+from attention_assets.warehouse.store import Warehouse, create, transaction
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    built: bool
+    days: list[date]
+    """The days that a daily step built, or that a model covers."""
+
+
+class Pipeline:
+    """Reads the settings once, so one run works to one configuration."""
+
+    def __init__(
+        self, folder: DataFolder, as_of: date | None = None, progress: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self.folder = folder
+        self.progress = progress
+        self.settings = load_settings(folder, as_of)
+        self.overrides = load_overrides(folder)
+        self.warehouse = Warehouse(folder, TABLES, self.settings.compute)
+
+    def run(self) -> list[str]:
+        """Bring everything up to date and publish it. Returns the steps that had work to do."""
+        with self._connect() as db:
+            built = [step.name for step in STEPS if self._update(db, step, None).built]
+        self.publish()
+        return built
+
+    def build(self, step: Step, days: list[date] | None = None) -> Outcome:
+        """Bring one step up to date: a daily one for these days, by default all."""
+        with self._connect() as db:
+            return self._update(db, step, days)
+
+    def plan(self) -> Plan:
+        with self._connect() as db:
+            return self._plan(db)
+
+    def publish(self) -> dict[str, str]:
+        """Replace attention.duckdb if every table is up to date. Otherwise return what is stale, and why."""
+        with self.warehouse.lock, _disk_errors(self.folder):
+            with self._connect() as db:
+                plan = self._plan(db)
+                if stale := plan.stale():
+                    return stale
+                if _build_of(db) != plan.build_id:
+                    _remember(db, plan.build_id)
+            if not self.is_published(plan):
+                self.warehouse.publish()
+        return {}
+
+    def is_published(self, plan: Plan) -> bool:
+        if not self.folder.published.exists():
+            return False
+        with open_published(self.folder) as db:
+            return _build_of(db) == plan.build_id
+
+    @contextmanager
+    def _connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with _disk_errors(self.folder), self.warehouse.connect() as db:
+            yield db
+
+    def _plan(self, db: duckdb.DuckDBPyConnection) -> Plan:
+        return Plan(db, self.folder, self.settings, self.overrides)
+
+    def _update(self, db: duckdb.DuckDBPyConnection, step: Step, days: list[date] | None) -> Outcome:
+        plan = self._plan(db)
+        if step.kind == "source":
+            if stale := bool(plan.why_stale(step)):
+                self._write(db, plan, step, [])
+            self.folder.save_calendar(self._plan(db).calendar)
+            return Outcome(stale, [])
+        if step.kind == "daily":
+            days = sorted(set(plan.stale_days(step)).intersection(plan.days if days is None else days))
+            if not days:
+                return Outcome(False, [])
+        elif not plan.why_stale(step):
+            return Outcome(False, plan.model_days)
+        # Another run may have moved on since this one built the steps above. Never build on a mix of two states.
+        for parent in upstream(step):
+            if parent.kind == step.kind:
+                self._update(db, parent, days)
+        days = days if step.kind == "daily" and days else plan.model_days
+        self._write(db, plan, step, days)
+        return Outcome(True, days)
+
+    def _write(self, db: duckdb.DuckDBPyConnection, plan: Plan, step: Step, days: list[date]) -> None:
+        self.progress(f"{step.name}: {describe_days(days)}" if step.kind == "daily" else step.name)
+        keys: list[date | None] = [*days] if step.kind == "daily" else [None]
+        prints = [plan.wanted(step, day) for day in keys]
+        threads = self.settings.compute.threads or _cores()
+        # A cursor of its own takes the step's temporary tables with it.
+        with db.cursor() as cursor, ExitStack() as stack:
+            cursor.execute("USE warehouse; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            build = Build(
+                db=cursor,
+                folder=self.folder,
+                settings=_only(self.settings, [*step.settings, "compute"]),
+                overrides=_only(self.overrides, step.overrides),
+                days=days,
+                version=digest([prints[0].settings, prints[0].code]),
+                threads=threads,
+                executor=cache(lambda: stack.enter_context(open_executor(self.settings.compute.scheduler, threads))),
+                progress=lambda text: self.progress(f"{step.name}: {text}"),
+            )
+            # BLAS sums in an order that depends on its threads; steps spread their own work instead.
+            with transaction(cursor), threadpool_limits(1):
+                _clear(cursor, step, days)
+                step.build(build)
+                if step.kind == "source":
+                    _purge_days_off_the_calendar(cursor)
+                cursor.execute(
+                    "INSERT INTO build_steps SELECT ?, unnest(?::DATE[]), unnest(?), unnest(?), unnest(?), ?",
+                    [step.name, keys, *map(list, zip(*prints, strict=True)), datetime.now(UTC).replace(tzinfo=None)],
+                )
+                cursor.execute("INSERT INTO build_notes SELECT ?, unnest(?::VARCHAR[])", [step.name, build.notes])
+
+
+def _clear(db: duckdb.DuckDBPyConnection, step: Step, days: list[date]) -> None:
+    db.execute("CREATE TEMP TABLE build_days AS SELECT unnest(?::DATE[]) AS log_date", [days])
+    db.execute("DELETE FROM build_notes WHERE step = ?", [step.name])
+    db.execute(
+        "DELETE FROM build_steps WHERE step = ? AND (log_date IS NULL OR log_date IN (FROM build_days))", [step.name]
+    )
+    if step.kind == "model":
+        db.execute("DELETE FROM model_days; INSERT INTO model_days FROM build_days")
+    for table in step.tables:
+        if table.accumulates:
+            continue
+        if step.kind == "daily":
+            db.execute(f"DELETE FROM {table.name} WHERE log_date IN (FROM build_days)")
+        else:
+            create(db, table)
+
+
+def _purge_days_off_the_calendar(db: duckdb.DuckDBPyConnection) -> None:
+    [(first, last)] = db.execute("SELECT min(log_date), max(log_date) FROM source_days").fetchall()
+    daily = [table.name for step in DAILY_STEPS for table in step.tables if not table.accumulates]
+    for name in [*daily, "build_steps"]:
+        db.execute(f"DELETE FROM {name} WHERE log_date NOT BETWEEN ? AND ?", [first or date.max, last or date.min])
+
+
+def _build_of(db: duckdb.DuckDBPyConnection) -> str | None:
+    return db.execute("SELECT max(build) FROM state.published").fetchall()[0][0]
+
+
+def _remember(db: duckdb.DuckDBPyConnection, build_id: str) -> None:
+    """The build about to be published is the one that the next starts from."""
+    with transaction(db):
+        for table in TABLES:
+            if table.remembered:
+                db.execute(f"CREATE OR REPLACE TABLE previous.{table.name} AS FROM main.{table.name}")
+        db.execute("DELETE FROM state.published")
+        db.execute("INSERT INTO state.published VALUES (?)", [build_id])
+
+
+def _only(whole: T, names: list[str]) -> T:
+    return cast(T, SimpleNamespace(**{name: getattr(whole, name) for name in names}))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _disk_errors(folder: DataFolder) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, duckdb.Error) as error:
+        if any(sign in str(error) for sign in ("No space left", "File too large", "quota exceeded")):
+            raise UserError(f"The disk of {folder.root} is full; free some space and run again.") from None
+        raise

@@ -1,0 +1,1 @@
+"""User and site profiles over the clusters."""

@@ -1,0 +1,27 @@
+"""Settings for running the pipeline, as opposed to what it computes."""
+
+from datetime import date
+
+from pydantic import ByteSize, Field
+
+from attention_assets.settings.section import Section
+
+
+class Window(Section):
+    """Which days the models cover."""
+
+    days: int | None = Field(default=None, ge=1, le=36_500, examples=[90])
+    """Only the last so many days. Unset, all of them."""
+    as_of: date | None = Field(default=None, examples=[date(2026, 3, 31)])
+    """The last day to use. Unset, the last day of the log. `attention run --as-of` sets it for one run."""
+
+
+class Compute(Section):
+    """The machines and memory to use. No result depends on these."""
+
+    threads: int | None = Field(default=None, ge=1, examples=[4])
+    """Unset, every core."""
+    memory: ByteSize = Field(default=ByteSize(4_000_000_000), ge=256_000_000, examples=["4GB"])
+    """What the database may hold before it spills to disk, and what sizes the batches of the other steps."""
+    scheduler: str | None = Field(default=None, examples=["tcp://127.0.0.1:8786"])
+    """A Dask scheduler whose workers parse files, disambiguate queries and count pairs. Needs the `dask` extra."""

@@ -1,0 +1,93 @@
+"""What a step of the pipeline declares, and what it is given to work with."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import duckdb
+import polars as pl
+
+from attention_assets.folder import DataFolder
+from attention_assets.overrides import Overrides
+from attention_assets.settings import Settings
+from attention_assets.tables.table import Table
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+@dataclass
+class Build:
+    """One step's turn at the database, inside one transaction. Its tables, or their stale days, are already empty.
+
+    A daily step finds its days in the table `build_days`. A model reads the log through the view `window_log`.
+    Temporary tables and files under `folder.scratch` vanish afterwards.
+    """
+
+    db: duckdb.DuckDBPyConnection
+    folder: DataFolder
+    settings: Settings
+    """Holds only what the step declares, so that nothing it reads can change unnoticed. `compute` is always there."""
+    overrides: Overrides
+    days: list[date]
+    """The days to build, or the days that the model covers."""
+    version: str
+    """Digest of the step's code and settings: the key for a cache that outlives this build."""
+    threads: int
+    executor: Callable[[], Executor]
+    progress: Callable[[str], None]
+    """Says what is going on. It reaches Dagster's log, so it carries no query and no user id."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the user, shown after the run and in Dagster. The same rule holds."""
+
+    def frame(self, sql: str, **parameters: Any) -> pl.DataFrame:
+        return pl.DataFrame(self.db.execute(sql, parameters).to_arrow_table())
+
+    def value(self, sql: str, **parameters: Any) -> Any:
+        return self.db.execute(sql, parameters).fetchall()[0][0]
+
+    def insert(self, table: Table, rows: str | pl.DataFrame, **parameters: Any) -> None:
+        """Add a frame, or the result of a query, matching columns by name."""
+        if isinstance(rows, str):
+            self.db.execute(f"INSERT INTO {table.name} BY NAME ({rows})", parameters)
+        elif rows.height:
+            self.db.register("inserted_rows", rows.to_arrow())
+            self.db.execute(f"INSERT INTO {table.name} BY NAME FROM inserted_rows")
+            self.db.unregister("inserted_rows")
+
+    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """Results in order, from local threads or Dask workers.
+
+        So `work` is a module-level function that releases the GIL and may be run twice, and tasks are small and
+        picklable: large arrays go through `folder.scratch`.
+        """
+        return self.executor().map(work, tasks)
+
+
+@dataclass(frozen=True)
+class Step:
+    assets: list[Table]
+    """The tables that are Dagster assets. The first names the step."""
+    build: Callable[[Build], None]
+    group: str
+    kind: Literal["source", "daily", "model"] = "model"
+    needs: list[Table] = field(default_factory=list)
+    """The assets it reads, or whose companions it reads."""
+    companions: list[Table] = field(default_factory=list)
+    """Further tables written with the assets."""
+    settings: list[str] = field(default_factory=list)
+    """The top-level keys and sections of attention.toml that it reads."""
+    overrides: list[str] = field(default_factory=list)
+    files: Callable[[DataFolder], list[Path]] = lambda _: []
+    """The files of the data folder that it reads."""
+
+    @property
+    def name(self) -> str:
+        return self.assets[0].name
+
+    @property
+    def tables(self) -> list[Table]:
+        return [*self.assets, *self.companions]

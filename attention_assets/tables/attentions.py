@@ -1,0 +1,33 @@
+"""Tables of who is interested in what."""
+
+from attention_assets.tables.table import ATTENTION, SEARCHES, USER_ID, USERS, Column, Table
+
+ATTENTION_ID = Column("attention_id", "INTEGER", "The row of `attentions`; from 0 in text order, anew in each build")
+
+USER_ATTENTIONS = Table(
+    "user_attentions",
+    "Each user's interests, from the log and from supplied profiles.",
+    [USER_ID, ATTENTION, Column("weight", "INTEGER", "From 1 to 2,000; 2,000 marks a core attention")],
+)
+ATTENTIONS = Table(
+    "attentions",
+    "Each attention, its sense, and whether it enters the network.",
+    [
+        ATTENTION_ID,
+        ATTENTION,
+        Column("keyword_id", "INTEGER", "Its row of `keywords`; NULL for an item that only profiles have"),
+        Column("synset", "VARCHAR", "Its WordNet sense; NULL for a name or a supplied item"),
+        USERS,
+        SEARCHES,
+        Column("excluded", "VARCHAR", "The filter that keeps it out of the network, with its setting; else NULL"),
+    ],
+)
+BASKETS = Table(
+    "baskets",
+    "The sets within which two attentions co-occur, after all filters.",
+    [
+        Column("user_number", "INTEGER", "The basket's user, numbered from 0 in order of id"),
+        Column("basket_id", "BIGINT", "The basket, numbered from 0; a user's baskets are consecutive"),
+        ATTENTION_ID,
+    ],
+)

@@ -1,0 +1,1 @@
+"""The is-a taxonomy of the searched senses, and its clusters."""

@@ -1,0 +1,1 @@
+"""What is known of each topic: its users, sites and trend."""

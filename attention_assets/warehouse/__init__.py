@@ -1,0 +1,1 @@
+"""Storage: the working database, its transactions, and publishing it as attention.duckdb."""

@@ -1,0 +1,113 @@
+"""The working database: writers take turns, each write is one transaction, and the result is published whole."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+from filelock import FileLock
+
+from attention_assets.files import replacing
+from attention_assets.folder import DataFolder
+from attention_assets.settings.operation import Compute
+from attention_assets.tables.table import Table
+from attention_assets.warehouse.connection import FORMAT_VERSION, attach, check_format, literal
+
+
+class Warehouse:
+    def __init__(self, folder: DataFolder, tables: list[Table], compute: Compute) -> None:
+        self.folder = folder
+        self.tables = tables
+        self.compute = compute
+        # Only the owner may look in: it holds whole search histories.
+        folder.state.mkdir(mode=0o700, exist_ok=True)
+        self.lock = FileLock(folder.state / "writer.lock", is_singleton=True)
+
+    @contextmanager
+    def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Wait for other writers, then open the working database."""
+        with self.lock:
+            self._sweep()
+            if not self.folder.working.exists():
+                self._start(from_published=self.folder.published.exists())
+            self.folder.scratch.mkdir()
+            try:
+                with attach(self.folder.working) as db:
+                    check_format(db, self.folder)
+                    db.execute(f"SET temp_directory = {literal(str(self.folder.scratch / 'spill'))}")
+                    db.execute(f"SET memory_limit = '{int(self.compute.memory)}B'")
+                    if self.compute.threads:
+                        db.execute(f"SET threads = {self.compute.threads}")
+                    self._add_missing_tables(db)
+                    yield db
+            finally:
+                shutil.rmtree(self.folder.scratch, ignore_errors=True)
+
+    def publish(self) -> None:
+        """Readers of the old file keep it until they close it; nobody sees a mix."""
+        with self.lock:
+            with self.connect() as db:
+                # Closing would do this too, but would keep quiet about a full disk.
+                db.execute("CHECKPOINT warehouse")
+            with replacing(self.folder.published) as partial:
+                shutil.copyfile(self.folder.working, partial)
+                if self.folder.published.exists():
+                    shutil.copymode(self.folder.published, partial)
+                _log_of(self.folder.published).unlink(missing_ok=True)
+
+    def reset(self) -> None:
+        """Forget all earlier work. The published file stays until the next build replaces it."""
+        with self.lock:
+            shutil.rmtree(self.folder.staged, ignore_errors=True)
+            self._start(from_published=False)
+
+    def _start(self, from_published: bool) -> None:
+        """The published file is a whole copy, so ids and history outlive a deleted `.attention/`."""
+        with replacing(self.folder.working) as partial:
+            if from_published:
+                shutil.copyfile(self.folder.published, partial)
+            else:
+                with attach(partial) as db:
+                    db.execute("CREATE SCHEMA state; CREATE SCHEMA previous")
+                    db.execute(f"CREATE TABLE state.format AS SELECT {FORMAT_VERSION} AS version")
+                    db.execute("CREATE TABLE state.published (build VARCHAR)")
+                    db.execute("CHECKPOINT warehouse")
+            _log_of(self.folder.working).unlink(missing_ok=True)
+
+    def _add_missing_tables(self, db: duckdb.DuckDBPyConnection) -> None:
+        present = set(db.execute("SELECT schema_name, table_name FROM duckdb_tables()").fetchall())
+        wanted = [("main", table) for table in self.tables] + [("previous", t) for t in self.tables if t.remembered]
+        if missing := [(schema, table) for schema, table in wanted if (schema, table.name) not in present]:
+            with transaction(db):
+                for schema, table in missing:
+                    create(db, table, schema)
+                db.execute("CREATE OR REPLACE VIEW window_log AS FROM cleaned_log WHERE log_date IN (FROM model_days)")
+
+    def _sweep(self) -> None:
+        """What a killed writer left behind may be large, and holds personal data."""
+        shutil.rmtree(self.folder.scratch, ignore_errors=True)
+        for target in (self.folder.published, self.folder.working):
+            for leftover in target.parent.glob(f".{target.name}.*.partial*"):
+                leftover.unlink()
+
+
+@contextmanager
+def transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    db.begin()
+    try:
+        yield
+    except BaseException:
+        db.rollback()
+        raise
+    db.commit()
+
+
+def create(db: duckdb.DuckDBPyConnection, table: Table, schema: str = "main") -> None:
+    """Make the table anew, empty."""
+    db.execute(f"CREATE OR REPLACE TABLE {schema}.{table.name} ({table.definition})")
+    db.execute(f"COMMENT ON TABLE {schema}.{table.name} IS {literal(table.description)}")
+
+
+def _log_of(database: Path) -> Path:
+    return database.with_name(f"{database.name}.wal")

@@ -1,0 +1,1 @@
+"""Finding WordNet, and holding it as arrays."""

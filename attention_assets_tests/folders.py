@@ -1,0 +1,54 @@
+"""Laying out small data folders, and building them below Dagster."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from attention_assets.folder import DataFolder
+from attention_assets.pipeline.runner import Pipeline
+from attention_assets.pipeline.steps import STEP_OF, STEPS, upstream
+from attention_assets.warehouse.connection import attach
+
+AOL_HEADER = "AnonID\tQuery\tQueryTime\tItemRank\tClickURL"
+
+
+def log_text(rows):
+    """AOL-format text from (user, query, time) or (user, query, time, site) rows."""
+    lines = ["\t".join([str(u), q, str(t), *(["1", f"http://{site[0]}"] if site else [])]) for u, q, t, *site in rows]
+    return "\n".join([AOL_HEADER, *lines]) + "\n"
+
+
+def make_folder(root, files):
+    """A data folder from {relative name: text, bytes or log rows}."""
+    root.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = content if isinstance(content, str | bytes) else log_text(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return DataFolder(root)
+
+
+def build(folder, *assets):
+    """Build and publish everything, or build only these assets and what they need. Returns the steps that ran."""
+    pipeline = Pipeline(folder)
+    if not assets:
+        return pipeline.run()
+    needed = {"source_files", *(STEP_OF[name].name for name in assets)}
+    for step in reversed(STEPS):
+        if step.name in needed:
+            needed.update(parent.name for parent in upstream(step))
+    return [step.name for step in STEPS if step.name in needed and pipeline.build(step).built]
+
+
+def rows(folder, sql, *parameters):
+    """Query the working database."""
+    with attach(folder.working, read_only=True) as db:
+        return db.execute(sql, list(parameters)).fetchall()
+
+
+def real_data(name):
+    if "ATTENTION_REAL_DATA" not in os.environ:
+        pytest.skip("ATTENTION_REAL_DATA is not set")
+    return Path(os.environ["ATTENTION_REAL_DATA"]).resolve() / name
