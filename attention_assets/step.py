@@ -44,7 +44,7 @@ class Build:
     """Sentences for the user, shown after the run and in Dagster. The same rule holds."""
 
     def frame(self, sql: str, **parameters: Any) -> pl.DataFrame:
-        return pl.DataFrame(self.db.execute(sql, parameters).to_arrow_table())
+        return self.db.sql(sql, params=parameters).pl()
 
     def value(self, sql: str, **parameters: Any) -> Any:
         return self.db.execute(sql, parameters).fetchall()[0][0]
