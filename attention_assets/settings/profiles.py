@@ -1,7 +1,12 @@
 """Settings for profiles."""
 
+from pydantic import Field
+
 from attention_assets.settings.section import Section
 
 
 class Profiles(Section):
     """How searches count toward a user's or a site's interests."""
+
+    half_life_days: float | None = Field(default=None, gt=0, examples=[30])
+    """A search this many days before the model's last day counts half. Unset, every day counts the same."""
