@@ -57,3 +57,14 @@ LOG_USABILITY = Table(
         Column("usable", "BOOLEAN", "Whether their share is high enough"),
     ],
 )
+NAMES = Table(
+    "names",
+    "Each name that was searched for: a keyword that WordNet lacks in that sense.",
+    [
+        KEYWORD_ID,
+        Column("name", "VARCHAR", "The name; also its attention"),
+        Column("spellings", "VARCHAR[]", "The ways it was typed, the most used first"),
+        Column("evidence", "VARCHAR", "What shows that it is a name"),
+        Column("kind_synset", "VARCHAR", "The WordNet noun that it is a kind of, where the log makes that clear"),
+    ],
+)

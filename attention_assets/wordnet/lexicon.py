@@ -1,0 +1,138 @@
+"""WordNet 3.0 as arrays: quick to load, safe to share between threads, and free of NLTK once cached."""
+
+from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from attention_assets.files import replacing
+from attention_assets.wordnet.arrays import PARTS_OF_SPEECH, read_arrays
+from attention_assets.wordnet.locate import cache_folder, cache_lock
+
+CACHE_NAME = "lexicon-1.npz"
+"""The number goes up whenever `read_arrays` gives something else."""
+
+
+class Rows(NamedTuple):
+    """A list of numbers for each row, in compressed sparse row form."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+
+    def of(self, row: int) -> list[int]:
+        return self.indices[self.indptr[row] : self.indptr[row + 1]].tolist()
+
+
+class Sense(NamedTuple):
+    synset: int
+    uses: int
+    """How often SemCor has the word in this sense."""
+
+
+class Lexicon:
+    """Synsets are numbered from 0 in order of name, so the lower number breaks a tie by name.
+
+    >>> lexicon = load_lexicon()
+    >>> dog = lexicon.index["dog.n.01"]
+    >>> [lexicon.names[parent] for parent in lexicon.hypernyms.of(dog)]
+    ['canine.n.02', 'domestic_animal.n.01']
+    >>> lexicon.lemmas(dog), lexicon.lexnames[dog], int(lexicon.level[dog])
+    (['dog', 'domestic dog', 'Canis familiaris'], 'noun.animal', 14)
+    >>> lexicon.senses("dog")[0] == Sense(dog, 42)
+    True
+    """
+
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._arrays = dict(arrays)
+        self.pos = self._arrays["pos"]
+        """`n`, `v`, `a` or `r` for each synset. Satellites are `a` here, and `s` in their names."""
+        self.is_instance = self._arrays["is_instance"]
+        self.level = self._arrays["level"]
+        """1 for `entity`, and 1 + its deepest parent's for any other noun. 0 for other parts of speech."""
+        self.hypernyms = self._rows("hypernyms")
+        """Each synset's parents, instance hypernyms included, sorted."""
+        self.relations = self._rows("relations")
+        """Each synset's neighbours by any relation between synsets or their lemmas, undirected and sorted."""
+        self.word_senses = self._rows("senses")
+        """The synsets of each of `words`: nouns, verbs, adjectives, adverbs, each in WordNet's order."""
+        self.sense_uses = self._arrays["counts"]
+        """The SemCor count for each of `word_senses.indices`."""
+
+    def __len__(self) -> int:
+        return len(self.pos)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self._lines("names")
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    @cached_property
+    def lexnames(self) -> list[str]:
+        """Each synset's lexicographer file, such as `noun.animal`."""
+        return self._lines("lexnames")
+
+    @cached_property
+    def glosses(self) -> list[str]:
+        """Each synset's definition, without its examples."""
+        return self._lines("glosses")
+
+    @cached_property
+    def examples(self) -> list[str]:
+        return self._lines("examples")
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Every lemma, sorted, in lower case and with spaces between its words."""
+        return self._lines("words")
+
+    @cached_property
+    def word_index(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    @cached_property
+    def exceptions(self) -> dict[str, dict[str, list[str]]]:
+        """The base forms of irregular words, by part of speech: `exceptions["n"]["mice"]`."""
+        found: dict[str, dict[str, list[str]]] = {part: {} for part in PARTS_OF_SPEECH}
+        for line in self._lines("exceptions"):
+            part, form, *bases = line.split("\t")
+            found[part][form] = bases
+        return found
+
+    def lemmas(self, synset: int) -> list[str]:
+        """The synset's words, with WordNet's capitals and with spaces."""
+        return self._lemmas[synset].split("\t")
+
+    def senses(self, word: str) -> list[Sense]:
+        """The senses of exactly this spelling, in the order of `word_senses`; none if it is not in `words`."""
+        if (row := self.word_index.get(word)) is None:
+            return []
+        start, end = self.word_senses.indptr[row : row + 2].tolist()
+        return list(map(Sense, self.word_senses.indices[start:end].tolist(), self.sense_uses[start:end].tolist()))
+
+    @cached_property
+    def _lemmas(self) -> list[str]:
+        return self._lines("lemmas")
+
+    def _lines(self, name: str) -> list[str]:
+        return self._arrays[name].tobytes().decode().split("\n")
+
+    def _rows(self, name: str) -> Rows:
+        return Rows(self._arrays[f"{name}_indptr"], self._arrays[f"{name}_indices"])
+
+
+@cache
+def load_lexicon() -> Lexicon:
+    """The first call on a machine reads WordNet, which takes some seconds; later ones read the cache."""
+    path = cache_folder() / CACHE_NAME
+    if not path.exists():
+        with cache_lock("lexicon"):
+            if not path.exists():
+                arrays = read_arrays()
+                with replacing(path) as partial, partial.open("wb") as file:
+                    np.savez(file, allow_pickle=False, **arrays)
+    with np.load(path) as stored:
+        return Lexicon(stored)
