@@ -1,0 +1,129 @@
+"""Short names for topics, made of their attentions."""
+
+import re
+from collections import defaultdict
+
+import polars as pl
+
+from attention_assets.step import Build
+
+ROOT_NAME = "All topics"
+NAME_PARTS = 3
+NAME_LENGTH = 48
+CANDIDATES = 12
+KEPT_OVERLAP = 0.8
+"""The Jaccard overlap with its former self from which a topic keeps its name."""
+
+
+def name_topics(build: Build, topics: pl.DataFrame, members: pl.DataFrame) -> dict[int, str]:
+    """A name for every topic.
+
+    `topics` has topic_id, parent_id, depth and size. `members` has the leaf's topic_id, attention, and strength, the
+    weight of its edges inside the leaf. The calling step declares `min_users` and the override `topic_names`.
+    """
+    if topics.is_empty():
+        return {}
+    users = build.frame("SELECT attention, users FROM attentions WHERE users >= $least", least=build.settings.min_users)
+    under = members_under(topics, members)
+    candidates = _candidates(under.join(users, on="attention"))
+    kept = _kept_names(build, under, users)
+    names: dict[int, str] = {}
+    taken: defaultdict[int, set[str]] = defaultdict(set)
+    order = topics.with_columns(is_new=~pl.col("topic_id").is_in(list(kept))).sort("depth", "is_new", "topic_id")
+    for topic, parent in order.select("topic_id", "parent_id").iter_rows():
+        if parent is None:
+            names[topic] = ROOT_NAME
+            continue
+        name = kept.get(topic) or compose(candidates.get(topic, []), names[parent])
+        names[topic] = name if name and name not in taken[parent] else f"{name or 'Topic'} #{topic}"
+        taken[parent].add(name)
+    return names | _chosen_names(build, set(names), members)
+
+
+def compose(attentions: list[str], parent_name: str = "") -> str:
+    """The first few attentions that fit and add a word, and do not just repeat the parent's name.
+
+    >>> compose(["tide", "tide tables", "bank (river)", "canoe"])
+    'tide, bank, canoe'
+    """
+    parts: list[str] = []
+    said: set[str] = set()
+    for attention in attentions:
+        text = plain(attention)
+        words = set(text.casefold().split())
+        name = ", ".join([*parts, text])
+        if not parts or not (words & said or len(name) > NAME_LENGTH or name == parent_name):
+            parts.append(text)
+            said |= words
+        if len(parts) == NAME_PARTS:
+            break
+    return ", ".join(parts)
+
+
+def plain(attention: str) -> str:
+    """Without the bracket that tells senses apart: in a name, the neighbours do that."""
+    return re.sub(r"(?<=.) \([^()]*\)$", "", attention)
+
+
+def members_under(topics: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `members`, repeated for each topic from the leaf up to the root."""
+    parents = topics.select("topic_id", "parent_id").drop_nulls()
+    levels = [members.with_columns(pl.col("topic_id").cast(pl.Int64)).with_columns(leaf="topic_id")]
+    while levels[-1].height:
+        above = levels[-1].join(parents.cast(pl.Int64), on="topic_id")
+        levels.append(above.with_columns(topic_id="parent_id").drop("parent_id"))
+    return pl.concat(levels)
+
+
+def _candidates(under: pl.DataFrame) -> dict[int, list[str]]:
+    """Well-known attentions that are central to their leaves, and from many leaves rather than one."""
+    centrality = (pl.col("strength") / pl.col("strength").max().over("leaf")).fill_nan(1)
+    ranked = (
+        under.with_columns(score=(pl.col("users") * centrality).round(6))
+        .sort("score", "attention", descending=[True, False])
+        .with_columns(score=pl.col("score") / (1 + pl.int_range(pl.len()).over("topic_id", "leaf")))
+        .sort("score", "attention", descending=[True, False])
+        .group_by("topic_id")
+        .agg(pl.col("attention").head(CANDIDATES))
+    )
+    return dict(ranked.iter_rows())
+
+
+def _kept_names(build: Build, under: pl.DataFrame, users: pl.DataFrame) -> dict[int, str]:
+    """Former names of topics that hardly changed, if their members still spell them; a correction's never is."""
+    before = build.frame("SELECT topic_id::BIGINT AS topic_id, parent_id, name FROM previous.louvain_hierarchy")
+    was_under = members_under(before, build.frame("SELECT topic_id, attention FROM previous.topic_members"))
+    steady = (
+        pl.concat([frame.select("topic_id", "attention") for frame in (under, was_under)])
+        .group_by("topic_id", "attention")
+        .len()
+        .group_by("topic_id")
+        .agg(overlap=(pl.col("len") == 2).mean())
+        .filter(pl.col("overlap") >= KEPT_OVERLAP)
+    )
+    allowed = under.join(users, on="attention").group_by("topic_id").agg("attention")
+    former = before.join(steady, on="topic_id").join(allowed, on="topic_id").select("topic_id", "name", "attention")
+    return {topic: name for topic, name, attentions in former.iter_rows() if _is_made_of(name, attentions)}
+
+
+def _is_made_of(name: str, attentions: list[str]) -> bool:
+    pieces = {piece for attention in attentions for piece in plain(attention).split(", ")}
+    return pieces.issuperset(name.split(", "))
+
+
+def _chosen_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[int, str]:
+    if not build.overrides.topic_names:
+        return {}
+    found = {_normal(attention): leaf for leaf, attention in members.sort("attention")["topic_id", "attention"].rows()}
+    found |= {str(topic): topic for topic in topics}
+    chosen = {}
+    for position, (key, name) in enumerate(build.overrides.topic_names.items(), start=1):
+        if _normal(key) in found:
+            chosen[found[_normal(key)]] = name
+        else:
+            build.notes.append(f"overrides.toml: entry {position} of topic_names matches no topic or placed attention.")
+    return chosen
+
+
+def _normal(text: str) -> str:
+    return " ".join(text.casefold().split())
