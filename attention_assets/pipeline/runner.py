@@ -17,7 +17,7 @@ from attention_assets.folder import DataFolder
 from attention_assets.overrides import load_overrides
 from attention_assets.pipeline.executors import open_executor
 from attention_assets.pipeline.plan import Plan, describe_days, digest
-from attention_assets.pipeline.steps import DAILY_STEPS, STEPS, TABLES, upstream
+from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, STEPS, TABLES, upstream
 from attention_assets.settings import load_settings
 from attention_assets.step import Build, Step
 from attention_assets.warehouse.connection import open_published
@@ -47,25 +47,27 @@ class Pipeline:
 
     def run(self) -> list[str]:
         """Bring everything up to date and publish it. Returns the steps that had work to do."""
-        with self._connect() as db:
+        with self.connect() as db:
             built = [step.name for step in STEPS if self._update(db, step, None).built]
         self.publish()
         return built
 
     def build(self, step: Step, days: list[date] | None = None) -> Outcome:
         """Bring one step up to date: a daily one for these days, by default all."""
-        with self._connect() as db:
+        with self.connect() as db:
             return self._update(db, step, days)
 
-    def plan(self) -> Plan:
-        with self._connect() as db:
-            return self._plan(db)
+    def stage(self) -> Plan:
+        """Read new and changed log files, which sets the calendar, and say what is left to do."""
+        with self.connect() as db:
+            self._update(db, STEP_OF["source_files"], None)
+            return self.read_plan(db)
 
     def publish(self) -> dict[str, str]:
         """Replace attention.duckdb if every table is up to date. Otherwise return what is stale, and why."""
-        with self.warehouse.lock, _disk_errors(self.folder):
-            with self._connect() as db:
-                plan = self._plan(db)
+        with self.warehouse.lock, disk_errors(self.folder):
+            with self.connect() as db:
+                plan = self.read_plan(db)
                 if stale := plan.stale():
                     return stale
                 if _build_of(db) != plan.build_id:
@@ -81,19 +83,19 @@ class Pipeline:
             return _build_of(db) == plan.build_id
 
     @contextmanager
-    def _connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        with _disk_errors(self.folder), self.warehouse.connect() as db:
+    def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with disk_errors(self.folder), self.warehouse.connect() as db:
             yield db
 
-    def _plan(self, db: duckdb.DuckDBPyConnection) -> Plan:
+    def read_plan(self, db: duckdb.DuckDBPyConnection) -> Plan:
         return Plan(db, self.folder, self.settings, self.overrides)
 
     def _update(self, db: duckdb.DuckDBPyConnection, step: Step, days: list[date] | None) -> Outcome:
-        plan = self._plan(db)
+        plan = self.read_plan(db)
         if step.kind == "source":
             if stale := bool(plan.why_stale(step)):
                 self._write(db, plan, step, [])
-            self.folder.save_calendar(self._plan(db).calendar)
+            self.folder.save_calendar(self.read_plan(db).calendar)
             return Outcome(stale, [])
         if step.kind == "daily":
             days = sorted(set(plan.stale_days(step)).intersection(plan.days if days is None else days))
@@ -188,7 +190,7 @@ def _cores() -> int:
 
 
 @contextmanager
-def _disk_errors(folder: DataFolder) -> Iterator[None]:
+def disk_errors(folder: DataFolder) -> Iterator[None]:
     try:
         yield
     except (OSError, duckdb.Error) as error:

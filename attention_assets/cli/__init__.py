@@ -1,0 +1,29 @@
+"""The `attention` command. Each command imports what is heavy only when it runs, so that the light ones start fast."""
+
+import sys
+
+import typer
+
+from attention_assets.cli import build, setup
+from attention_assets.errors import UserError
+
+app = typer.Typer(
+    help="Learn what people are interested in from a search log.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks would show local variables, and so people's searches.
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+
+for command in (setup.init, setup.demo, build.run, build.status, build.ui):
+    app.command(rich_help_panel="Build")(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        sys.exit(str(error))
+    except (PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        sys.exit(f"Cannot use {error.filename}: {error.strerror}.")

@@ -1,0 +1,1 @@
+"""The Dagster layer: assets, checks, jobs, schedule and sensors. No other package imports Dagster."""

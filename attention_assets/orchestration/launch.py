@@ -1,0 +1,80 @@
+"""`attention run`: one Dagster run in this process, recorded in the folder's own history."""
+
+import logging
+from collections.abc import Callable
+from datetime import date
+
+import dagster as dg
+from filelock import FileLock
+
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder
+from attention_assets.orchestration.assembly import definitions_for
+from attention_assets.orchestration.home import prepare_home
+from attention_assets.orchestration.partitions import range_tags
+from attention_assets.orchestration.refresh import JOB, days_to_refresh
+from attention_assets.orchestration.resource import WarehouseResource
+from attention_assets.pipeline.runner import Pipeline, disk_errors
+
+FROM_COMMAND = {"attention/launched_by": "attention run"}
+
+
+def materialize(
+    folder: DataFolder, fresh: bool = False, as_of: date | None = None, progress: Callable[[str], None] = lambda _: None
+) -> bool:
+    """Bring the folder up to date. Returns whether there was anything to do."""
+    pipeline = Pipeline(folder, as_of, progress)
+    command_lock = FileLock(folder.state / "command.lock")
+    if not _is_free(command_lock):
+        progress("waiting for another run to end")
+    with command_lock, disk_errors(folder), dg.DagsterInstance.from_config(str(prepare_home(folder))) as instance:
+        _close_killed_runs(instance)
+        if fresh:
+            pipeline.warehouse.reset()
+        if (days := days_to_refresh(pipeline, instance)) is None:
+            return False
+        base = definitions_for(folder)
+        resource = WarehouseResource(data=str(folder.root), as_of=str(as_of) if as_of else None)
+        job = dg.Definitions(
+            assets=base.assets,
+            asset_checks=base.asset_checks,
+            jobs=base.jobs,
+            resources={"warehouse": resource},
+            loggers={"console": _progress_logger(progress)},
+        ).resolve_job_def(JOB)
+        try:
+            job.execute_in_process(instance=instance, tags=range_tags(days) | FROM_COMMAND)
+        except dg.Failure as failure:
+            raise UserError(failure.description) from None
+        if stale := pipeline.publish():
+            name, why = next(iter(stale.items()))
+            raise UserError(f"The input changed during the run ({name}: {why}), so nothing was published; run again.")
+    return True
+
+
+def _is_free(lock: FileLock) -> bool:
+    try:
+        with lock.acquire(blocking=False):
+            return True
+    except TimeoutError:
+        return False
+
+
+def _close_killed_runs(instance: dg.DagsterInstance) -> None:
+    """Commands take turns, so an earlier one that Dagster believes to be running is dead."""
+    unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
+    for run in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags=FROM_COMMAND)):
+        instance.report_run_failed(run, "The command was killed.")
+
+
+def _progress_logger(progress: Callable[[str], None]) -> dg.LoggerDefinition:
+    """Passes on what the steps say, and none of Dagster's own events."""
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.levelno == logging.INFO:
+                progress(vars(record)["dagster_meta"]["orig_message"])
+
+    logger = logging.Logger("progress")
+    logger.addHandler(Forward())
+    return dg.LoggerDefinition(lambda _: logger)

@@ -1,0 +1,41 @@
+"""What Dagster shows of a table: its schema, and after each run its figures."""
+
+from typing import Any
+
+import dagster as dg
+
+from attention_assets.orchestration.partitions import requested_days
+from attention_assets.pipeline.runner import Outcome, Pipeline
+from attention_assets.step import Step
+from attention_assets.tables.table import Table
+
+
+def definition_metadata(step: Step, table: Table) -> dict[str, Any]:
+    columns = [dg.TableColumn(column.name, column.type, column.description) for column in table.columns]
+    metadata: dict[str, Any] = {"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": table.name}
+    if step.companions:
+        lines = [f"- `{companion.name}`: {companion.description}" for companion in step.companions]
+        metadata["written with it"] = dg.MetadataValue.md("\n".join(lines))
+    return metadata
+
+
+def record_metadata(
+    context: dg.AssetExecutionContext, pipeline: Pipeline, step: Step, tables: list[Table], outcome: Outcome
+) -> None:
+    days = requested_days(context) or []
+    with pipeline.connect() as db:
+        notes = [note for (note,) in db.execute("SELECT note FROM build_notes WHERE step = ?", [step.name]).fetchall()]
+        for note in notes:
+            context.log.warning(note)
+        for table in tables:
+            shared: dict[str, Any] = {"dagster/row_count": db.table(table.name).shape[0], "rebuilt": outcome.built}
+            if notes:
+                shared["notes"] = " ".join(notes)
+            if step.kind == "model" and outcome.days:
+                shared["model's last date"] = str(outcome.days[-1])
+            context.add_asset_metadata(shared, asset_key=table.name)
+            if step.kind == "daily":
+                rows = dict(db.execute(f"SELECT log_date, count(*) FROM {table.name} GROUP BY 1").fetchall())
+                for day in days:
+                    own = {"dagster/partition_row_count": rows.get(day, 0), "rebuilt": day in outcome.days}
+                    context.add_asset_metadata(own, asset_key=table.name, partition_key=str(day))
