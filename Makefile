@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo -n)
+# Succeeds only on Debian and its kin, as root or with sudo that asks for no password.
+apt = command -v apt-get >/dev/null && $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(1) >/dev/null
+
+.PHONY: demo ui test lint bench quality docs lock setup browser
+
+demo: setup
+	@$(BIN)/attention demo data/sample
+
+ui: setup
+	@$(BIN)/attention ui --data data/sample
+
+test: setup browser
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock --group bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+quality: setup
+	$(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock --group bench
+	$(BIN)/python -m benchmarks.quality
+
+docs: .venv/installed
+	$(BIN)/python -m attention_assets.reference docs
+
+lock: .venv/installed
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml -o requirements.lock
+
+# Without apt, the last line gets WordNet through NLTK's downloader.
+setup: .venv/installed
+	@test -f /usr/share/wordnet/index.sense || test -n "$$WNSEARCHDIR" || \
+		($(call apt,wordnet-base wordnet-sense-index)) 2>/dev/null || true
+	@$(BIN)/python -m attention_assets.wordnet
+
+browser:
+	@command -v chromium >/dev/null || ($(call apt,chromium)) || echo "No Chromium: the browser tests will be skipped."
+
+.venv/installed: pyproject.toml requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --python .venv --requirements requirements.lock --editable .
+	touch $@

@@ -1,0 +1,32 @@
+import os
+import shutil
+
+import pytest
+from filelock import FileLock
+
+from attention_assets.folder import DataFolder
+from attention_assets_tests.folders import build
+
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+for variable in ("ATTENTION_DATA", "ATTENTION_UI_URL", "DAGSTER_HOME"):
+    os.environ.pop(variable, None)
+
+
+@pytest.fixture(scope="session")
+def sample_folder(tmp_path_factory):
+    """The generated sample, built once for all test processes. Read it; to change it, use `sample_copy`."""
+    from attention_assets.sample.generator import write_sample
+
+    base = tmp_path_factory.getbasetemp()
+    folder = DataFolder((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "sample")
+    with FileLock(folder.root.with_suffix(".lock")):
+        if not folder.published.exists():
+            folder.logs.mkdir(parents=True, exist_ok=True)
+            write_sample(folder.logs)
+            build(folder)
+    return folder
+
+
+@pytest.fixture
+def sample_copy(sample_folder, tmp_path):
+    return DataFolder(shutil.copytree(sample_folder.root, tmp_path / "sample"))
