@@ -5,7 +5,7 @@ import pytest
 from filelock import FileLock
 
 from attention_assets.folder import DataFolder
-from attention_assets_tests.folders import build
+from attention_assets_tests.folders import build, real_data
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 for variable in ("ATTENTION_DATA", "ATTENTION_UI_URL", "DAGSTER_HOME"):
@@ -17,16 +17,27 @@ def sample_folder(tmp_path_factory):
     """The generated sample, built once for all test processes. Read it; to change it, use `sample_copy`."""
     from attention_assets.sample.generator import write_sample
 
-    base = tmp_path_factory.getbasetemp()
-    folder = DataFolder((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "sample")
-    with FileLock(folder.root.with_suffix(".lock")):
-        if not folder.published.exists():
-            folder.logs.mkdir(parents=True, exist_ok=True)
-            write_sample(folder.logs)
-            build(folder)
-    return folder
+    return _built_once(tmp_path_factory, "sample", write_sample)
 
 
 @pytest.fixture
 def sample_copy(sample_folder, tmp_path):
     return DataFolder(shutil.copytree(sample_folder.root, tmp_path / "sample"))
+
+
+@pytest.fixture(scope="session")
+def aol_folder(tmp_path_factory):
+    """The real AOL log, built once. Read it only."""
+    log = real_data("aol/aol-clicks.tsv.gz")
+    return _built_once(tmp_path_factory, "aol", lambda logs: shutil.copyfile(log, logs / log.name))
+
+
+def _built_once(tmp_path_factory, name, write_logs):
+    base = tmp_path_factory.getbasetemp()
+    folder = DataFolder((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name)
+    with FileLock(folder.root.with_suffix(".lock")):
+        if not folder.published.exists():
+            folder.logs.mkdir(parents=True, exist_ok=True)
+            write_logs(folder.logs)
+            build(folder)
+    return folder
