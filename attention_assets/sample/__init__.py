@@ -1,0 +1,1 @@
+"""Seeded generators of search logs and profiles, for the demo, tests and benchmarks."""

@@ -1,0 +1,162 @@
+"""Writing generated logs and profiles of any size. The same arguments give the same bytes."""
+
+import gzip
+from collections import defaultdict
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from attention_assets.files import replacing
+from attention_assets.sample.draws import Integers, positions, power_law, uniform, weighted
+from attention_assets.sample.planted import PlantedSearches, subtopics
+from attention_assets.sample.tail import TailSearches, invented_words
+
+FIRST_DAY = date(2025, 3, 1)
+HEADER = b"AnonID\tQuery\tQueryTime\tItemRank\tClickURL\n"
+BATCH_ROWS = 400_000
+PLANTED_ROWS = 50_000
+"""A log of up to this size has planted topics only. A larger one is mostly long tail."""
+ROWS_PER_USER = 55
+ROBOT_SEARCHES = 1_500
+HOURLY_TRAFFIC = 1.2 + np.sin((np.arange(23) - 10) * np.pi / 12)
+NOISE = ["-", "-", "?", "12345", "asdfgh", "someone@mail.example"]
+
+
+def write_sample(
+    logs: Path, *, rows: int = 40_000, days: int = 28, seed: int = 0, first_day: date = FIRST_DAY, gzip_days: int = 0
+) -> list[Path]:
+    """Write exactly `rows` rows in AOL's format, a file for each day, and the first `gzip_days` compressed."""
+    traffic = _Traffic(rows, seed)
+    dates = [first_day + timedelta(day) for day in range(days)]
+    robot_rows = ROBOT_SEARCHES if rows >= 20 * ROBOT_SEARCHES else 0
+    busy = np.cumsum([0] + [1.15 if day.weekday() >= 5 else 1 for day in dates])
+    counts = np.diff(np.rint((rows - robot_rows) * busy / busy[-1]).astype(int))
+    paths = []
+    for number, (day, count) in enumerate(zip(dates, counts, strict=True)):
+        rng = np.random.default_rng([seed, number + 1])
+        compressed = number < gzip_days
+        paths.append(logs / f"searches-{day}.tsv{'.gz' if compressed else ''}")
+        with (
+            replacing(paths[-1]) as partial,
+            partial.open("wb") as raw,
+            gzip.GzipFile("", "wb", 6, raw, mtime=0) if compressed else raw as file,
+        ):
+            file.write(HEADER)
+            for start in range(0, count, BATCH_ROWS):
+                file.write(_text(traffic.batch(min(BATCH_ROWS, count - start), (number + 1) / days, rng), day))
+            if robot_rows and number == days // 3:
+                file.write(_text(traffic.robot(), day))
+    return paths
+
+
+def planted_topics() -> dict[str, list[tuple[str, str]]]:
+    """The (top topic, subtopic) of each planted subject and name, as it is typed. An ambiguous word has several.
+
+    >>> planted_topics()["bass"]
+    [('sports', 'fishing'), ('music', 'guitars')]
+    """
+    found = defaultdict(list)
+    for topic in subtopics():
+        for word in topic.subjects + topic.names:
+            found[word].append(topic.path)
+    return dict(found)
+
+
+def write_profiles(path: Path, users: int, attentions: int, per_user: int, seed: int = 0) -> None:
+    """Write `user,attention,weight` rows: `per_user` draws a user, from nested topics of unequal popularity."""
+    names = invented_words(np.arange(attentions))
+    step = max(1, BATCH_ROWS // per_user)
+    with replacing(path) as partial, partial.open("wb") as file:
+        for start in range(0, users, step):
+            rng = np.random.default_rng([seed, start])
+            user = np.repeat(np.arange(start, min(users, start + step)), per_user)
+            centre = power_law(uniform(seed, user, rng.geometric(0.5, len(user))), attentions / 20, 0.8) % attentions
+            # Each draw falls in its centre's block of 25 attentions, or of 200, or of 1,600, or anywhere.
+            block = rng.choice([25, 200, 1600, attentions], len(user), p=[0.65, 0.18, 0.1, 0.07])
+            number = (centre // block * block + (block * rng.random(len(user)) ** 1.5).astype(np.int64)) % attentions
+            weight = np.minimum(2000, rng.integers(1, 4000, len(user)))
+            batch = pl.DataFrame({"user": user + 1, "attention": names.gather(number), "weight": weight})
+            batch.unique(["user", "attention"], keep="first", maintain_order=True).write_csv(
+                file, include_header=not start
+            )
+
+
+class _Traffic:
+    """Who searches when: sessions, clicks, repeats and noise around the queries of the two sources."""
+
+    def __init__(self, rows: int, seed: int) -> None:
+        users = max(rows // ROWS_PER_USER, min(rows // 8, 1500), 1)
+        self.activity = np.random.default_rng(seed).lognormal(0, 0.8 if rows <= PLANTED_ROWS else 1.1, users)
+        self.activity = self.activity.clip(max=40)
+        self.planted = PlantedSearches(max(2, rows // 600), seed)
+        self.tail_share = 1 - max(PLANTED_ROWS / max(rows, 1), 0.05)
+        self.tail = TailSearches(seed) if self.tail_share > 0 else None
+
+    def batch(self, rows: int, progress: float, rng: np.random.Generator) -> pl.DataFrame:
+        """`progress` runs from 0 on the first day to 1 on the last."""
+        from_tail = int(rows * self.tail_share) if self.tail else 0
+        parts = [self._rows(self.planted, rows - from_tail, progress, rng)]
+        if self.tail and from_tail:
+            parts.append(self._rows(self.tail, from_tail, progress, rng))
+        return pl.concat(parts).sort("user", "second", maintain_order=True)
+
+    def robot(self) -> pl.DataFrame:
+        """A price checker that works through a catalogue at night."""
+        step = np.arange(ROBOT_SEARCHES)
+        return pl.DataFrame({"second": 7200 + 2 * step, "query": invented_words(step * 211) + " price"}).with_columns(
+            user=len(self.activity) + 1, rank=pl.lit(None, pl.Int64), site=pl.lit(None, pl.String)
+        )
+
+    def _rows(
+        self, source: PlantedSearches | TailSearches, rows: int, progress: float, rng: np.random.Generator
+    ) -> pl.DataFrame:
+        lengths = _covering(rng.geometric(0.36, rows), rows)
+        users = weighted(self.activity, rng.random(len(lengths)))
+        starts = 3600 * weighted(HOURLY_TRAFFIC, rng.random(len(lengths))) + rng.integers(3600, size=len(lengths))
+        session, turn = positions(lengths)
+        elapsed = np.cumsum(rng.integers(15, 240, len(session)))
+        second = np.minimum(starts[session] + elapsed - elapsed[np.arange(len(turn)) - turn], 86_399)
+
+        # A repeat, such as a second page of results, is the search before it made again.
+        is_new = (turn == 0) | (rng.random(len(turn)) > (0.12 if source is self.planted else 0.33))
+        new = source.searches(source.topics(users, progress, rng)[session[is_new]], rng)
+        searches = _with_noise(new, rng)[np.cumsum(is_new) - 1]
+
+        clicked = rng.random(len(searches)) < searches["click_rate"].to_numpy()
+        clicks = np.where(clicked & ~searches["named"].to_numpy(), rng.geometric(0.65, len(searches)), 1)
+        search, place = (column[:rows] for column in positions(_covering(clicks, rows)))
+        return pl.DataFrame(
+            {
+                "user": users[session[search]] + 1,
+                "second": second[search],
+                "query": searches["query"].gather(search),
+                "rank": 2 * place + rng.integers(1, 3, rows),
+                "site": source.clicked(searches[search], place, rng).set(pl.Series(~clicked[search]), None),
+            }
+        )
+
+
+def _covering(sizes: Integers, total: int) -> Integers:
+    """The first of these sizes that add up to the total or more."""
+    return sizes[: np.searchsorted(np.cumsum(sizes), total) + 1]
+
+
+def _with_noise(searches: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Some queries lose a letter, and some are no query at all. Neither finds much."""
+    chance, cut = pl.Series(rng.random(len(searches))), pl.lit(pl.Series(rng.integers(1, 9, len(searches))))
+    query = pl.col("query")
+    noise = pl.Series(NOISE).gather(rng.integers(len(NOISE), size=len(searches)))
+    mistyped = query.str.head(cut) + query.str.slice(cut + 1)
+    return searches.with_columns(
+        query=pl.when(chance < 0.008).then(noise).when(chance < 0.022).then(mistyped).otherwise(query),
+        click_rate=pl.when(chance < 0.008).then(0).when(chance < 0.022).then(0.2).otherwise("click_rate"),
+    )
+
+
+def _text(rows: pl.DataFrame, day: date) -> bytes:
+    moment = pl.lit(datetime.combine(day, time())) + pl.duration(seconds="second")
+    click = pl.format("{}\thttp://www.{}", "rank", "site")
+    fields = pl.concat_str("user", "query", moment.dt.to_string("%F %T"), click, separator="\t", ignore_nulls=True)
+    return rows.select((fields + "\n").str.join()).item().encode()

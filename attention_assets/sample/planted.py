@@ -1,0 +1,126 @@
+"""The topics of topics.toml, and the queries and sites that are made of them."""
+
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+
+import numpy as np
+import polars as pl
+
+from attention_assets.sample.draws import Floats, Integers, uniform, weighted
+
+FILLERS = {"best _": 0.03, "free _": 0.02, "_ online": 0.02, "_ pictures": 0.02, "_ information": 0.01}
+SITE_ENDINGS = ["notes", "corner", "digest", "pages", "atlas"]
+
+
+@dataclass(frozen=True)
+class Subtopic:
+    path: tuple[str, str]
+    subjects: list[str]
+    patterns: list[str]
+    names: list[str]
+    unmet: bool
+    rising: bool
+
+
+def subtopics() -> list[Subtopic]:
+    text = files(__package__).joinpath("topics.toml").read_text(encoding="utf-8")
+    return [
+        Subtopic(
+            (top, name),
+            entry["subjects"].split(", "),
+            entry["patterns"].split(", "),
+            entry["names"].split(", "),
+            entry.get("unmet", False),
+            entry.get("rising", False),
+        )
+        for top, children in tomllib.loads(text).items()
+        for name, entry in children.items()
+    ]
+
+
+class PlantedSearches:
+    """Draws searches from the first `top_topics` top topics."""
+
+    def __init__(self, top_topics: int, seed: int) -> None:
+        every = subtopics()
+        tops = list(dict.fromkeys(topic.path[0] for topic in every))[:top_topics]
+        topics = [topic for topic in every if topic.path[0] in tops]
+        self.seed = seed
+        self.top = np.array([tops.index(topic.path[0]) for topic in topics])
+        self.rising = np.array([topic.rising for topic in topics])
+        self.unmet = np.array([topic.unmet for topic in topics])
+        self.popularity = (0.5 + uniform(np.arange(len(topics)))) / np.sqrt(3 + self.top)
+        self.queries = pl.DataFrame(
+            [(number, *query) for number, topic in enumerate(topics) for query in _queries(topic)],
+            schema=["topic", "query", "weight", "own_site", "named"],
+            orient="row",
+        )
+        self.sites = pl.DataFrame(
+            [
+                (number, _site(name), 1 / rank)
+                for number, topic in enumerate(topics)
+                for rank, name in enumerate(topic.names, 1)
+            ],
+            schema=["topic", "site", "weight"],
+            orient="row",
+        )
+
+    def topics(self, users: Integers, progress: float, rng: np.random.Generator) -> Integers:
+        """A topic for each user's session: one of their own few, or late in the log the rising one."""
+        taste = rng.geometric(0.4, len(users))
+        home = weighted(self.popularity * np.where(self.rising, 0.3, 1), uniform(self.seed, users, taste // 2))
+        topics = np.where(taste % 2, home, self._sibling(home, uniform(self.seed, users, taste, 1)))
+        return np.where(rng.random(len(users)) < 0.07 * progress**5, self.rising.argmax(), topics)
+
+    def searches(self, topics: Integers, rng: np.random.Generator) -> pl.DataFrame:
+        """A search for each of these topics; some stray to a sibling, and a few to anywhere."""
+        stray = rng.random(len(topics))
+        topics = np.where(stray < 0.14, self._sibling(topics, rng.random(len(topics))), topics)
+        topics = np.where(stray < 0.02, weighted(self.popularity, rng.random(len(topics))), topics)
+        chosen = self.queries[_within(self.queries, topics, rng.random(len(topics)))]
+        click_rate = np.where(chosen["named"], 0.9, np.where(self.unmet[topics], 0.08, 0.68))
+        return chosen.with_columns(click_rate=click_rate)
+
+    def clicked(self, searches: pl.DataFrame, place: Integers, rng: np.random.Generator) -> pl.Series:
+        """The site of each search's click number `place`."""
+        chance = rng.random((2, len(searches)))
+        own = (place == 0) & (chance[0] < np.where(searches["named"], 0.95, 0.2))
+        usual = self.sites["site"].gather(_within(self.sites, searches["topic"].to_numpy(), chance[1]))
+        return searches["own_site"].zip_with(pl.Series(own), usual)
+
+    def _sibling(self, topics: Integers, chance: Floats) -> Integers:
+        family = pl.DataFrame({"topic": self.top, "weight": self.popularity * np.where(self.rising, 0.3, 1)})
+        return _within(family, self.top[topics], chance)
+
+
+def _within(choices: pl.DataFrame, topics: Integers, chance: Floats) -> Integers:
+    """A row of `choices`, which are in order of topic, for each of these topics, by weight."""
+    bounds = choices.select(pl.col("topic") + (pl.col("weight").cum_sum() / pl.col("weight").sum()).over("topic"))
+    return np.searchsorted(bounds.to_series().to_numpy().round(9), topics + chance * (1 - 1e-8), side="right")
+
+
+def _queries(topic: Subtopic) -> Iterator[tuple[str, float, str, bool]]:
+    """Each query with its weight, the site that suits it best, and whether it names that site."""
+    for rank, subject in enumerate(topic.subjects):
+        weight = 1 / (rank + 3)
+        site = _site(subject + SITE_ENDINGS[rank % len(SITE_ENDINGS)])
+        yield subject, 0.22 * weight, site, False
+        for pattern in topic.patterns:
+            yield pattern.replace("_", subject), 0.6 * weight / len(topic.patterns), site, False
+        for filler, share in FILLERS.items():
+            yield filler.replace("_", subject), share * weight, site, False
+        for other in topic.subjects[:rank]:
+            yield f"{other} and {subject}", 0.01 * weight, site, False
+        yield f"{topic.names[0]} {subject}", 0.03 * weight, _site(topic.names[0]), True
+    for rank, name in enumerate(topic.names):
+        weight, site = (0.03 if topic.unmet else 0.25) / (rank + 2), _site(name)
+        yield name, weight, site, True
+        yield name.replace(" ", ""), 0.15 * weight, site, True
+        yield f"www.{site}", 0.15 * weight, site, True
+        yield site, 0.1 * weight, site, True
+
+
+def _site(name: str) -> str:
+    return name.replace(" ", "") + ".example"
