@@ -1,8 +1,8 @@
 """The long tail of a large log: topics, queries, words and sites without end.
 
 A query is a topic and a rank, both drawn from power laws, and its words and sites follow from those two numbers.
-So nothing is stored, and a larger log reaches further into the same vocabulary. The constants are fitted by
-benchmarks/long_tail.py.
+So nothing is stored, and a larger log reaches further into the same vocabulary. benchmarks/long_tail.py
+checks the constants against a real log.
 """
 
 from itertools import product
@@ -49,9 +49,13 @@ class TailSearches:
         stray = rng.random(len(topics))
         family = np.select([stray < 0.05, stray < 0.2], [64, 8], 1)
         topics = topics // family * family + rng.integers(family)
-        rank = power_law(rng.random(len(topics)), 1, 0.27)
+        rank = power_law(rng.random(len(topics)), 1, 0.24)
         length = 1 + np.minimum(np.log2(1 + rank), 1 + 4.5 * uniform(topics, rank) ** 1.6).astype(np.int64)
-        words = [self._words(topics, rank, place, length > place) for place in range(MOST_WORDS)]
+        numbers = np.full((MOST_WORDS, len(topics)), -1)
+        for place in range(MOST_WORDS):
+            numbers[place, length > place] = _word_numbers(topics[length > place], rank[length > place], place)
+            numbers[place, (numbers[:place] == numbers[place]).any(axis=0)] = -1
+        words = [self._words(at_place) for at_place in numbers]
         query = pl.select(pl.concat_str(words, separator=" ", ignore_nulls=True)).to_series()
         named = uniform(topics, rank, 7) < np.where(length <= 2, 0.3, 0.04)
         own_site = query.str.replace_all(" ", "", literal=True) + ".example"
@@ -77,17 +81,21 @@ class TailSearches:
         own = searches["named"] & pl.Series(place == 0)
         return searches["own_site"].zip_with(own, invented_words(number) + ".example")
 
-    def _words(self, topics: Integers, rank: Integers, place: int, present: np.ndarray) -> pl.Series:
-        """The word at this place of each query: one of its topic's own, or one in general use."""
-        topics, rank = topics[present], rank[present]
-        chance = uniform(topics, rank, place, 1)
-        slot = power_law(chance, 6, 1.8)
-        own = COMMON_WORDS + topics * WORDS_PER_TOPIC + slot
-        borrowed = COMMON_WORDS + power_law(uniform(topics, slot, 3), 6000, 0.6)
-        general = (place > 0) & (uniform(topics, rank, place, 2) < 0.45)
-        number = np.select([general, slot < WORDS_PER_TOPIC], [power_law(chance, 60, 0.55), own], borrowed)
-        # Every sixth word is a name, and names are all that is left once the dictionary runs out.
+    def _words(self, numbers: Integers) -> pl.Series:
+        """NULL for -1. Every sixth word is a name, and names are all that is left once the dictionary runs out."""
+        present = numbers >= 0
+        number = numbers[present]
         entry = number - number // 6
         real = (number % 6 < 5) & (entry < len(self.dictionary))
         words = self.dictionary.gather(np.where(real, entry, 0)).zip_with(pl.Series(real), invented_words(number))
         return words.gather(pl.Series(np.cumsum(present) - 1).set(pl.Series(~present), None))
+
+
+def _word_numbers(topics: Integers, rank: Integers, place: int) -> Integers:
+    """The word at this place of each query: one of its topic's own, one it borrows, or one in general use."""
+    chance = uniform(topics, rank, place, 1)
+    slot = power_law(chance, 6, 1.8)
+    own = COMMON_WORDS + topics * WORDS_PER_TOPIC + slot
+    borrowed = COMMON_WORDS + power_law(uniform(topics, slot, 3), 6000, 0.6)
+    general = (place > 0) & (uniform(topics, rank, place, 2) < 0.45)
+    return np.select([general, slot < WORDS_PER_TOPIC], [power_law(chance, 60, 0.55), own], borrowed)
