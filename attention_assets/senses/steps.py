@@ -1,5 +1,37 @@
 """The steps of this package."""
 
+from attention_assets.senses.daily import build_synset_map
+from attention_assets.senses.whole_log import build_query_keywords
 from attention_assets.step import Step
+from attention_assets.tables.ingest import CLEANED_LOG
+from attention_assets.tables.senses import (
+    KEYWORDS,
+    LOG_USABILITY,
+    NAMES,
+    QUERY_KEYWORDS,
+    SEARCH_KEYWORDS,
+    SYNSET_MAP,
+    TAGGED_QUERIES,
+    WORD_SENSES,
+)
 
-STEPS: list[Step] = []
+STEPS = [
+    Step(
+        [SYNSET_MAP],
+        build_synset_map,
+        "senses",
+        "daily",
+        needs=[CLEANED_LOG],
+        companions=[TAGGED_QUERIES],
+        settings=["senses"],
+    ),
+    Step(
+        [QUERY_KEYWORDS],
+        build_query_keywords,
+        "senses",
+        needs=[CLEANED_LOG, SYNSET_MAP],
+        companions=[KEYWORDS, SEARCH_KEYWORDS, NAMES, WORD_SENSES, LOG_USABILITY],
+        settings=["senses", "names", "min_users"],
+        overrides=["senses", "names", "blocked_keywords"],
+    ),
+]

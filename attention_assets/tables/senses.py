@@ -23,7 +23,29 @@ SYNSET_OR_NAME = Column("synset", "VARCHAR", "The WordNet sense; NULL for a name
 SYNSET_MAP = Table(
     "synset_map",
     "The WordNet senses of each day's queries, from what the query alone says.",
-    [LOG_DATE, QUERY, FIRST_WORD, LAST_WORD, SYNSET],
+    [
+        LOG_DATE,
+        QUERY,
+        FIRST_WORD,
+        LAST_WORD,
+        SYNSET,
+        Column("support", "FLOAT", "How strongly the query's other words point to this sense; 0 if they do not"),
+    ],
+)
+TAGGED_QUERIES = Table(
+    "tagged_queries",
+    "A cache behind `synset_map`, so that a query is disambiguated once.",
+    [
+        QUERY,
+        Column("log_date", "DATE", "A day that has the query; the row goes when that day no longer does"),
+        Column("version", "VARCHAR", "The code and settings that disambiguated it"),
+        Column(
+            "senses",
+            "STRUCT(first_word SMALLINT, last_word SMALLINT, synset INTEGER, support FLOAT)[]",
+            "Its rows of `synset_map`, with synsets by number",
+        ),
+    ],
+    accumulates=True,
 )
 QUERY_KEYWORDS = Table(
     "query_keywords",
@@ -66,5 +88,19 @@ NAMES = Table(
         Column("spellings", "VARCHAR[]", "The ways it was typed, the most used first"),
         Column("evidence", "VARCHAR", "What shows that it is a name"),
         Column("kind_synset", "VARCHAR", "The WordNet noun that it is a kind of, where the log makes that clear"),
+    ],
+)
+WORD_SENSES = Table(
+    "word_senses",
+    "The rival senses of each word or phrase of the log, and how they scored. A word's best sense is its usual one.",
+    [
+        Column("word", "VARCHAR", "The word or phrase as typed, without punctuation"),
+        KEYWORD,
+        SYNSET,
+        Column("gloss", "VARCHAR", "WordNet's definition"),
+        Column("prior", "DOUBLE", "The sense's share of the word by SemCor's counts"),
+        Column("score", "DOUBLE", "Its share once the whole log's evidence is weighed in"),
+        Column("clue", "VARCHAR", "The word, among those of `min_users` users, that speaks most for it in the log"),
+        Column("queries", "BIGINT", "The times it was chosen, over distinct queries"),
     ],
 )

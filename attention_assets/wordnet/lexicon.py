@@ -104,7 +104,7 @@ class Lexicon:
 
     def lemmas(self, synset: int) -> list[str]:
         """The synset's words, with WordNet's capitals and with spaces."""
-        return self._lemmas[synset].split("\t")
+        return self.written_lemmas[synset].split("\t")
 
     def senses(self, word: str) -> list[Sense]:
         """The senses of exactly this spelling, in the order of `word_senses`; none if it is not in `words`."""
@@ -114,7 +114,8 @@ class Lexicon:
         return list(map(Sense, self.word_senses.indices[start:end].tolist(), self.sense_uses[start:end].tolist()))
 
     @cached_property
-    def _lemmas(self) -> list[str]:
+    def written_lemmas(self) -> list[str]:
+        """Each synset's `lemmas`, with tabs between them."""
         return self._lines("lemmas")
 
     def _lines(self, name: str) -> list[str]:

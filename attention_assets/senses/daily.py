@@ -1,0 +1,66 @@
+"""The step `synset_map`: each day's queries with their senses. A query is disambiguated once, and then cached."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import polars as pl
+
+from attention_assets.senses.tagging import tag
+from attention_assets.settings.senses import Senses
+from attention_assets.step import Build
+from attention_assets.tables.senses import SYNSET_MAP, TAGGED_QUERIES
+from attention_assets.wordnet.lexicon import load_lexicon
+
+BYTES_PER_QUERY = 8_000
+"""Of the memory setting, for each query in a task: several tasks run at once, beside the database."""
+
+
+def build_synset_map(build: Build) -> None:
+    build.db.execute(
+        """CREATE TEMP TABLE day_queries AS
+        SELECT DISTINCT log_date, query FROM cleaned_log WHERE log_date IN (FROM build_days)"""
+    )
+    # A cached query stays only while the day it was met on still has it, so nothing erased lives on here.
+    build.db.execute(
+        """DELETE FROM tagged_queries t WHERE version != $version OR log_date NOT IN (SELECT log_date FROM source_days)
+            OR log_date IN (FROM build_days)
+                AND NOT EXISTS (FROM day_queries d WHERE d.log_date = t.log_date AND d.query = t.query)""",
+        {"version": build.version},
+    )
+    build.db.execute(
+        """CREATE TEMP TABLE new_queries AS SELECT query, max(log_date) AS log_date
+        FROM day_queries ANTI JOIN tagged_queries USING (query) GROUP BY 1"""
+    )
+    count = build.value("SELECT count(*) FROM new_queries")
+    build.progress(f"disambiguating {count:,} new queries")
+    work, batches = partial(tag_batch, settings=build.settings.senses), _batches(build, count)
+    while wave := list(islice(batches, 2 * build.threads)):
+        for tagged in build.map(work, wave):
+            build.insert(TAGGED_QUERIES, tagged.with_columns(version=pl.lit(build.version)))
+    register_synsets(build)
+    build.insert(
+        SYNSET_MAP,
+        """SELECT log_date, query, first_word, last_word, name AS synset, support
+        FROM (SELECT d.*, unnest(senses, recursive := true) FROM day_queries d JOIN tagged_queries USING (query))
+        JOIN synsets USING (synset)""",
+    )
+
+
+def tag_batch(batch: pl.DataFrame, settings: Senses) -> pl.DataFrame:
+    senses = tag(batch["query"], settings).group_by(row=pl.col("query").cast(pl.UInt32))
+    listed = senses.agg(senses=pl.struct(pl.exclude("query")))
+    return batch.with_row_index("row").join(listed, on="row", how="left").drop("row")
+
+
+def register_synsets(build: Build) -> None:
+    """The view `synsets`: each one's number and name."""
+    names = pl.DataFrame({"name": load_lexicon().names}).with_row_index("synset")
+    build.db.register("synsets", names.cast({"synset": pl.Int32}).to_arrow())
+
+
+def _batches(build: Build, count: int) -> Iterator[pl.DataFrame]:
+    size = build.settings.compute.memory // BYTES_PER_QUERY
+    numbers = build.value("SELECT coalesce(min(rowid), 0) FROM new_queries")
+    for start in range(numbers, numbers + count, size):
+        yield build.frame("FROM new_queries WHERE rowid >= $start AND rowid < $end", start=start, end=start + size)

@@ -1,0 +1,45 @@
+"""The whole log as numbers: its distinct queries, who searched them and where they clicked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from attention_assets.senses.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Log:
+    """Queries, users and sites are numbered in no fixed order, so nothing may depend on their numbers."""
+
+    tokens: Tokens
+    searchers: pl.DataFrame
+    """Each distinct user and query, sorted by user."""
+    clicks: pl.DataFrame
+    """Each distinct query and site, with its users."""
+    sites: pl.Series
+
+    @cached_property
+    def query_users(self) -> np.ndarray:
+        return np.bincount(self.searchers["query"].to_numpy(), minlength=len(self.tokens.starts) - 1).astype(np.int32)
+
+    def users(self, first: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:
+        """The distinct users of each item, given the tokens, in order, at which items occur."""
+        starts = np.searchsorted(first, self.tokens.starts)
+        user, query = (self.searchers[name].to_numpy(writable=True) for name in ("user", "query"))
+        return _distinct_users(user, query, starts, item.astype(np.int32), items)
+
+
+@njit(cache=True, nogil=True)
+def _distinct_users(
+    user: np.ndarray, query: np.ndarray, starts: np.ndarray, item: np.ndarray, items: int
+) -> np.ndarray:
+    users, latest = np.zeros(items, np.int32), np.full(items, -1, np.int32)
+    for row in range(len(user)):
+        for at in range(starts[query[row]], starts[query[row] + 1]):
+            if latest[item[at]] != user[row]:
+                latest[item[at]] = user[row]
+                users[item[at]] += 1
+    return users

@@ -1,0 +1,88 @@
+"""Cutting queries into spans: the words and phrases that can have a sense.
+
+A frame of spans has `first` (a token), `length` and `term`, and is sorted by `first`.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from attention_assets.senses.forms import candidates
+from attention_assets.senses.hashing import find_runs, hash_texts
+from attention_assets.senses.stopwords import BEFORE_A_VERB
+from attention_assets.senses.tokens import ADDRESS_END, Tokens
+
+ROLES = ["last in its phrase", "before another word", "where a verb goes"]
+HEAD, MODIFIER, ACTION = range(3)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The distinct words and phrases, numbered in text order, and the senses that each can have."""
+
+    senses: pl.DataFrame
+    """As from `candidates`: sorted by form, and then as WordNet orders them."""
+
+    @cached_property
+    def term(self) -> np.ndarray:
+        """The term of each row of `senses`."""
+        return self.senses["form"].rle_id().to_numpy().astype(np.int32)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.term, prepend=-1, append=-2)[: len(self.term) + 1]).astype(np.int32)
+
+    @cached_property
+    def forms(self) -> pl.Series:
+        return self.senses["form"].gather(self.starts[:-1])
+
+    def numbers(self, forms: pl.Series) -> np.ndarray:
+        """The term with each of these forms, or -1."""
+        return numbers_in(self.forms, forms)
+
+
+def numbers_in(distinct: pl.Series, wanted: pl.Series) -> np.ndarray:
+    """Where each wanted value is among the distinct ones, or -1."""
+    rows = distinct.to_frame("value").with_row_index("row")
+    found = wanted.to_frame("value").join(rows, on="value", how="left", maintain_order="left")
+    return found["row"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+def phrase_spans(tokens: Tokens) -> tuple[Terms, pl.DataFrame]:
+    """The longest WordNet phrase first, from the left, and then single words."""
+    terms = Terms(candidates(tokens.words))
+    return terms, without_overlaps(all_spans(tokens, terms))
+
+
+def all_spans(tokens: Tokens, terms: Terms) -> pl.DataFrame:
+    """Every place where a term occurs, phrases and their words alike, except as the name in a web address."""
+    keys = hash_texts(terms.forms + " ").value
+    runs = find_runs(hash_texts(tokens.words + " "), tokens.word, tokens.room, keys).rename({"row": "term"})
+    first, length = runs["first"].to_numpy(), runs["length"].to_numpy()
+    addressed = tokens.before(tokens.among({ADDRESS_END}))
+    return runs.filter(((length > 1) | tokens.is_content[tokens.word[first]]) & ~addressed[first + length - 1])
+
+
+def without_overlaps(spans: pl.DataFrame) -> pl.DataFrame:
+    """From spans sorted by first and length, the longest at each place from the left."""
+    return spans.filter(_leftmost_longest(*(spans[name].to_numpy(writable=True) for name in ("first", "length"))))
+
+
+def roles(tokens: Tokens, spans: pl.DataFrame) -> np.ndarray:
+    """Each span's place in its query, as an index into ROLES."""
+    first, length = spans["first"].to_numpy(), spans["length"].to_numpy()
+    role = tokens.before(tokens.is_content[tokens.word])[first + length - 1].astype(np.int8)
+    role[tokens.after(tokens.among(BEFORE_A_VERB))[first]] = ACTION
+    return role
+
+
+@njit(cache=True, nogil=True)
+def _leftmost_longest(first: np.ndarray, length: np.ndarray) -> np.ndarray:
+    kept, free = np.zeros(len(first), np.bool_), 0
+    for span in range(len(first)):
+        if first[span] >= free and (span + 1 == len(first) or first[span + 1] > first[span]):
+            kept[span], free = True, first[span] + length[span]
+    return kept

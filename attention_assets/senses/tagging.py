@@ -1,0 +1,48 @@
+"""The senses of queries, from what each query alone says."""
+
+import numpy as np
+import polars as pl
+
+from attention_assets.senses.context import best_by_role
+from attention_assets.senses.spans import Terms, phrase_spans, roles
+from attention_assets.senses.stems import stem_spans
+from attention_assets.senses.tokens import Tokens, tokenise
+from attention_assets.senses.tree import tree_senses
+from attention_assets.settings.senses import Senses
+
+
+def tag(queries: pl.Series, settings: Senses) -> pl.DataFrame:
+    """A row for each keyword: query (its index), first_word, last_word, synset (its number) and support."""
+    tokens = tokenise(queries)
+    terms, spans = find_spans(tokens, settings)
+    if not settings.keep_unknown_words:
+        spans = spans.filter(understood(tokens, spans, settings)[tokens.query[spans["first"].to_numpy()]])
+    first, length, term = (spans[name].to_numpy() for name in ("first", "length", "term"))
+    synsets, support = terms.senses["synset"].to_numpy(), np.zeros(len(first), np.float32)
+    query_starts = np.searchsorted(first, tokens.starts)
+    if settings.method == "context":
+        chosen = best_by_role(terms, np.log(terms.senses["prior"].to_numpy()))[roles(tokens, spans), term]
+    elif settings.method == "tree":
+        chosen = tree_senses(query_starts, terms.starts[term], terms.starts[term + 1], synsets)
+    else:
+        chosen = terms.starts[term]
+    return pl.DataFrame(
+        {
+            "query": tokens.query[first],
+            "first_word": tokens.position[first],
+            "last_word": tokens.position[first + length - 1],
+            "synset": synsets[chosen],
+            "support": support,
+        }
+    )
+
+
+def find_spans(tokens: Tokens, settings: Senses) -> tuple[Terms, pl.DataFrame]:
+    return phrase_spans(tokens) if settings.word_forms == "phrases" else stem_spans(tokens)
+
+
+def understood(tokens: Tokens, spans: pl.DataFrame, settings: Senses) -> np.ndarray:
+    """For each query, whether enough of its words are in keywords: the published T_local."""
+    words = np.diff(tokens.starts)
+    kept = np.bincount(tokens.query[spans["first"].to_numpy()], spans["length"].to_numpy(), minlength=len(words))
+    return kept > settings.known_words * words
