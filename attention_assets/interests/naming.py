@@ -6,6 +6,7 @@ from collections import defaultdict
 import polars as pl
 
 from attention_assets.step import Build
+from attention_assets.text import normalise
 
 ROOT_NAME = "All topics"
 NAME_PARTS = 3
@@ -114,16 +115,14 @@ def _is_made_of(name: str, attentions: list[str]) -> bool:
 def _chosen_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[int, str]:
     if not build.overrides.topic_names:
         return {}
-    found = {_normal(attention): leaf for leaf, attention in members.sort("attention")["topic_id", "attention"].rows()}
+    found = {
+        normalise(attention): leaf for leaf, attention in members.sort("attention")["topic_id", "attention"].rows()
+    }
     found |= {str(topic): topic for topic in topics}
     chosen = {}
     for position, (key, name) in enumerate(build.overrides.topic_names.items(), start=1):
-        if _normal(key) in found:
-            chosen[found[_normal(key)]] = name
+        if normalise(key) in found:
+            chosen[found[normalise(key)]] = name
         else:
             build.notes.append(f"overrides.toml: entry {position} of topic_names matches no topic or placed attention.")
     return chosen
-
-
-def _normal(text: str) -> str:
-    return " ".join(text.casefold().split())
