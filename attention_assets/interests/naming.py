@@ -11,7 +11,7 @@ from attention_assets.text import normalise
 ROOT_NAME = "All topics"
 NAME_PARTS = 3
 NAME_LENGTH = 48
-CANDIDATES = 12
+CANDIDATES = 10
 KEPT_OVERLAP = 0.8
 """The Jaccard overlap with its former self from which a topic keeps its name."""
 
@@ -24,10 +24,9 @@ def name_topics(build: Build, topics: pl.DataFrame, members: pl.DataFrame) -> di
     """
     if topics.is_empty():
         return {}
-    users = build.frame("SELECT attention, users FROM attentions WHERE users >= $least", least=build.settings.min_users)
-    under = members_under(topics, members)
-    candidates = _candidates(under.join(users, on="attention"))
-    kept = _kept_names(build, under, users)
+    ranked = telling_attentions(build, topics, members)
+    candidates = dict(ranked.group_by("topic_id").agg("attention").iter_rows())
+    kept = _kept_names(build, members_under(topics, members))
     names: dict[int, str] = {}
     taken: defaultdict[int, set[str]] = defaultdict(set)
     order = topics.with_columns(is_new=~pl.col("topic_id").is_in(list(kept))).sort("depth", "is_new", "topic_id")
@@ -76,21 +75,26 @@ def members_under(topics: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(levels)
 
 
-def _candidates(under: pl.DataFrame) -> dict[int, list[str]]:
-    """Well-known attentions that are central to their leaves, and from many leaves rather than one."""
+def telling_attentions(build: Build, topics: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    """Each topic's best known attentions that are central to their leaves, from many leaves rather than one."""
     centrality = (pl.col("strength") / pl.col("strength").max().over("leaf")).fill_nan(1)
-    ranked = (
-        under.with_columns(score=(pl.col("users") * centrality).round(6))
+    return (
+        members_under(topics, members)
+        .join(_usable(build), on="attention")
+        .with_columns(score=(pl.col("users") * centrality).round(3))
         .sort("score", "attention", descending=[True, False])
         .with_columns(score=pl.col("score") / (1 + pl.int_range(pl.len()).over("topic_id", "leaf")))
         .sort("score", "attention", descending=[True, False])
-        .group_by("topic_id")
-        .agg(pl.col("attention").head(CANDIDATES))
+        .select("topic_id", "attention", "users", rank=1 + pl.int_range(pl.len()).over("topic_id"))
+        .filter(pl.col("rank") <= CANDIDATES)
     )
-    return dict(ranked.iter_rows())
 
 
-def _kept_names(build: Build, under: pl.DataFrame, users: pl.DataFrame) -> dict[int, str]:
+def _usable(build: Build) -> pl.DataFrame:
+    return build.frame("SELECT attention, users FROM attentions WHERE users >= $least", least=build.settings.min_users)
+
+
+def _kept_names(build: Build, under: pl.DataFrame) -> dict[int, str]:
     """Former names of topics that hardly changed, if their members still spell them; a correction's never is."""
     before = build.frame("SELECT topic_id::BIGINT AS topic_id, parent_id, name FROM previous.louvain_hierarchy")
     was_under = members_under(before, build.frame("SELECT topic_id, attention FROM previous.topic_members"))
@@ -102,7 +106,7 @@ def _kept_names(build: Build, under: pl.DataFrame, users: pl.DataFrame) -> dict[
         .agg(overlap=(pl.col("len") == 2).mean())
         .filter(pl.col("overlap") >= KEPT_OVERLAP)
     )
-    allowed = under.join(users, on="attention").group_by("topic_id").agg("attention")
+    allowed = under.join(_usable(build), on="attention").group_by("topic_id").agg("attention")
     former = before.join(steady, on="topic_id").join(allowed, on="topic_id").select("topic_id", "name", "attention")
     return {topic: name for topic, name, attentions in former.iter_rows() if _is_made_of(name, attentions)}
 
