@@ -17,7 +17,7 @@ BKB_LABELS = Table(
         Column("covered", "INTEGER", "The topic's attentions in the domain that lie under the concept"),
         Column("in_domain", "INTEGER", "The topic's attentions in the domain"),
         Column("lift", "DOUBLE", "The covered share of the topic, over the concept's share of all placed attentions"),
-        Column("information", "DOUBLE", "How specific the concept is: 0 if everything lies under it, 1 for a leaf"),
+        Column("information", "DOUBLE", "How specific the concept is: 0 at the root, 1 for the deepest leaf"),
         Column("rank", "INTEGER", "1 for the topic's most telling label"),
     ],
 )
@@ -34,7 +34,7 @@ ATTENTION_CONCEPTS = Table(
         CONCEPT,
         CONCEPT_SYNSET,
         Column("domain", "VARCHAR", "A domain in which the attention counts"),
-        Column("reason", "VARCHAR", "`sense`, `kind of name` or `knowledge base`"),
+        Column("reason", "VARCHAR", "`sense`, `kind of name`, `first sense` (a supplied item) or `knowledge base`"),
     ],
 )
 RELATED_CONCEPTS = Table(

@@ -27,7 +27,7 @@ TAXONOMY_SHAPE = Table(
     [
         Column("size", "INTEGER", "Synsets"),
         Column("max_depth", "INTEGER", "The deepest level"),
-        Column("average_depth", "DOUBLE", "The mean level of the leaves"),
+        Column("average_depth", "DOUBLE", "The mean level of its synsets"),
         Column("width", "DOUBLE", "Size divided by average depth"),
     ],
 )

@@ -1,5 +1,117 @@
-"""The steps of this package."""
+"""The taxonomy of the searched nouns, and its clusters."""
 
-from attention_assets.step import Step
+import numpy as np
+import polars as pl
 
-STEPS: list[Step] = []
+from attention_assets.identity import stable_ids
+from attention_assets.step import Build, Step
+from attention_assets.tables.senses import QUERY_KEYWORDS
+from attention_assets.tables.taxonomy import (
+    CLUSTER_LINKS,
+    CLUSTER_SUMMARIES,
+    CLUSTERS,
+    TAXONOMY,
+    TAXONOMY_SHAPE,
+    TAXONOMY_SYNSETS,
+    THRESHOLD_SWEEP,
+)
+from attention_assets.taxonomy.clustering import cluster, sweep
+from attention_assets.taxonomy.links import inheritance, link_clusters, top_levels
+from attention_assets.taxonomy.naming import name_clusters
+from attention_assets.taxonomy.tree import Tree, with_ancestors
+from attention_assets.wordnet.lexicon import load_lexicon
+
+
+def build_taxonomy(build: Build) -> None:
+    if not build.value("SELECT bool_or(usable) FROM log_usability"):
+        build.notes.append("The taxonomy is empty because there is no log with enough WordNet words.")
+        return
+    lexicon = load_lexicon()
+    searched = build.frame("SELECT synset, searches AS frequency, users FROM keywords WHERE kind = 'noun'")
+    numbers = with_ancestors((lexicon.index[name] for name in searched["synset"]), lexicon.hypernyms.of)
+    if len(numbers) < (least := build.settings.clusters.min_synsets):
+        build.notes.append(
+            f"The taxonomy is left empty: it would have {len(numbers)} synsets, and clusters.min_synsets is {least}."
+        )
+        return
+    synsets = (
+        pl.DataFrame(
+            {
+                "synset": [lexicon.names[number] for number in numbers],
+                "parent": [[lexicon.names[parent] for parent in lexicon.hypernyms.of(n)] or [None] for n in numbers],
+                "level": lexicon.level[numbers],
+                "gloss": [lexicon.glosses[number] for number in numbers],
+            },
+            schema_overrides={"parent": pl.List(pl.String)},
+        )
+        .join(searched, on="synset", how="left", maintain_order="left", validate="1:1")
+        .with_columns(pl.col("frequency", "users").fill_null(0))
+    )
+    build.insert(TAXONOMY, synsets.explode("parent").select(TAXONOMY.column_names))
+    build.insert(TAXONOMY_SYNSETS, synsets.drop("parent"))
+    build.insert(
+        TAXONOMY_SHAPE,
+        """SELECT count(*) AS size, max(level) AS max_depth, avg(level) AS average_depth, count(*) / avg(level) AS width
+           FROM taxonomy_synsets""",
+    )
+
+
+def build_clusters(build: Build) -> None:
+    synsets = build.frame("""
+        SELECT synset, level, frequency, users, parents
+        FROM taxonomy_synsets
+        JOIN (SELECT synset, list(parent ORDER BY parent) AS parents FROM taxonomy GROUP BY synset) USING (synset)
+        ORDER BY synset""")
+    if synsets.is_empty():
+        build.notes.append("There are no clusters because the taxonomy is empty.")
+        return
+    node = {name: number for number, name in enumerate(synsets["synset"])}
+    parents = [[node[name] for name in names if name] for names in synsets["parents"].to_list()]
+    tree = Tree(parents, synsets["level"].to_numpy())
+    frequencies = synsets["frequency"].to_numpy()
+
+    trials = sweep(tree, frequencies, build.settings.clusters.largest_share, build.settings.clusters.threshold)
+    build.insert(THRESHOLD_SWEEP, trials)
+    clusters, distances, seeds = cluster(tree, trials.filter("chosen")["threshold"].item())
+    members = pl.DataFrame({"group": clusters, "member": synsets["synset"]})
+    carried = stable_ids(build, members, CLUSTERS.name, "cluster_id", "synset")
+    ids = np.array([carried[number] for number in range(len(seeds))])
+    build.insert(CLUSTERS, synsets.select("synset", cluster_id=ids[clusters], distance=distances))
+
+    links = link_clusters(tree, clusters)
+    child, parent = links["child"].to_numpy(), links["parent"].to_numpy()
+    build.insert(CLUSTER_LINKS, links.select("distance", cluster_id=ids[child], parent_id=ids[parent]))
+
+    lexicon = load_lexicon()
+    words = [lexicon.lemmas(lexicon.index[name])[0] for name in node]
+    totals = np.bincount(clusters, frequencies)
+    summaries = {
+        "cluster_id": ids,
+        "name": name_clusters(tree, clusters, words, synsets["users"].to_numpy(), build.settings.min_users),
+        "seed": synsets["synset"].gather(seeds),
+        "size": np.bincount(clusters),
+        "top_level": top_levels(tree, clusters),
+        "frequency": totals,
+        "inherited_frequency": totals @ inheritance(links, len(seeds)),
+    }
+    build.insert(CLUSTER_SUMMARIES, pl.DataFrame(summaries))
+
+
+STEPS = [
+    Step(
+        [TAXONOMY],
+        build_taxonomy,
+        group="taxonomy",
+        needs=[QUERY_KEYWORDS],
+        companions=[TAXONOMY_SYNSETS, TAXONOMY_SHAPE],
+        settings=["clusters"],
+    ),
+    Step(
+        [CLUSTERS],
+        build_clusters,
+        group="taxonomy",
+        needs=[TAXONOMY],
+        companions=[CLUSTER_SUMMARIES, CLUSTER_LINKS, THRESHOLD_SWEEP],
+        settings=["clusters", "min_users"],
+    ),
+]

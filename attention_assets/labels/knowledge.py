@@ -1,0 +1,91 @@
+"""A knowledge base as arrays, from WordNet's nouns or from the user's is-a edges."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from attention_assets.errors import UserError
+from attention_assets.wordnet.lexicon import Lexicon
+
+
+@dataclass(frozen=True)
+class KnowledgeBase:
+    """Concepts are numbered from 0 in order of name."""
+
+    names: pl.Series
+    parents: sparse.csr_array
+    depths: np.ndarray
+    """1 at the top, and below that 1 more than the deepest parent's."""
+
+    @cached_property
+    def above(self) -> sparse.csr_array:
+        """True where the column's concept is the row's, or lies above it."""
+        found = step = sparse.eye_array(len(self.names), dtype=bool, format="csr")
+        while (step := step @ self.parents).nnz:
+            found = found + step
+        return found
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        """Information content from the hierarchy's shape: half for having few concepts below, half for depth."""
+        narrow = 1 - np.log(self.above.sum(axis=0)) / np.log(len(self.names))
+        return (narrow + np.log(self.depths) / np.log(self.depths.max())) / 2
+
+
+def from_wordnet(lexicon: Lexicon) -> tuple[KnowledgeBase, pl.DataFrame]:
+    """WordNet's nouns, named as synsets, and the one `domain` of each `concept`: its lexicographer file."""
+    nouns = np.flatnonzero(lexicon.pos == "n")
+    indptr, indices = lexicon.hypernyms
+    parents = sparse.csr_array((np.ones(len(indices), bool), indices, indptr), shape=(len(lexicon), len(lexicon)))
+    knowledge = KnowledgeBase(pl.Series(lexicon.names).gather(nouns), parents[nouns][:, nouns], lexicon.level[nouns])
+    domains = pl.Series(lexicon.lexnames).gather(nouns)
+    return knowledge, pl.DataFrame({"concept": np.arange(len(nouns)), "domain": domains})
+
+
+def from_edges(edges: list[tuple[str, str]]) -> tuple[KnowledgeBase, pl.DataFrame]:
+    """The DAG of these (child, parent) pairs, and a row for each `concept` and `domain` that it reaches.
+
+    The domains are the children of the one root. Several roots, or one with only leaves below, are domains themselves.
+    """
+    import networkx as nx
+
+    graph = nx.DiGraph(sorted(edges))
+    if not nx.is_directed_acyclic_graph(graph):
+        cycle = [child for child, _ in nx.find_cycle(graph)]
+        raise UserError(f"The knowledge base has a cycle: {' → '.join([*cycle, cycle[0]])}; remove one of its rows.")
+    generations = list(nx.topological_generations(graph.reverse(copy=False)))
+    depth = {name: number for number, names in enumerate(generations, start=1) for name in names}
+    names = sorted(graph)
+    parents = nx.to_scipy_sparse_array(graph, names, dtype=bool, weight=None)
+    knowledge = KnowledgeBase(pl.Series(names), parents, np.array([depth[name] for name in names]))
+    domains = np.flatnonzero(knowledge.depths == 1)
+    if len(domains) == 1 and len(generations) > 2:
+        domains = parents[:, domains].nonzero()[0]
+    concepts, reached = knowledge.above[:, domains].nonzero()
+    return knowledge, pl.DataFrame(
+        {"concept": concepts.astype(np.int64), "domain": knowledge.names.gather(domains[reached])}
+    )
+
+
+def readable_names(lexicon: Lexicon, synsets: list[str]) -> list[str]:
+    """Unique text for each synset: its first word, and where two share that, what tells them apart.
+
+    >>> from attention_assets.wordnet.lexicon import load_lexicon
+    >>> readable_names(load_lexicon(), ["plant.n.01", "plant.n.02", "motor_vehicle.n.01"])
+    ['plant (building complex)', 'plant (organism)', 'motor vehicle']
+    """
+    numbers = [lexicon.index[synset] for synset in synsets]
+    words = [lexicon.lemmas(number)[0] for number in numbers]
+    kinds = [lexicon.lemmas([*lexicon.hypernyms.of(number), number][0])[0] for number in numbers]
+    names = words
+    for hints in (kinds, synsets):
+        uses = Counter(name.lower() for name in names)
+        names = [
+            name if uses[name.lower()] == 1 else f"{word} ({hint})"
+            for name, word, hint in zip(names, words, hints, strict=True)
+        ]
+    return names

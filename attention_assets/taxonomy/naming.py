@@ -1,0 +1,50 @@
+"""Readable names for clusters, from words that enough users share."""
+
+import numpy as np
+import polars as pl
+
+from attention_assets.taxonomy.tree import Tree
+
+EXAMPLES = 3
+
+
+def name_clusters(tree: Tree, clusters: np.ndarray, words: list[str], users: np.ndarray, min_users: int) -> list[str]:
+    """Such as `garment: dress, shirt, jacket`: the most searched members, after the lowest concept above them.
+
+    A concept that nobody searched for may head a name only if it lies above a shared one; otherwise it would give away
+    the rare search that brought it into the taxonomy.
+    """
+    shared = users >= min_users
+    may_head = shared | (tree.levels == 1)
+    may_head[tree.up.nodes[shared[tree.up.rows] & (users[tree.up.nodes] == 0)]] = True
+    members = pl.DataFrame({"cluster": clusters, "word": words, "users": users}).with_row_index("node")
+    examples = (
+        members.filter(shared)
+        .sort("users", "node", descending=[True, False])
+        .unique(["cluster", "word"], keep="first", maintain_order=True)
+        .group_by("cluster", maintain_order=True)
+        .head(EXAMPLES)
+    )
+    shown = dict(examples.group_by("cluster").agg("word").iter_rows())
+    heads = _heads(tree, clusters, may_head)
+    return [_name(words[head], shown.get(number, [])) for number, head in enumerate(heads)]
+
+
+def _heads(tree: Tree, clusters: np.ndarray, allowed: np.ndarray) -> list[int]:
+    """For each cluster, the deepest allowed concept above nearly all its members."""
+    above = pl.DataFrame({"cluster": clusters[tree.up.rows], "head": tree.up.nodes}).filter(allowed[tree.up.nodes])
+    counted = above.group_by("cluster", "head").len()
+    return (
+        counted.filter(pl.col("len") >= 0.8 * pl.col("len").max().over("cluster"))
+        .with_columns(level=pl.lit(pl.Series(tree.levels)).gather("head"))
+        .sort("cluster", "level", "len", "head", descending=[False, True, True, False])
+        .unique("cluster", keep="first", maintain_order=True)["head"]
+        .to_list()
+    )
+
+
+def _name(head: str, examples: list[str]) -> str:
+    others = [word for word in examples if word != head]
+    if not examples:
+        return f"{head} (rarely searched)"
+    return f"{head}: {', '.join(others)}" if others else head
