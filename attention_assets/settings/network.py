@@ -1,11 +1,43 @@
 """Settings for the attention network and its hierarchy."""
 
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
 from attention_assets.settings.section import Section
 
 
 class Network(Section):
     """The edges between attentions."""
 
+    PUBLISHED: ClassVar[dict[str, Any]] = {"strongest_edges": 0}
+
+    strongest_edges: int = Field(default=15, ge=0, le=1000)
+    """An edge is kept if it is among so many strongest of either end. 0 keeps every edge."""
+    min_shared_users: int = Field(default=1, ge=1)
+    """The fewest users who must have both ends of an edge."""
+
 
 class Hierarchy(Section):
     """How the network is split into topics."""
+
+    PUBLISHED: ClassVar[dict[str, Any]] = {"every_level": True, "split_size": 1000, "min_size": 1, "warm_start": False}
+
+    algorithm: Literal["louvain", "walktrap", "greedy_modularity", "label_propagation_raghavan"] = "louvain"
+    """`louvain` is built in. The others are cdlib's: much slower, and without a warm start."""
+    resolution: float = Field(default=1.0, gt=0, le=100)
+    """Louvain's resolution. Higher gives each topic more and smaller children."""
+    every_level: bool = False
+    """Keep each level of Louvain's dendrogram as topics. Otherwise keep the coarsest, and split its topics again."""
+    split_size: int = Field(default=16, ge=3)
+    """A topic of so many attentions or more is split again."""
+    min_size: int = Field(default=3, ge=1)
+    """A smaller community joins the sibling that it fits best. It does not apply to `every_level`."""
+    warm_start: bool = True
+    """Start from the previous build's topics, so that they stay stable. Ids carry over either way."""
+    inertia: float = Field(default=0.05, ge=0, le=1)
+    """In a warm start, an attention changes topic only for a gain above this share of its edges' weight."""
+    compare_every: int = Field(default=7, ge=1)
+    """After so many warm builds, compare with a cold start."""
+    max_drift: float = Field(default=0.05, ge=0, le=1)
+    """Start afresh when that comparison finds modularity this share below the cold start's."""

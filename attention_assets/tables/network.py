@@ -27,11 +27,22 @@ LOUVAIN_HIERARCHY = Table(
 TOPIC_MEMBERS = Table(
     "topic_members",
     "The leaf topic of each placed attention.",
-    [TOPIC_ID, ATTENTION],
+    [
+        TOPIC_ID,
+        ATTENTION,
+        Column("weight_inside", "DOUBLE", "The weight of its edges to the rest of the leaf"),
+        Column("weight_outside", "DOUBLE", "The weight of its other edges"),
+    ],
     remembered=True,
 )
 TOPIC_PATHS = Table(
     "topic_paths",
     "Each topic paired with itself and with every topic above it. Join through it to add up over a subtree.",
     [TOPIC_ID, Column("ancestor_id", "INTEGER", "The topic itself, or one above it")],
+    remembered=True,
+)
+UNPLACED_ATTENTIONS = Table(
+    "unplaced_attentions",
+    "Each attention that is in no topic, and why.",
+    [ATTENTION, Column("reason", "VARCHAR", "The filter that kept it out, with its setting, or that it has no edge")],
 )

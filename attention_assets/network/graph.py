@@ -1,0 +1,111 @@
+"""An undirected weighted graph as arrays, and the operations on it that are not Louvain itself."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+
+class Graph(NamedTuple):
+    """Compressed rows: node v has the neighbours `targets[starts[v]:starts[v + 1]]`. No node is its own neighbour."""
+
+    starts: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def from_edges(cls, size: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> "Graph":
+        """Each edge is given once.
+
+        >>> Graph.from_edges(3, np.array([0, 1]), np.array([1, 2]), np.array([2.0, 0.5])).degrees().tolist()
+        [2.0, 2.5, 0.5]
+        """
+        ends = [np.require(end, np.int32, ["C", "W"]) for end in (source, target)]
+        return cls(*_compress(size, *ends, np.require(weight, np.float32, ["C", "W"])))
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    def degrees(self) -> np.ndarray:
+        return _degrees(self.starts, self.weights)
+
+    def weight_inside(self, labels: np.ndarray) -> np.ndarray:
+        """For each node, the weight of its edges to nodes of the same label."""
+        return _weight_inside(*self, labels)
+
+    def parts(self, labels: np.ndarray) -> Iterator[tuple[np.ndarray, "Graph"]]:
+        """For each label from 0 up, its nodes in ascending order, and the graph among them, renumbered from 0."""
+        number = np.empty(self.size, np.int32)
+        for nodes in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
+            yield nodes, Graph(*_subgraph(*self, labels, nodes, number))
+
+    def modularity(self, labels: np.ndarray, resolution: float = 1.0) -> float:
+        degrees = self.degrees()
+        total = degrees.sum()
+        expected = np.square(np.bincount(labels, degrees) / total).sum()
+        return float(self.weight_inside(labels).sum() / total - resolution * expected)
+
+
+@njit(cache=True, nogil=True)
+def _compress(size: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple:
+    starts = np.zeros(size + 1, np.int64)
+    for edge in range(len(source)):
+        starts[source[edge] + 1] += 1
+        starts[target[edge] + 1] += 1
+    starts = np.cumsum(starts)
+    free = starts.copy()
+    targets, weights = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    for edge in range(len(source)):
+        a, b = source[edge], target[edge]
+        targets[free[a]], weights[free[a]] = b, weight[edge]
+        targets[free[b]], weights[free[b]] = a, weight[edge]
+        free[a] += 1
+        free[b] += 1
+    return starts, targets, weights
+
+
+@njit(cache=True, nogil=True)
+def _degrees(starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    degrees = np.zeros(len(starts) - 1)
+    for node in range(len(degrees)):
+        total = 0.0
+        for edge in range(starts[node], starts[node + 1]):
+            total += weights[edge]
+        degrees[node] = total
+    return degrees
+
+
+@njit(cache=True, nogil=True)
+def _weight_inside(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    inside = np.zeros(len(labels))
+    for node in range(len(labels)):
+        for edge in range(starts[node], starts[node + 1]):
+            if labels[targets[edge]] == labels[node]:
+                inside[node] += weights[edge]
+    return inside
+
+
+@njit(cache=True, nogil=True)
+def _subgraph(
+    starts: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    nodes: np.ndarray,
+    number: np.ndarray,
+) -> tuple:
+    room = 0
+    for at in range(len(nodes)):
+        number[nodes[at]] = at
+        room += starts[nodes[at] + 1] - starts[nodes[at]]
+    new_starts = np.zeros(len(nodes) + 1, np.int64)
+    new_targets, new_weights = np.empty(room, np.int32), np.empty(room, np.float32)
+    kept = 0
+    for at in range(len(nodes)):
+        for edge in range(starts[nodes[at]], starts[nodes[at] + 1]):
+            new_targets[kept], new_weights[kept] = number[targets[edge]], weights[edge]
+            kept += labels[targets[edge]] == labels[nodes[0]]
+        new_starts[at + 1] = kept
+    return new_starts, new_targets[:kept], new_weights[:kept]

@@ -1,0 +1,99 @@
+"""The step that turns the network into the tables of topics."""
+
+import numpy as np
+import polars as pl
+
+from attention_assets.identity import issue_ids, match_groups
+from attention_assets.interests.naming import name_topics
+from attention_assets.network.graph import Graph
+from attention_assets.network.tree import grow
+from attention_assets.step import Build
+from attention_assets.tables.network import LOUVAIN_HIERARCHY, TOPIC_MEMBERS, TOPIC_PATHS, UNPLACED_ATTENTIONS
+
+NO_EDGE = "no edge: no attention shares enough of its users (network.min_shared_users), or too many users have it"
+
+
+def build_hierarchy(build: Build) -> None:
+    attentions, graph = _read_network(build)
+    if graph.size:
+        paths = _with_lasting_ids(build, attentions, grow(graph, build.settings.hierarchy, build.settings.seed))
+        _write_tree(build, attentions, graph, paths)
+    else:
+        build.notes.append(
+            "There are no topics, because the network is empty; unplaced_attentions has each attention's reason. "
+            f"An attention needs min_users = {build.settings.min_users} users and an edge."
+        )
+    build.insert(
+        UNPLACED_ATTENTIONS,
+        """
+        SELECT attention, coalesce(excluded, $no_edge) AS reason
+        FROM attentions ANTI JOIN topic_members USING (attention) ORDER BY attention_id
+        """,
+        no_edge=NO_EDGE,
+    )
+
+
+def _read_network(build: Build) -> tuple[pl.Series, Graph]:
+    build.db.execute("""
+        CREATE TEMP TABLE nodes AS
+        SELECT attention, (row_number() OVER (ORDER BY attention) - 1)::INTEGER AS node
+        FROM (SELECT source AS attention FROM user_attention_network UNION SELECT target FROM user_attention_network)
+    """)
+    attentions = build.frame("SELECT attention FROM nodes ORDER BY node")["attention"]
+    edges = build.frame("""
+        SELECT one.node AS source, other.node AS target, weight::FLOAT AS weight
+        FROM user_attention_network
+        JOIN nodes AS one ON one.attention = source
+        JOIN nodes AS other ON other.attention = target
+        ORDER BY one.node, other.node
+    """)
+    return attentions, Graph.from_edges(len(attentions), *(column.to_numpy() for column in edges))
+
+
+def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) -> np.ndarray:
+    current = pl.concat(pl.DataFrame({"group": row, "member": attentions}) for row in paths).unique()
+    previous = build.frame("""
+        SELECT ancestor_id AS "group", attention AS member
+        FROM previous.topic_members JOIN previous.topic_paths USING (topic_id)
+    """)
+    topics = list(range(paths.max() + 1))
+    ids = issue_ids(build, "topic_id", topics, match_groups(current, previous))
+    return np.array([ids[topic] for topic in topics], np.int32)[paths]
+
+
+def _write_tree(build: Build, attentions: pl.Series, graph: Graph, paths: np.ndarray) -> None:
+    topics = (
+        pl.concat(
+            pl.DataFrame({"topic_id": row, "parent_id": paths[max(depth - 1, 0)], "depth": depth})
+            .filter((pl.col("topic_id") != pl.col("parent_id")) | (depth == 0))
+            .group_by("topic_id", "parent_id", "depth")
+            .len("size")
+            for depth, row in enumerate(paths)
+        )
+        .with_columns(parent_id=pl.when(pl.col("depth") > 0).then("parent_id"))
+        .sort("topic_id")
+    )
+    inside = graph.weight_inside(paths[-1])
+    members = pl.DataFrame(
+        {
+            "topic_id": paths[-1],
+            "attention": attentions,
+            "weight_inside": inside.round(4),
+            "weight_outside": np.abs(graph.degrees() - inside).round(4),
+        }
+    ).sort("topic_id", "attention")
+    build.insert(TOPIC_MEMBERS, members)
+    names = name_topics(build, topics, members.select("topic_id", "attention", strength="weight_inside"))
+    build.insert(LOUVAIN_HIERARCHY, topics.with_columns(name=pl.col("topic_id").replace_strict(names)))
+    build.insert(
+        TOPIC_PATHS,
+        """
+        WITH RECURSIVE above AS (
+            SELECT topic_id, topic_id AS ancestor_id FROM louvain_hierarchy
+            UNION ALL
+            SELECT above.topic_id, parent_id FROM above JOIN louvain_hierarchy AS up ON up.topic_id = ancestor_id
+            WHERE parent_id IS NOT NULL
+        )
+        FROM above ORDER BY ALL
+        """,
+    )

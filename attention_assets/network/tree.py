@@ -1,0 +1,78 @@
+"""Growing the tree of topics: split the network into communities, then each large one again.
+
+A tree is held as paths: entry [d, v] is node v's topic at depth d, and its leaf from there on down.
+"""
+
+import numpy as np
+
+from attention_assets.network.graph import Graph
+from attention_assets.network.louvain import absorb_small, communities, dendrogram, renumber, settle
+from attention_assets.network.with_cdlib import find_communities
+from attention_assets.settings.network import Hierarchy
+
+NEW = -1
+"""In the previous build's paths: a node that it did not place."""
+LARGEST_SHARE = 0.8
+"""A split that leaves more of a topic in one community is discarded."""
+OVERGROWTH = 1.5
+"""A leaf of the previous build is split only at this multiple of `split_size`, so that none flickers at the limit."""
+
+
+def grow(graph: Graph, settings: Hierarchy, seed: int, before: np.ndarray | None = None) -> np.ndarray:
+    """The paths, with topics numbered from 0, the root. Given the previous build's paths, start from those."""
+    rows, topics = [np.zeros(graph.size, np.int32)], 1
+    waiting: list[tuple[Graph, np.ndarray, int, list[np.ndarray]]] = [(graph, np.arange(graph.size), 0, [])]
+    while waiting:
+        part, nodes, depth, levels = waiting.pop()
+        if not levels:
+            earlier = None if before is None else before[min(depth + 1, len(before) - 1) :, nodes]
+            levels = top_levels(part, settings, seed, earlier) if depth == 0 else _split(part, settings, seed, earlier)
+        if not levels[0].any():
+            # A lone child is merged into its parent.
+            if len(levels) > 1:
+                waiting.append((part, nodes, depth, levels[1:]))
+            continue
+        if depth + 1 == len(rows):
+            rows.append(np.full(graph.size, NEW, np.int32))
+        rows[depth + 1][nodes] = topics + levels[0]
+        topics += levels[0].max() + 1
+        for members, child in part.parts(levels[0]):
+            finer = [labels for labels in (renumber(level[members]) for level in levels[1:]) if labels.any()]
+            waiting.append((child, nodes[members], depth + 1, finer))
+    for depth in range(1, len(rows)):
+        rows[depth] = np.where(rows[depth] == NEW, rows[depth - 1], rows[depth])
+    return np.stack(rows)
+
+
+def top_levels(graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None = None) -> list[np.ndarray]:
+    """The communities of a graph, as nested levels from the coarsest."""
+    if settings.algorithm != "louvain":
+        levels = [renumber(find_communities(graph, settings.algorithm, seed))]
+    elif earlier is not None:
+        is_new = earlier[0] == NEW
+        start = np.where(is_new, NEW - np.arange(graph.size), earlier[0])
+        inertia = np.where(is_new, 0.0, settings.inertia)
+        levels = [settle(graph, start, inertia, seed, settings.resolution, [])]
+    elif settings.every_level:
+        levels = dendrogram(graph, seed, settings.resolution)[::-1]
+    else:
+        levels = [communities(graph, seed, settings.resolution)]
+    if len(levels) > 1:
+        return levels
+    return [absorb_small(graph, levels[0], settings.min_size)]
+
+
+def _split(graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None) -> list[np.ndarray]:
+    whole = [np.zeros(graph.size, np.int32)]
+    limit: float = settings.split_size
+    if earlier is not None and (known := earlier[0][earlier[0] != NEW]).size:
+        if known.min() < known.max() and _is_worthwhile(levels := top_levels(graph, settings, seed, earlier)):
+            return levels
+        limit *= OVERGROWTH
+    if graph.size >= limit and _is_worthwhile(levels := top_levels(graph, settings, seed)):
+        return levels
+    return whole
+
+
+def _is_worthwhile(levels: list[np.ndarray]) -> bool:
+    return bool(np.bincount(levels[0]).max() <= LARGEST_SHARE * len(levels[0]))
