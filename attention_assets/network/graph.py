@@ -28,6 +28,12 @@ class Graph(NamedTuple):
     def size(self) -> int:
         return len(self.starts) - 1
 
+    def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Source, target and weight of each edge, once."""
+        sources = np.repeat(np.arange(self.size), np.diff(self.starts))
+        once = sources < self.targets
+        return sources[once], self.targets[once], self.weights[once]
+
     def degrees(self) -> np.ndarray:
         return _degrees(self.starts, self.weights)
 
@@ -36,9 +42,10 @@ class Graph(NamedTuple):
         return _weight_inside(*self, labels)
 
     def parts(self, labels: np.ndarray) -> Iterator[tuple[np.ndarray, "Graph"]]:
-        """For each label from 0 up, its nodes in ascending order, and the graph among them, renumbered from 0."""
-        number = np.empty(self.size, np.int32)
-        for nodes in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
+        """For each label but the negative ones, its nodes in ascending order, and the graph among them."""
+        number, chosen = np.empty(self.size, np.int32), np.flatnonzero(labels >= 0)
+        ordered = chosen[np.argsort(labels[chosen], kind="stable")]
+        for nodes in np.split(ordered, np.flatnonzero(np.diff(labels[ordered])) + 1):
             yield nodes, Graph(*_subgraph(*self, labels, nodes, number))
 
     def modularity(self, labels: np.ndarray, resolution: float = 1.0) -> float:

@@ -1,23 +1,42 @@
 """The step that turns the network into the tables of topics."""
 
+import hashlib
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from attention_assets.identity import issue_ids, match_groups
 from attention_assets.interests.naming import name_topics
+from attention_assets.network.archive import keep_build, last_published
 from attention_assets.network.graph import Graph
-from attention_assets.network.tree import grow
+from attention_assets.network.quality import score_topics
+from attention_assets.network.refresh import Memory, Start, refresh
+from attention_assets.network.tree import NEW
+from attention_assets.settings.network import Hierarchy
 from attention_assets.step import Build
-from attention_assets.tables.network import LOUVAIN_HIERARCHY, TOPIC_MEMBERS, TOPIC_PATHS, UNPLACED_ATTENTIONS
+from attention_assets.tables.network import (
+    LOUVAIN_HIERARCHY,
+    TOPIC_MEMBERS,
+    TOPIC_PATHS,
+    TOPIC_QUALITY,
+    UNPLACED_ATTENTIONS,
+)
 
 NO_EDGE = "no edge: no attention shares enough of its users (network.min_shared_users), or too many users have it"
 
 
 def build_hierarchy(build: Build) -> None:
     attentions, graph = _read_network(build)
+    last, digests = last_published(build), _digests(build, attentions, graph)
+    start = Start("fresh", reason="the network is empty")
     if graph.size:
-        paths = _with_lasting_ids(build, attentions, grow(graph, build.settings.hierarchy, build.settings.seed))
+        before = _previous_paths(build)
+        start, paths = refresh(graph, build.settings.hierarchy, build.settings.seed, before, _memory(last, digests))
+        paths = _with_lasting_ids(build, attentions, paths)
         _write_tree(build, attentions, graph, paths)
+        build.progress("scoring topics")
+        build.insert(TOPIC_QUALITY, score_topics(graph, paths))
     else:
         build.notes.append(
             "There are no topics, because the network is empty; unplaced_attentions has each attention's reason. "
@@ -31,6 +50,11 @@ def build_hierarchy(build: Build) -> None:
         """,
         no_edge=NO_EDGE,
     )
+    same_leaf = build.value("""
+        SELECT avg((now.topic_id = was.topic_id)::INTEGER)
+        FROM topic_members AS now JOIN previous.topic_members AS was USING (attention)
+    """)
+    keep_build(build, start._asdict() | digests | {"same_leaf": same_leaf})
 
 
 def _read_network(build: Build) -> tuple[pl.Series, Graph]:
@@ -50,15 +74,45 @@ def _read_network(build: Build) -> tuple[pl.Series, Graph]:
     return attentions, Graph.from_edges(len(attentions), *(column.to_numpy() for column in edges))
 
 
+def _digests(build: Build, attentions: pl.Series, graph: Graph) -> dict[str, str]:
+    network = hashlib.sha256(attentions.str.join("\n").item().encode())
+    for array in graph:
+        network.update(array.data)
+    shape = build.settings.hierarchy.model_dump(exclude=Hierarchy.OF_WARM_STARTS)
+    settings = hashlib.sha256(repr([shape, build.settings.network, build.settings.seed]).encode())
+    return {"network_digest": network.hexdigest()[:20], "settings_digest": settings.hexdigest()[:20]}
+
+
+def _memory(last: dict[str, Any], digests: dict[str, str]) -> Memory:
+    same = {name: last.get(name) == digest for name, digest in digests.items()}
+    return Memory(same["network_digest"], same["settings_digest"], last.get("builds_since_cold", 0))
+
+
+def _previous_paths(build: Build) -> np.ndarray | None:
+    parents = build.frame("SELECT topic_id, parent_id, depth FROM previous.louvain_hierarchy ORDER BY topic_id")
+    if parents.is_empty():
+        return None
+    leaves = build.frame(
+        "SELECT coalesce(topic_id, $new) FROM nodes LEFT JOIN previous.topic_members USING (attention) ORDER BY node",
+        new=NEW,
+    )
+    ids, parent_ids, depths = (column.fill_null(NEW).to_numpy() for column in parents)
+    rows = [leaves.to_series().to_numpy()]
+    for depth in range(depths.max(), 0, -1):
+        at = np.searchsorted(ids, rows[-1])
+        rows.append(np.where((rows[-1] != NEW) & (depths[at] == depth), parent_ids[at], rows[-1]))
+    return np.stack(rows[::-1])
+
+
 def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) -> np.ndarray:
     current = pl.concat(pl.DataFrame({"group": row, "member": attentions}) for row in paths).unique()
     previous = build.frame("""
         SELECT ancestor_id AS "group", attention AS member
         FROM previous.topic_members JOIN previous.topic_paths USING (topic_id)
     """)
-    topics = list(range(paths.max() + 1))
+    topics = np.unique(paths).tolist()
     ids = issue_ids(build, "topic_id", topics, match_groups(current, previous))
-    return np.array([ids[topic] for topic in topics], np.int32)[paths]
+    return np.array([ids[topic] for topic in topics], np.int32)[np.searchsorted(topics, paths)]
 
 
 def _write_tree(build: Build, attentions: pl.Series, graph: Graph, paths: np.ndarray) -> None:

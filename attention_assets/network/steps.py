@@ -19,8 +19,16 @@ STEPS = [
         build=build_hierarchy,
         group="network",
         needs=[tables.USER_ATTENTION_NETWORK, USER_ATTENTIONS],
-        companions=[tables.TOPIC_PATHS, tables.UNPLACED_ATTENTIONS],
-        settings=["hierarchy", "seed", "min_users"],
+        companions=[
+            tables.TOPIC_PATHS,
+            tables.UNPLACED_ATTENTIONS,
+            tables.TOPIC_QUALITY,
+            tables.HIERARCHY_BUILDS,
+            tables.TOPIC_HISTORY,
+            tables.MEMBER_HISTORY,
+            tables.TOPIC_EVENTS,
+        ],
+        settings=["hierarchy", "network", "seed", "min_users", "retention_days"],
         overrides=["topic_names"],
     ),
 ]

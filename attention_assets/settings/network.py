@@ -22,6 +22,8 @@ class Hierarchy(Section):
     """How the network is split into topics."""
 
     PUBLISHED: ClassVar[dict[str, Any]] = {"every_level": True, "split_size": 1000, "min_size": 1, "warm_start": False}
+    OF_WARM_STARTS: ClassVar[set[str]] = {"warm_start", "inertia", "compare_every", "max_drift"}
+    """A change to any other setting makes the next build start afresh."""
 
     algorithm: Literal["louvain", "walktrap", "greedy_modularity", "label_propagation_raghavan"] = "louvain"
     """`louvain` is built in. The others are cdlib's: much slower, and without a warm start."""
