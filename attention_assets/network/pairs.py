@@ -1,6 +1,7 @@
 """Counting the users who have two attentions in one basket, a block of attentions at a time.
 
 Each attention's row is counted in a dense array, weighed and pruned before the next, so all pairs are never held.
+Indices are unsigned, which spares numba a check for negative ones on every read.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -11,8 +12,12 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+from attention_assets.network.prefetch import prefetch
+
 BLOCK_WORK = 4_000_000
 """Basket entries that one task reads."""
+_LOOK_AHEAD = 8
+_LOG2 = np.log2(np.arange(1 << 16).clip(1))
 
 
 class Block(NamedTuple):
@@ -21,19 +26,19 @@ class Block(NamedTuple):
     folder: Path
     first: int
     end: int
+    users: int
+    one_basket_each: bool
     strongest: int
     min_shared: int
 
 
 class _Index(NamedTuple):
-    basket_starts: np.ndarray
-    basket_users: np.ndarray
-    items: np.ndarray
-    item_starts: np.ndarray
-    item_baskets: np.ndarray
+    baskets: np.ndarray
+    """For each basket in turn its user, its size and its items, so that one jump in memory finds all three."""
+    starts: np.ndarray
+    places: np.ndarray
+    """`places[starts[i]:starts[i + 1]]` are where item i's baskets begin."""
     item_users: np.ndarray
-    totals: np.ndarray
-    """Users and baskets."""
 
 
 def count_pairs(
@@ -51,93 +56,112 @@ def count_pairs(
     `strongest`, each item gives only so many edges, and an edge comes twice if both its ends give it. With 0, every
     edge of positive weight comes once.
     """
-    index, work = _index(sizes, users, items)
-    for name, array in index._asdict().items():
+    sizes, users, items = (np.ascontiguousarray(array, np.int32).view(np.uint32) for array in (sizes, users, items))
+    for array in (sizes, users, items):
+        array.flags.writeable = False
+    *index, work = _invert(sizes, users, items, int(items.max()) + 1)
+    for name, array in zip(_Index._fields, index, strict=True):
         np.save(folder / f"{name}.npy", array)
+    distinct_users = 1 + int(np.count_nonzero(np.diff(users)))
     ends = (np.flatnonzero(np.diff(np.cumsum(work) // BLOCK_WORK)) + 1).tolist()
-    bounds = zip([0, *ends], [*ends, len(work)], strict=True)
-    return map_tasks(count_block, [Block(folder, first, end, strongest, min_shared) for first, end in bounds])
+    blocks = [
+        Block(folder, first, end, distinct_users, distinct_users == len(users), strongest, min_shared)
+        for first, end in zip([0, *ends], [*ends, len(work)], strict=True)
+    ]
+    return map_tasks(count_block, blocks)
 
 
 def count_block(block: Block) -> pl.DataFrame:
     index = _Index(*(np.load(block.folder / f"{name}.npy", mmap_mode="r") for name in _Index._fields))
-    edges = _count_rows(*index, block.first, block.end, block.strongest, block.min_shared)
+    edges = _count_rows(*index, _LOG2, *block[1:])
     return pl.DataFrame(dict(zip(["source", "target", "users", "weight"], edges, strict=True)))
 
 
-def _index(sizes: np.ndarray, users: np.ndarray, items: np.ndarray) -> tuple[_Index, np.ndarray]:
-    starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-    users, items = (np.require(array, np.int32, ["C", "W"]) for array in (users, items))
-    *inverted, work = _invert(starts, users, items)
-    totals = np.array([1 + np.count_nonzero(np.diff(users)), len(users)])
-    return _Index(starts, users, items, inverted[0], inverted[1], inverted[2], totals), work
-
-
 @njit(cache=True, nogil=True)
-def _invert(starts: np.ndarray, users: np.ndarray, items: np.ndarray) -> tuple:
-    """Each item's baskets, its distinct users, and the entries that its row has to read."""
-    size = items.max() + 1
-    item_starts = np.zeros(size + 1, np.int64)
+def _invert(sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int) -> tuple:
+    """The arrays of `_Index`, and the entries that each item's row has to read."""
+    starts = np.zeros(size + 1, np.int64)
     for item in items:
-        item_starts[item + 1] += 1
-    item_starts = np.cumsum(item_starts)
-    free, baskets = item_starts.copy(), np.empty(len(items), np.int32)
-    item_users, last_user, work = np.zeros(size, np.int32), np.full(size, -1, np.int32), np.zeros(size, np.int64)
+        starts[item + 1] += 1
+    starts = np.cumsum(starts)
+    baskets, places = np.empty(len(items) + 2 * len(users), np.uint32), np.empty(len(items), np.int64)
+    free, work = starts.copy(), np.zeros(size, np.int64)
+    item_users, last_user = np.zeros(size, np.uint32), np.full(size, -1, np.int32)
+    read = 0
     for basket in range(len(users)):
-        for item in items[starts[basket] : starts[basket + 1]]:
-            baskets[free[item]] = basket
+        place = read + 2 * basket
+        baskets[place], baskets[place + 1] = users[basket], sizes[basket]
+        for at in range(sizes[basket]):
+            item = items[read + at]
+            prefetch(places, free[items[min(read + at + 2 * _LOOK_AHEAD, len(items) - 1)]])
+            baskets[place + 2 + at], places[free[item]] = item, place
             free[item] += 1
             item_users[item] += last_user[item] != users[basket]
             last_user[item] = users[basket]
-            work[item] += starts[basket + 1] - starts[basket]
-    return item_starts, baskets, item_users, work
+            work[item] += sizes[basket]
+        read += sizes[basket]
+    return baskets, starts, places, item_users, work
 
 
 @njit(cache=True, nogil=True)
 def _count_rows(
+    baskets: np.ndarray,
     starts: np.ndarray,
-    users: np.ndarray,
-    items: np.ndarray,
-    item_starts: np.ndarray,
-    item_baskets: np.ndarray,
+    places: np.ndarray,
     item_users: np.ndarray,
-    totals: np.ndarray,
+    log2: np.ndarray,
     first: int,
     end: int,
+    users: int,
+    one_basket_each: bool,
     strongest: int,
     min_shared: int,
 ) -> tuple:
-    size = len(item_users)
-    room = (end - first) * min(strongest, size) if strongest else min((end - first) * size, BLOCK_WORK + size)
+    size, log2_users = len(item_users), np.log2(users)
+    room = (end - first) * min(strongest, size) if strongest else BLOCK_WORK + size
     source, target, shared = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32)
     weight = np.empty(room)
-    counts, met, last_visit = np.zeros(size, np.int32), np.empty(size + 1, np.int32), np.zeros(size, np.int64)
+    counts, met = np.zeros(size, np.uint32), np.empty(size + 1, np.uint32)
+    last_visit = np.zeros(0 if one_basket_each else size, np.uint32)
     kept = visit = 0
     for row in range(first, end):
-        count, user = 0, -1
-        for basket in item_baskets[item_starts[row] : item_starts[row + 1]]:
-            visit += users[basket] != user
-            user = users[basket]
-            for other in items[starts[basket] : starts[basket + 1]]:
+        count, user, least = np.uint64(0), -1, 0 if strongest else row
+        for entry in range(starts[row], starts[row + 1]):
+            ahead = places[min(entry + _LOOK_AHEAD, len(places) - 1)]
+            prefetch(baskets, ahead)
+            prefetch(baskets, ahead + 16)
+            place = places[entry]
+            visit += baskets[place] != user
+            user = baskets[place]
+            for at in range(np.uint64(place + 2), np.uint64(place + 2 + baskets[place + 1])):
+                other = baskets[at]
+                counted = other >= least
+                if not one_basket_each:
+                    counted &= last_visit[other] != visit
+                    last_visit[other] = visit
                 met[count] = other
-                count += counts[other] == 0
-                counts[other] += last_visit[other] != visit
-                last_visit[other] = visit
-        row_start = kept
-        for other in met[:count]:
+                count += np.uint64(counted & (counts[other] == 0))
+                counts[other] += counted
+        row_start, weakest = kept, 0.0
+        for number in range(count):
+            other = met[number]
             both, counts[other] = counts[other], 0
             either = item_users[row] + item_users[other]
-            if other == row or both < min_shared or either >= totals[0] or (not strongest and other < row):
+            value = (log2[both + 1] if both + 1 < len(log2) else np.log2(both + 1)) * (
+                log2_users - (log2[either] if either < len(log2) else np.log2(either))
+            )
+            if value < weakest or other == row or both < min_shared or either >= users:
                 continue
-            value = np.log2(1.0 + both) * np.log2(totals[0] / either)
-            at = kept
+            slot = kept
             kept += not strongest or kept - row_start < strongest
-            while strongest and at > row_start and (value, -other) > (weight[at - 1], -target[at - 1]):
-                if at < kept:
-                    target[at], shared[at], weight[at] = target[at - 1], shared[at - 1], weight[at - 1]
-                at -= 1
-            if at < kept:
-                target[at], shared[at], weight[at] = other, both, value
-        for at in range(row_start, kept):
-            source[at], target[at] = min(row, target[at]), max(row, target[at])
-    return source[:kept].copy(), target[:kept].copy(), shared[:kept].copy(), weight[:kept].copy()
+            while strongest and slot > row_start and (value, target[slot - 1]) > (weight[slot - 1], np.int32(other)):
+                if slot < kept:
+                    target[slot], shared[slot], weight[slot] = target[slot - 1], shared[slot - 1], weight[slot - 1]
+                slot -= 1
+            if slot < kept:
+                target[slot], shared[slot], weight[slot] = other, both, value
+            if strongest and kept - row_start == strongest:
+                weakest = weight[kept - 1]
+        for slot in range(row_start, kept):
+            source[slot], target[slot] = min(row, target[slot]), max(row, target[slot])
+    return source[:kept], target[:kept], shared[:kept], weight[:kept]
