@@ -120,7 +120,7 @@ class _Traffic:
         second = np.minimum(starts[session] + elapsed - elapsed[np.arange(len(turn)) - turn], 86_399)
 
         # A repeat, such as a second page of results, is the search before it made again.
-        is_new = (turn == 0) | (rng.random(len(turn)) > (0.12 if source is self.planted else 0.33))
+        is_new = (turn == 0) | (rng.random(len(turn)) > (0.12 if source is self.planted else 0.27))
         new = source.searches(source.topics(users, progress, rng)[session[is_new]], rng)
         searches = _with_noise(new, rng)[np.cumsum(is_new) - 1]
 

@@ -42,14 +42,14 @@ class TailSearches:
 
     def topics(self, users: Integers, progress: float, rng: np.random.Generator) -> Integers:
         taste = rng.geometric(0.2, len(users))
-        return power_law(uniform(self.seed, users, taste, 2), 1500, 1.5)
+        return power_law(uniform(self.seed, users, taste, 2), 2200, 1.5)
 
     def searches(self, topics: Integers, rng: np.random.Generator) -> pl.DataFrame:
         """Topics stray within their family of 8, and more rarely of 64, which nests them."""
         stray = rng.random(len(topics))
         family = np.select([stray < 0.05, stray < 0.2], [64, 8], 1)
         topics = topics // family * family + rng.integers(family)
-        rank = power_law(rng.random(len(topics)), 1, 0.24)
+        rank = power_law(rng.random(len(topics)), 1, 0.14)
         length = 1 + np.minimum(np.log2(1 + rank), 1 + 4.5 * uniform(topics, rank) ** 1.6).astype(np.int64)
         numbers = np.full((MOST_WORDS, len(topics)), -1)
         for place in range(MOST_WORDS):
