@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from attention_assets.cli import build, setup
+from attention_assets.cli import build, explain, setup
 from attention_assets.errors import UserError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 
 for command in (setup.init, setup.demo, build.run, build.status, build.ui):
     app.command(rich_help_panel="Build")(command)
+app.command(rich_help_panel="Understand")(explain.explain)
 
 
 def main() -> None:

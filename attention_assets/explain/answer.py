@@ -1,0 +1,80 @@
+"""The entry point: from an id or a name to an explanation of each match."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import duckdb
+
+from attention_assets.explain.cluster import explain_cluster
+from attention_assets.explain.corrections import OverridesFile
+from attention_assets.explain.keyword import explain_keyword
+from attention_assets.explain.matching import find, near
+from attention_assets.explain.missing import INPUT_KINDS, explain_missing
+from attention_assets.explain.privacy import WITHHELD, public, withhold
+from attention_assets.explain.reader import Reader
+from attention_assets.explain.result import Answer, Explanation, Kind, Match
+from attention_assets.explain.searches import explain_query, explain_site, explain_user
+from attention_assets.explain.topic import explain_topic
+from attention_assets.folder import DataFolder
+
+EXPLAINED_IN_FULL = 3
+
+_EXPLAINERS: dict[Kind, Callable[[Reader, OverridesFile, str], Explanation]] = {
+    "keyword": explain_keyword,
+    "topic": explain_topic,
+    "cluster": explain_cluster,
+    "query": explain_query,
+    "site": explain_site,
+    "user": explain_user,
+}
+
+
+def explain(
+    db: duckdb.DuckDBPyConnection,
+    text: str,
+    kind: Kind | None = None,
+    min_users: int | None = None,
+    folder: DataFolder | None = None,
+) -> Answer:
+    """Explain whatever has this id or name.
+
+    With `min_users`, the answer holds no user id and no word, query or site of fewer users; it still gives file and
+    line. With the `folder`, it knows what overrides.toml blocks, and the values of the settings that it names.
+    """
+    reader = Reader(db)
+    overrides = OverridesFile(folder and folder.overrides, quotable=min_users is None)
+    matches = find(reader, text, kind)
+    explanations = [_EXPLAINERS[match.kind](reader, overrides, match.id) for match in matches[:EXPLAINED_IN_FULL]]
+    suggestions = []
+    if not matches:
+        explanations += _first_missing(reader, overrides, folder, text, kind)
+        suggestions = near(reader, text, kind, min_users or 1)
+    answer = Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions)
+    return answer if min_users is None else _for_sharing(reader, answer, min_users)
+
+
+def _first_missing(
+    reader: Reader, overrides: OverridesFile, folder: DataFolder | None, text: str, kind: Kind | None
+) -> list[Explanation]:
+    for each in INPUT_KINDS:
+        # Rows that hold the whole query also hold its words, so the search for a keyword has found them.
+        is_asked = kind == each or (kind is None and each != "query")
+        if is_asked and (found := explain_missing(reader, overrides, folder, text, each)):
+            return [found]
+    return []
+
+
+def _for_sharing(reader: Reader, answer: Answer, min_users: int) -> Answer:
+    return replace(
+        answer,
+        explanations=[withhold(reader, explanation, min_users) for explanation in answer.explanations],
+        more_matches=[
+            match if _is_public(reader, match, min_users) else Match(match.kind, WITHHELD, WITHHELD)
+            for match in answer.more_matches
+        ],
+    )
+
+
+def _is_public(reader: Reader, match: Match, min_users: int) -> bool:
+    counted_as = {"keyword": "attention", "query": "query", "site": "site"}.get(match.kind)
+    return bool(public(reader, counted_as, [match.id], min_users)) if counted_as else match.kind != "user"

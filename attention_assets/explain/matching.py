@@ -1,0 +1,71 @@
+"""Finding things in the models by id or name, and those with a name close to it."""
+
+from attention_assets.explain.reader import Reader
+from attention_assets.explain.result import KINDS, Kind, Match
+from attention_assets.text import normalise, site_of
+
+SUGGESTIONS = 8
+
+_KEYWORD_IDS = """SELECT keyword_id FROM keywords WHERE keyword = $normal OR synset = $normal
+    UNION SELECT keyword_id FROM names WHERE list_contains(spellings, $normal)
+    UNION SELECT keyword_id FROM keywords
+        SEMI JOIN (FROM word_senses WHERE word = $normal AND queries > 0) USING (synset)"""
+_ATTENTIONS = f"FROM attentions WHERE lower(attention) = $normal OR keyword_id IN ({_KEYWORD_IDS})"
+
+_EXACT: dict[Kind, str] = {
+    "keyword": f"""SELECT attention, attention {_ATTENTIONS}
+        ORDER BY attention != $text, lower(attention) != $normal, users DESC, attention""",
+    "topic": """SELECT topic_id::TEXT, name FROM louvain_hierarchy
+        WHERE topic_id::TEXT = $normal OR lower(name) = $normal ORDER BY size DESC, topic_id""",
+    "cluster": """SELECT cluster_id::TEXT, name FROM cluster_summaries
+        WHERE cluster_id::TEXT = $normal OR lower(name) = $normal ORDER BY frequency DESC, cluster_id""",
+    "query": "SELECT query, query FROM query_keywords WHERE query = $normal LIMIT 1",
+    "site": """SELECT site, site FROM site_categories WHERE site IN ($text, $normal, $host)
+        ORDER BY site != $text, site != $normal LIMIT 1""",
+    "user": "SELECT user_id, user_id FROM user_attentions WHERE user_id = $text LIMIT 1",
+}
+_HOLDING: dict[Kind, str] = {
+    "topic": f"""SELECT topic_id::TEXT, name FROM louvain_hierarchy JOIN topic_members USING (topic_id)
+        JOIN ({_ATTENTIONS}) USING (attention) GROUP BY topic_id, name ORDER BY max(users) DESC, topic_id""",
+    "cluster": f"""SELECT cluster_id::TEXT, name FROM cluster_summaries JOIN clusters USING (cluster_id)
+        JOIN taxonomy_synsets s USING (synset) WHERE synset = $normal OR synset IN (SELECT synset {_ATTENTIONS})
+        GROUP BY cluster_id, name ORDER BY max(s.users) DESC, cluster_id""",
+}
+_NAMES: dict[Kind, str] = {
+    "keyword": "SELECT attention AS id, attention AS name, users FROM attentions WHERE users >= $least",
+    "topic": """SELECT topic_id::TEXT AS id, name, users
+        FROM louvain_hierarchy JOIN topic_summaries USING (topic_id)""",
+    "cluster": "SELECT cluster_id::TEXT AS id, name, frequency AS users FROM cluster_summaries",
+    "site": "SELECT site AS id, site AS name, users FROM site_categories WHERE users >= $least",
+}
+
+
+def find(reader: Reader, text: str, kind: Kind | None = None) -> list[Match]:
+    """Everything with that id or name. Asked for a topic or cluster, a keyword stands for the one that holds it."""
+    found = [match for each in ([kind] if kind else KINDS) for match in _matches(reader, each, _EXACT[each], text)]
+    if not found and kind in _HOLDING:
+        return _matches(reader, kind, _HOLDING[kind], text)
+    return found
+
+
+def near(reader: Reader, text: str, kind: Kind | None = None, min_users: int = 1) -> list[Match]:
+    """Names that hold the text or are spelt much like it. No user id is ever suggested."""
+    kinds = [each for each in _NAMES if kind in (None, each) or (kind, each) == ("query", "keyword")]
+    if not kinds or not normalise(text):
+        return []
+    names = " UNION ALL ".join(f"SELECT '{each}' AS kind, * FROM ({_NAMES[each]})" for each in kinds)
+    rows = reader.rows(
+        f"""SELECT kind, id, name FROM (
+            SELECT *, greatest(jaro_winkler_similarity(lower(name), $normal, 0.85),
+                0.9 * contains(' ' || translate(lower(name), ',.:()', '     ') || ' ', ' ' || $normal || ' ')::INT
+            ) AS likeness FROM ({names}))
+        WHERE likeness > 0 ORDER BY likeness + ln(1 + users) / 200 DESC, kind, id LIMIT {SUGGESTIONS}""",
+        normal=normalise(text),
+        least=min_users,
+    )
+    return [Match(**row) for row in rows]
+
+
+def _matches(reader: Reader, kind: Kind, sql: str, text: str) -> list[Match]:
+    found = reader.mapping(sql, text=text, normal=normalise(text), host=site_of(text))
+    return [Match(kind, *row) for row in found.items()]

@@ -1,0 +1,130 @@
+"""Something that the input holds and the models do not: which filter removed it, and that filter's setting."""
+
+import re
+from operator import attrgetter
+
+from attention_assets.explain.corrections import OverridesFile
+from attention_assets.explain.evidence import EXAMPLES
+from attention_assets.explain.reader import Reader
+from attention_assets.explain.result import Explanation, Kind, Row, Section
+from attention_assets.folder import DataFolder
+from attention_assets.senses.stopwords import STOP_WORDS
+from attention_assets.text import normalise, normalise_sql, site_of, site_sql
+
+INPUT_KINDS: tuple[Kind, ...] = ("keyword", "query", "site", "user")
+TRACED_ROWS = 2_000
+BLOCKING = {
+    "keyword": "blocked_keywords",
+    "query": "blocked_keywords",
+    "site": "blocked_sites",
+    "user": "blocked_users",
+}
+
+_HOLDS = {
+    "keyword": "regexp_matches(query, $pattern)",
+    "query": f"regexp_matches(query, $pattern) AND {normalise_sql('query')} = $id",
+    "site": f"contains(lower(click), $id) AND $id IN ({site_sql('click')}, lower(click))",
+    "user": "user_id = $id",
+}
+
+
+def explain_missing(
+    reader: Reader, overrides: OverridesFile, folder: DataFolder | None, text: str, kind: Kind
+) -> Explanation | None:
+    """None if the input does not hold it either."""
+    spelt = {"user": str, "site": site_of}.get(kind, normalise)
+    name = spelt(text)
+    if not name:
+        return None
+    _trace(reader, kind, name)
+    examples = reader.rows(
+        f"""SELECT file, line, log_date AS date, user_id, query, reason AS set_aside_as FROM traced
+        ORDER BY row_number() OVER (PARTITION BY reason, query ORDER BY file, line), file, line LIMIT {EXAMPLES}"""
+    ) or _supplied_rows(reader, kind, name)
+    is_blocked = name in map(spelt, overrides.listed(BLOCKING[kind]))
+    if not examples and not is_blocked:
+        return None
+    filters = _row_filters(reader)
+    if is_blocked:
+        filters.insert(0, {"filter": "blocked", "setting": f"{BLOCKING[kind]} in overrides.toml", "rows": None})
+    read_as = _read_as(reader, name) if kind == "keyword" else []
+    kept = reader.value("SELECT count(*) FROM traced WHERE reason IS NULL AND log_date IN (FROM model_days)")
+    if (kept or not filters) and not is_blocked:
+        filters.insert(0, _model_filter(reader, folder, kind, name, bool(read_as)) | {"rows": kept or None})
+    total, users = reader.row("SELECT count(*), count(DISTINCT user_id) FROM traced").values()
+    note = f"Counted over the first {TRACED_ROWS:,} rows found." if total == TRACED_ROWS else ""
+    sections = [Section("Why it is missing", rows=filters, note=note), Section("Read as part of", rows=read_as)]
+    can_be_a_name = kind in ("keyword", "query") and kept and not is_blocked
+    corrections = [overrides.assign("To keep it, as a name", "names", name, [])] if can_be_a_name else []
+    return Explanation(kind, name, name, users, [*filter(None, sections)], corrections, examples)
+
+
+def _trace(reader: Reader, kind: Kind, name: str) -> None:
+    """Fill the temporary table `traced` with raw rows that hold it, and why each was set aside if it was."""
+    words = r"[\s\pZ]+".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", word) for word in name.split())
+    reader.run(
+        f"""CREATE OR REPLACE TEMP TABLE traced AS
+        WITH found AS MATERIALIZED (FROM raw_log WHERE {_HOLDS[kind]} LIMIT {TRACED_ROWS})
+        SELECT file, line, found.log_date, user_id, {normalise_sql("query")} AS query, reason
+        FROM found LEFT JOIN rejected_rows USING (file, line)""",
+        id=name,
+        pattern=rf"(?i)(?:^|[^\pL\pN]){words}(?:$|[^\pL\pN])",
+    )
+
+
+def _supplied_rows(reader: Reader, kind: Kind, name: str) -> list[Row]:
+    holds = {"keyword": "lower(attention) = $id", "user": "user_id = $id"}.get(kind, "false")
+    sql = f"SELECT file, line, user_id, attention FROM supplied_profiles WHERE {holds} ORDER BY ALL LIMIT {EXAMPLES}"
+    return reader.rows(sql, id=name)
+
+
+def _row_filters(reader: Reader) -> list[Row]:
+    return reader.rows(
+        """SELECT coalesce('row set aside: ' || reason, 'outside the days that the models cover') AS filter,
+            CASE WHEN reason IS NULL THEN 'window.days, window.as_of' END AS setting, count(*) AS rows
+        FROM traced WHERE reason IS NOT NULL OR log_date NOT IN (FROM model_days)
+        GROUP BY reason ORDER BY rows DESC, filter"""
+    )
+
+
+def _read_as(reader: Reader, name: str) -> list[Row]:
+    """The keywords whose spans share a word with it."""
+    return reader.rows(
+        f"""WITH spans AS (
+            SELECT keyword_id, query, split(query, ' ')[first_word + 1:last_word + 1] AS words
+            FROM query_keywords WHERE query IN (SELECT query FROM traced))
+        SELECT attention, count(DISTINCT query) AS queries FROM spans JOIN keywords USING (keyword_id)
+        WHERE list_has_any(words || regexp_split_to_array(array_to_string(words, ' '), '[^\\pL\\pN]+'), $words)
+        GROUP BY 1 ORDER BY queries DESC, attention LIMIT {EXAMPLES}""",
+        words=name.split(),
+    )
+
+
+def _model_filter(reader: Reader, folder: DataFolder | None, kind: Kind, name: str, is_absorbed: bool) -> Row:
+    """Why rows that were kept gave the models nothing."""
+    words = name.replace("'", "").split()
+    if kind == "user" or kind == "site":
+        why, setting = "none of its searches in the window has a keyword", None
+    elif all(word in STOP_WORDS for word in words):
+        why, setting = "stop word", "none; the list is built in"
+    elif all(word in STOP_WORDS or re.fullmatch(r"[a-z]|[\d\W]+(st|nd|rd|th)?", word) for word in words):
+        why, setting = "a number, a sign or a single letter", "none; the rule is built in"
+    elif is_absorbed:
+        why, setting = "its words were read as other keywords", _setting(folder, "senses.word_forms", "names.learn")
+    elif not reader.value("SELECT usable FROM log_usability"):
+        why, setting = "WordNet knows too little of the log", _setting(folder, "names.understood_queries")
+    else:
+        why = "it is outside WordNet, or too many of its queries' words are"
+        setting = _setting(folder, "senses.keep_unknown_words", "senses.known_words")
+    return {"filter": why, "setting": setting}
+
+
+def _setting(folder: DataFolder | None, *keys: str) -> str:
+    """With their values, where the folder is known."""
+    if folder is None:
+        return ", ".join(keys)
+    from attention_assets.settings import load_settings
+    from attention_assets.settings.template import toml_value
+
+    settings = load_settings(folder)
+    return ", ".join(f"{key} = {toml_value(attrgetter(key)(settings))}" for key in keys)

@@ -1,0 +1,77 @@
+"""Withholding user ids, and words, queries and sites of few users, from an explanation that others will see."""
+
+from dataclasses import replace
+
+from attention_assets.explain.reader import Reader
+from attention_assets.explain.result import Explanation, Row, Section
+
+WITHHELD = "(withheld)"
+
+USERS_OF = {
+    "attention": "SELECT attention AS text, users FROM attentions",
+    "synset": "SELECT synset AS text, users FROM taxonomy_synsets",
+    "query": "SELECT query AS text, count(DISTINCT user_id) AS users FROM cleaned_log GROUP BY query",
+    "site": "SELECT site AS text, count(DISTINCT user_id) AS users FROM cleaned_log GROUP BY site",
+}
+"""How many users each text of a kind has."""
+
+_KIND_OF = {
+    "attention": "attention",
+    "strongest_link": "attention",
+    "pulled_by": "attention",
+    "members": "attention",
+    "others": "attention",
+    "synset": "synset",
+    "seed": "synset",
+    "query": "query",
+    "site": "site",
+    "sites": "site",
+}
+"""The names under which an explanation holds users' text. Each section must keep to them."""
+_DROPPED = {"user_id", "typed", "spellings"}
+"""One user's own, or never counted by users."""
+_GIVES_AWAY = {"synset": ["gloss", "shared_hypernym"], "attention": ["is_a", "sense", "rival", "gloss"]}
+"""What would tell a withheld word as surely as the word itself."""
+
+
+def withhold(reader: Reader, explanation: Explanation, min_users: int) -> Explanation:
+    if explanation.kind == "user" or (explanation.users is not None and explanation.users < min_users):
+        why = "It is one user's" if explanation.kind == "user" else f"It has fewer than min_users = {min_users} users"
+        note = f"{why}, so only the rows are given. `attention explain` shows the rest to whoever has the data folder."
+        places = [{"file": row["file"], "line": row["line"]} for row in explanation.examples]
+        return Explanation(explanation.kind, WITHHELD, WITHHELD, None, [Section("Withheld", note=note)], [], places)
+    rows = [*explanation.examples, *(row for part in explanation.sections for row in (part.facts, *part.rows))]
+    asked = [correction.about for correction in explanation.corrections if correction.about]
+    rows.append({"members": asked})
+    allowed = {kind: public(reader, kind, _texts(rows, kind), min_users) for kind in USERS_OF}
+    return replace(
+        explanation,
+        sections=[
+            replace(part, facts=_masked(part.facts, allowed), rows=[_masked(row, allowed) for row in part.rows])
+            for part in explanation.sections
+        ],
+        corrections=[each for each in explanation.corrections if not each.about or each.about in allowed["attention"]],
+        examples=[_masked(row, allowed) for row in explanation.examples],
+    )
+
+
+def public(reader: Reader, kind: str, texts: list[str], min_users: int) -> set[str]:
+    """Those of the texts that enough users have."""
+    sql = f"SELECT text FROM ({USERS_OF[kind]}) WHERE list_contains($texts, text) AND users >= $least"
+    return set(reader.column(sql, texts=texts, least=min_users)) if texts else set()
+
+
+def _texts(rows: list[Row], kind: str) -> list[str]:
+    values = [value for row in rows for name, value in row.items() if value and _KIND_OF.get(name) == kind]
+    return sorted({text for value in values for text in (value if isinstance(value, list) else [value])})
+
+
+def _masked(row: Row, allowed: dict[str, set[str]]) -> Row:
+    masked = {name: value for name, value in row.items() if name not in _DROPPED}
+    for name in masked.keys() & _KIND_OF.keys():
+        value, shown = row[name], allowed[_KIND_OF[name]]
+        if isinstance(value, list):
+            masked[name] = [text if text in shown else WITHHELD for text in value]
+        elif value is not None and value not in shown:
+            masked |= {name: WITHHELD} | dict.fromkeys(masked.keys() & _GIVES_AWAY.get(name, []))
+    return masked
