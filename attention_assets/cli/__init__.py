@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from attention_assets.cli import build, explain, setup
+from attention_assets.cli import build, diff, explain, forget, setup
 from attention_assets.errors import UserError
 
 app = typer.Typer(
@@ -16,9 +16,10 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 
-for command in (setup.init, setup.demo, build.run, build.status, build.ui):
+for command in (setup.init, setup.demo, build.run, build.status, build.ui, forget.forget):
     app.command(rich_help_panel="Build")(command)
 app.command(rich_help_panel="Understand")(explain.explain)
+app.command(rich_help_panel="Understand")(diff.diff)
 
 
 def main() -> None:

@@ -134,8 +134,8 @@ class Pipeline:
             with transaction(cursor), threadpool_limits(1):
                 _clear(cursor, step, days)
                 step.build(build)
-                if step.kind == "source":
-                    _purge_days_off_the_calendar(cursor)
+                if step.kind == "source" and _purge_days_off_the_calendar(cursor):
+                    self.warehouse.compact_before_publishing()
                 cursor.execute(
                     "INSERT INTO build_steps SELECT ?, unnest(?::DATE[]), unnest(?), unnest(?), unnest(?), ?",
                     [step.name, keys, *map(list, zip(*prints, strict=True)), datetime.now(UTC).replace(tzinfo=None)],
@@ -160,11 +160,16 @@ def _clear(db: duckdb.DuckDBPyConnection, step: Step, days: list[date]) -> None:
             create(db, table)
 
 
-def _purge_days_off_the_calendar(db: duckdb.DuckDBPyConnection) -> None:
+def _purge_days_off_the_calendar(db: duckdb.DuckDBPyConnection) -> bool:
+    """Returns whether there were any."""
     [(first, last)] = db.execute("SELECT min(log_date), max(log_date) FROM source_days").fetchall()
     daily = [table.name for step in DAILY_STEPS for table in step.tables if not table.accumulates]
-    for name in [*daily, "build_steps"]:
-        db.execute(f"DELETE FROM {name} WHERE log_date NOT BETWEEN ? AND ?", [first or date.max, last or date.min])
+    span = [first or date.max, last or date.min]
+    deleted = [
+        db.execute(f"DELETE FROM {name} WHERE log_date NOT BETWEEN ? AND ?", span).fetchall()[0][0]
+        for name in [*daily, "build_steps"]
+    ]
+    return any(deleted)
 
 
 def _build_of(db: duckdb.DuckDBPyConnection) -> str | None:

@@ -23,6 +23,7 @@ class Warehouse:
         # Only the owner may look in: it holds whole search histories.
         folder.state.mkdir(mode=0o700, exist_ok=True)
         self.lock = FileLock(folder.state / "writer.lock", is_singleton=True)
+        self._holds_dropped_days = folder.state / "compact-before-publishing"
 
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -50,11 +51,17 @@ class Warehouse:
             with self.connect() as db:
                 # Closing would do this too, but would keep quiet about a full disk.
                 db.execute("CHECKPOINT warehouse")
+            if self._holds_dropped_days.exists():
+                compact(self.folder.working)
+                self._holds_dropped_days.unlink()
             with replacing(self.folder.published) as partial:
                 shutil.copyfile(self.folder.working, partial)
                 if self.folder.published.exists():
                     shutil.copymode(self.folder.published, partial)
                 _log_of(self.folder.published).unlink(missing_ok=True)
+
+    def compact_before_publishing(self) -> None:
+        self._holds_dropped_days.touch()
 
     def reset(self) -> None:
         """Forget all earlier work. The published file stays until the next build replaces it."""
@@ -88,8 +95,8 @@ class Warehouse:
         """What a killed writer left behind may be large, and holds personal data."""
         shutil.rmtree(self.folder.scratch, ignore_errors=True)
         for target in (self.folder.published, self.folder.working):
-            for leftover in target.parent.glob(f".{target.name}.*.partial*"):
-                leftover.unlink()
+            for leftover in target.parent.glob(f".*{target.name}.*.partial*"):
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
 
 
 @contextmanager
@@ -101,6 +108,16 @@ def transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
         db.rollback()
         raise
     db.commit()
+
+
+def compact(database: Path) -> None:
+    """Write the database anew. Until then, deleted rows stay readable in its freed blocks."""
+    with replacing(database) as rewritten:
+        with attach(database) as db:
+            db.execute("CHECKPOINT warehouse")
+            db.execute(f"ATTACH {literal(str(rewritten))} AS rewritten")
+            db.execute("COPY FROM DATABASE warehouse TO rewritten; CHECKPOINT rewritten")
+        shutil.copymode(database, rewritten)
 
 
 def create(db: duckdb.DuckDBPyConnection, table: Table, schema: str = "main") -> None:

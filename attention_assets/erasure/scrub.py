@@ -1,0 +1,61 @@
+"""Deleting some users' rows from a database, and every text that only they brought into it."""
+
+import duckdb
+
+from attention_assets.pipeline.steps import DAILY_STEPS, TABLES
+from attention_assets.tables.table import Table
+from attention_assets.warehouse.store import transaction
+
+_DAILY = {table.name for step in DAILY_STEPS for table in step.tables}
+
+_OWN_TEXTS = """
+CREATE TEMP TABLE own_texts AS
+WITH used AS (
+    SELECT user_id, unnest([query, site] || string_split(query, ' ')) AS text FROM cleaned_log
+    UNION ALL SELECT user_id, attention FROM supplied_profiles
+    UNION ALL SELECT user_id, unnest([attention, keyword, synset]) FROM search_keywords JOIN keywords USING (keyword_id)
+)
+SELECT text FROM used WHERE text IN (SELECT text FROM used WHERE user_id IN $users)
+GROUP BY text HAVING bool_and(user_id IN $users)
+"""
+
+
+def files_of(db: duckdb.DuckDBPyConnection, users: list[str]) -> set[str]:
+    found = db.execute(
+        """SELECT file FROM raw_log WHERE trim(user_id) IN $users
+           UNION SELECT file FROM supplied_profiles WHERE user_id IN $users""",
+        {"users": users},
+    )
+    return {file for (file,) in found.fetchall()}
+
+
+def scrub(db: duckdb.DuckDBPyConnection, users: list[str]) -> None:
+    """Needs no input file, so it works when a run cannot. Counts that included them wait for the next run."""
+    with transaction(db):
+        db.execute(_OWN_TEXTS, {"users": users})
+        for table in TABLES:
+            for schema in ("main", "previous") if table.remembered else ("main",):
+                _scrub_table(db, f"{schema}.{table.name}", table, users)
+        # Baskets name users by a number that the other users' ids would give away.
+        db.execute("DELETE FROM baskets; DELETE FROM build_steps WHERE log_date IS NULL; DELETE FROM state.published")
+        db.execute("DROP TABLE own_texts")
+
+
+def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: list[str]) -> None:
+    columns = {column.name: column.type for column in table.columns}
+    if columns.pop("user_id", None):
+        db.execute(f"DELETE FROM {name} WHERE trim(user_id) IN ?", [users])
+    if table.name in _DAILY:
+        # These are not built again, so only their own query may take a row away.
+        columns = {"query": "VARCHAR"} if "query" in columns and "user_id" not in table.column_names else {}
+    if "topic_id" in columns and columns.pop("name", None):
+        # Topics outlive the build, in the history, and keep their place without the name.
+        db.execute(
+            f"""UPDATE {name} t SET name = 'topic ' || topic_id
+                WHERE EXISTS (FROM own_texts WHERE contains(' ' || replace(t.name, ',', '') || ' ', ' ' || text || ' '))"""
+        )
+    for column, kind in columns.items():
+        if kind == "VARCHAR" and column not in ("file", "step", "kind", "digest"):
+            db.execute(f'DELETE FROM {name} WHERE "{column}" IN (FROM own_texts)')
+        elif kind == "VARCHAR[]":
+            db.execute(f'DELETE FROM {name} WHERE list_has_any("{column}", (SELECT list(text) FROM own_texts))')
