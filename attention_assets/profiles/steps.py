@@ -62,7 +62,8 @@ def _write_profiles(build: Build, table: Table, hits: str) -> None:
     for _, batch in owners.group_by(batch_of.alias("batch"), maintain_order=True):
         weights = profiles(_counts(build, batch["number"], len(ids)), shares).tocoo()
         columns = [batch["owner"].gather(weights.row), ids[weights.col], weights.data.astype(np.float32)]
-        build.insert(table, pl.DataFrame(dict(zip(table.column_names, columns, strict=True))))
+        rows = pl.DataFrame(dict(zip(table.column_names, columns, strict=True)))
+        build.insert(table, rows.filter(pl.col("weight") >= build.settings.profiles.min_weight))
 
 
 def _stage_hits(build: Build, hits: str) -> pl.DataFrame:

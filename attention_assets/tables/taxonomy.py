@@ -18,6 +18,7 @@ TAXONOMY_SYNSETS = Table(
         LEVEL,
         FREQUENCY,
         Column("users", "INTEGER", "Distinct users who searched for this very sense"),
+        Column("word", "VARCHAR", "Its keyword; for an ancestor that nobody searched for, its first word in WordNet"),
         Column("gloss", "VARCHAR", "WordNet's definition"),
     ],
 )

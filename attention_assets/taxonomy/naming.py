@@ -6,6 +6,10 @@ import polars as pl
 from attention_assets.taxonomy.tree import Tree
 
 EXAMPLES = 3
+HEAD_SHARE = 2 / 3
+"""A name's head lies above at least this share of the cluster."""
+VAGUE_LEVELS = 2
+"""`entity` and its children head a name only if nothing else can be said."""
 
 
 def name_clusters(tree: Tree, clusters: np.ndarray, words: list[str], users: np.ndarray, min_users: int) -> list[str]:
@@ -27,15 +31,16 @@ def name_clusters(tree: Tree, clusters: np.ndarray, words: list[str], users: np.
     )
     shown = dict(examples.group_by("cluster").agg("word").iter_rows())
     heads = _heads(tree, clusters, may_head)
-    return [_name(words[head], shown.get(number, [])) for number, head in enumerate(heads)]
+    vague = tree.levels <= VAGUE_LEVELS
+    return [_name(words[head], shown.get(number, []), vague[head]) for number, head in enumerate(heads)]
 
 
 def _heads(tree: Tree, clusters: np.ndarray, allowed: np.ndarray) -> list[int]:
-    """For each cluster, the deepest allowed concept above nearly all its members."""
+    """For each cluster, the deepest allowed concept above most of its members."""
     above = pl.DataFrame({"cluster": clusters[tree.up.rows], "head": tree.up.nodes}).filter(allowed[tree.up.nodes])
     counted = above.group_by("cluster", "head").len()
     return (
-        counted.filter(pl.col("len") >= 0.8 * pl.col("len").max().over("cluster"))
+        counted.filter(pl.col("len") >= HEAD_SHARE * pl.col("len").max().over("cluster"))
         .with_columns(level=pl.lit(pl.Series(tree.levels)).gather("head"))
         .sort("cluster", "level", "len", "head", descending=[False, True, True, False])
         .unique("cluster", keep="first", maintain_order=True)["head"]
@@ -43,8 +48,10 @@ def _heads(tree: Tree, clusters: np.ndarray, allowed: np.ndarray) -> list[int]:
     )
 
 
-def _name(head: str, examples: list[str]) -> str:
+def _name(head: str, examples: list[str], vague: bool) -> str:
     others = [word for word in examples if word != head]
     if not examples:
         return f"{head} (rarely searched)"
+    if vague:
+        return ", ".join(examples)
     return f"{head}: {', '.join(others)}" if others else head

@@ -27,7 +27,10 @@ def build_taxonomy(build: Build) -> None:
         build.notes.append("The taxonomy is empty because there is no log with enough WordNet words.")
         return
     lexicon = load_lexicon()
-    searched = build.frame("SELECT synset, searches AS frequency, users FROM keywords WHERE kind = 'noun'")
+    searched = build.frame("""
+        SELECT synset, sum(searches)::BIGINT AS frequency, max(users) AS users,
+               first(keyword ORDER BY users DESC, keyword) AS keyword
+        FROM keywords WHERE kind = 'noun' GROUP BY synset""")
     numbers = with_ancestors((lexicon.index[name] for name in searched["synset"]), lexicon.hypernyms.of)
     if len(numbers) < (least := build.settings.clusters.min_synsets):
         build.notes.append(
@@ -40,15 +43,16 @@ def build_taxonomy(build: Build) -> None:
                 "synset": [lexicon.names[number] for number in numbers],
                 "parent": [[lexicon.names[parent] for parent in lexicon.hypernyms.of(n)] or [None] for n in numbers],
                 "level": lexicon.level[numbers],
+                "word": [lexicon.lemmas(number)[0] for number in numbers],
                 "gloss": [lexicon.glosses[number] for number in numbers],
             },
             schema_overrides={"parent": pl.List(pl.String)},
         )
-        .join(searched, on="synset", how="left", maintain_order="left", validate="1:1")
-        .with_columns(pl.col("frequency", "users").fill_null(0))
+        .join(searched, on="synset", how="left", maintain_order="left")
+        .with_columns(pl.col("frequency", "users").fill_null(0), word=pl.coalesce("keyword", "word"))
     )
     build.insert(TAXONOMY, synsets.explode("parent").select(TAXONOMY.column_names))
-    build.insert(TAXONOMY_SYNSETS, synsets.drop("parent"))
+    build.insert(TAXONOMY_SYNSETS, synsets.select(TAXONOMY_SYNSETS.column_names))
     build.insert(
         TAXONOMY_SHAPE,
         """SELECT count(*) AS size, max(level) AS max_depth, avg(level) AS average_depth, count(*) / avg(level) AS width
@@ -58,7 +62,7 @@ def build_taxonomy(build: Build) -> None:
 
 def build_clusters(build: Build) -> None:
     synsets = build.frame("""
-        SELECT synset, level, frequency, users, parents
+        SELECT synset, level, frequency, users, word, parents
         FROM taxonomy_synsets
         JOIN (SELECT synset, list(parent ORDER BY parent) AS parents FROM taxonomy GROUP BY synset) USING (synset)
         ORDER BY synset""")
@@ -82,8 +86,7 @@ def build_clusters(build: Build) -> None:
     child, parent = links["child"].to_numpy(), links["parent"].to_numpy()
     build.insert(CLUSTER_LINKS, links.select("distance", cluster_id=ids[child], parent_id=ids[parent]))
 
-    lexicon = load_lexicon()
-    words = [lexicon.lemmas(lexicon.index[name])[0] for name in node]
+    words = synsets["word"].to_list()
     totals = np.bincount(clusters, frequencies)
     summaries = {
         "cluster_id": ids,

@@ -79,7 +79,8 @@ def test_a_set_threshold_joins_the_sweep():
 
 
 def test_names_use_no_rare_word_nor_a_concept_that_only_rare_words_brought():
-    words = ["entity", "garment", "dress", "shirt", "kilt", "illness", "gout"]
-    tree = Tree([[], [0], [1], [1], [1], [0], [5]], np.array([1, 2, 3, 3, 3, 2, 3]))
-    names = name_clusters(tree, np.array([2, 0, 0, 0, 0, 1, 1]), words, np.array([0, 0, 3, 9, 2, 0, 1]), min_users=3)
-    assert names[:2] == ["garment: shirt, dress", "entity (rarely searched)"]
+    words = ["entity", "garment", "dress", "shirt", "kilt", "illness", "gout", "object"]
+    tree = Tree([[], [7], [1], [1], [1], [0], [5], [0]], np.array([1, 3, 4, 4, 4, 2, 3, 2]))
+    clusters, users = np.array([2, 0, 0, 0, 0, 1, 1, 2]), np.array([0, 0, 3, 9, 2, 0, 1, 5])
+    names = name_clusters(tree, clusters, words, users, min_users=3)
+    assert names == ["garment: shirt, dress", "entity (rarely searched)", "object"]
