@@ -1,6 +1,7 @@
 import pytest
 
 from attention_assets.taxonomy.tree import Tree, with_ancestors
+from attention_assets.warehouse.connection import attach
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.taxonomy.logs import noun_log
@@ -56,16 +57,17 @@ def test_the_cluster_tables_agree(folder):
     assert dict(inherited) == pytest.approx(dict(rows(folder, from_links)))
 
 
-def test_clusters_keep_their_ids_when_a_deeper_synset_arrives(tmp_path):
-    files = {"logs/a.tsv": noun_log(), "attention.toml": "[clusters]\nthreshold = 0.2"}
-    folder = make_folder(tmp_path, files)
-    ids = "SELECT synset, cluster_id FROM clusters WHERE synset IN ('guitar.n.01', 'dentist.n.01') ORDER BY 1"
-    build(folder)
-    before = rows(folder, ids)
-    make_folder(tmp_path, {"logs/b.tsv": [("u1", "holstein", "2024-03-05 10:00:00")]})
-    build(folder)
-    assert rows(folder, ids) == before
-    assert len(before) == 2
+def test_clusters_keep_their_ids_and_a_new_one_gets_a_new_id(tmp_path):
+    folder = make_folder(tmp_path, {"logs/a.tsv": noun_log(), "attention.toml": "[clusters]\nthreshold = 0.2"})
+    build(folder, "clusters")
+    before = dict(rows(folder, "SELECT synset, cluster_id FROM clusters"))
+    with attach(folder.working) as db:
+        db.execute("INSERT INTO previous.clusters FROM clusters; INSERT INTO previous.issued_ids FROM issued_ids")
+    make_folder(tmp_path, {"logs/b.tsv": [("u1", "heifer", "2024-03-05 10:00:00")]})
+    build(folder, "clusters")
+    after = dict(rows(folder, "SELECT synset, cluster_id FROM clusters"))
+    assert all(after[synset] == before[synset] for synset in ("guitar.n.01", "dentist.n.01", "poodle.n.01"))
+    assert after["heifer.n.01"] > max(before.values())
 
 
 @pytest.mark.parametrize(
