@@ -115,15 +115,15 @@ def _sites(reader: Reader, topic: Row) -> Section:
 def _history(reader: Reader, topic: Row) -> list[Section]:
     builds = reader.rows(
         f"""FROM (
-            SELECT build_date, start, name, size AS attentions, parent_id
-            FROM topic_history JOIN hierarchy_builds USING (build_date)
-            WHERE topic_id = $topic_id ORDER BY build_date DESC LIMIT {SHOWN})
-        ORDER BY build_date""",
+            SELECT log_date, start, name, size AS attentions, parent_id
+            FROM topic_history JOIN hierarchy_builds USING (log_date)
+            WHERE topic_id = $topic_id ORDER BY log_date DESC LIMIT {SHOWN})
+        ORDER BY log_date""",
         **topic,
     )
     events = reader.rows(
-        f"""SELECT build_date, event, topic_id, name, other_id, other_name FROM topic_events
-        WHERE $topic_id IN (topic_id, other_id) ORDER BY build_date DESC, topic_id LIMIT {SHOWN}""",
+        f"""SELECT log_date, event, topic_id, name, other_id, other_name FROM topic_events
+        WHERE $topic_id IN (topic_id, other_id) ORDER BY log_date DESC, topic_id LIMIT {SHOWN}""",
         **topic,
     )
     return [Section("History", rows=builds), Section("Births, splits and merges", rows=events)]

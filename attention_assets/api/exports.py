@@ -1,0 +1,78 @@
+"""Writing tables as Parquet or CSV."""
+
+import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from attention_assets.api.results import Export
+from attention_assets.api.sharing import PERSONAL_COLUMNS, Rule, rules
+from attention_assets.errors import UserError
+from attention_assets.explain.reader import Reader
+from attention_assets.files import replacing
+from attention_assets.warehouse.connection import literal
+
+ASK_FOR_PRIVATE = "ask for a private copy with --private (in Python, private=True)"
+
+_FORMULA = r"^(?:[\t\r]|[\s\pZ]*[-=+@－＝＋＠])"
+"""What a spreadsheet would run."""
+
+
+def export_table(reader: Reader, table: str, path: Path, min_users: int | None) -> Export:
+    """Without `min_users`, the whole table."""
+    columns = reader.mapping(
+        """SELECT table_name, list(column_name) FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
+        WHERE database_name = current_database() AND schema_name = 'main' GROUP BY 1"""
+    )
+    if table not in columns:
+        near = difflib.get_close_matches(table, columns, n=1)
+        hint = f"did you mean `{near[0]}`?" if near else f"choose from {', '.join(sorted(columns))}."
+        raise UserError(f"There is no such table; {hint}")
+    rule = Rule() if min_users is None else rules(min_users).get(table)
+    if rule is None:
+        holds = "rows about single users" if PERSONAL_COLUMNS & set(columns[table]) else "text that may be one user's"
+        raise UserError(f"`{table}` holds {holds}, so it is not fit to share; {ASK_FOR_PRIVATE}.")
+    rows = _write(reader, f"SELECT {rule.columns} FROM {table} WHERE {rule.keep}", path, private=min_users is None)
+    return Export(path, rows, reader.value(f"SELECT count(*) FROM {table}") - rows)
+
+
+def audience_sql(topic_id: int) -> str:
+    return f"""SELECT user_id, round(sum(weight), 9) AS weight FROM user_topics JOIN topic_paths USING (topic_id)
+        WHERE ancestor_id = {topic_id:d} GROUP BY 1 ORDER BY 2 DESC, 1"""
+
+
+def export_audience(reader: Reader, topic_id: int, path: Path) -> Export:
+    return Export(path, _write(reader, audience_sql(topic_id), path, private=True), 0)
+
+
+@contextmanager
+def exporting(path: Path, private: bool) -> Iterator[Path]:
+    """A file to fill, which then takes the path's place. Only its owner can read a private one."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; name a file to write.")
+    with replacing(path) as partial:
+        partial.touch(0o600 if private else 0o666)
+        yield partial
+
+
+def _write(reader: Reader, sql: str, path: Path, private: bool) -> int:
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in ("csv", "parquet"):
+        raise UserError(f"Cannot tell the format of {path.name}; end its name in .parquet or .csv.")
+    if kind == "csv":
+        sql = _without_formulas(reader, sql)
+    with exporting(path, private) as partial:
+        copy = f"COPY ({sql}) TO {literal(str(partial))} (FORMAT {kind}, USE_TMP_FILE false)"
+        [(rows,)] = reader.db.execute(copy).fetchall()
+    return rows
+
+
+def _without_formulas(reader: Reader, sql: str) -> str:
+    """An apostrophe before such text makes it text."""
+    columns = [
+        f"""CASE WHEN regexp_matches("{name}", '{_FORMULA}') THEN '''' || "{name}" ELSE "{name}" END AS "{name}" """
+        if kind == "VARCHAR"
+        else f'"{name}"'
+        for name, kind, *_ in reader.db.execute(f"DESCRIBE {sql}").fetchall()
+    ]
+    return f"SELECT {', '.join(columns)} FROM ({sql})"

@@ -1,0 +1,78 @@
+"""Topics and a cluster profile for any queries, with no rebuild."""
+
+from collections import Counter, defaultdict
+
+from attention_assets.api.results import ClusterWeight, Keyword, Profile, TopicWeight
+from attention_assets.explain.reader import Reader
+
+STEPS_UP = 2
+"""A noun that the log lacks counts toward a hypernym that it has, at most so far above."""
+
+
+def profile(reader: Reader, keywords: list[Keyword]) -> Profile:
+    synsets = [keyword.synset if keyword.attention else _stand_in(reader, keyword.synset) for keyword in keywords]
+    attentions = reader.mapping(
+        "SELECT synset, min(attention) FROM keywords WHERE synset IN (SELECT unnest($synsets::TEXT[])) GROUP BY 1",
+        synsets=synsets,
+    )
+    named = [keyword.attention or attentions.get(synset) for keyword, synset in zip(keywords, synsets, strict=True)]
+    return Profile(keywords, _topics(reader, named), _clusters(reader, synsets))
+
+
+def _stand_in(reader: Reader, synset: str | None) -> str | None:
+    from attention_assets.wordnet.lexicon import load_lexicon
+
+    lexicon = load_lexicon()
+    level = [lexicon.index[synset]] if synset else []
+    for _ in range(STEPS_UP + 1):
+        sql = "SELECT min(synset) FROM clusters WHERE synset IN (SELECT unnest($synsets::TEXT[]))"
+        if found := reader.value(sql, synsets=[lexicon.names[number] for number in level]):
+            return found
+        level = [parent for number in level for parent in lexicon.hypernyms.of(number)]
+    return None
+
+
+def _topics(reader: Reader, attentions: list[str | None]) -> list[TopicWeight]:
+    """An attention counts as far as its edges stay in its topic: a word that goes with anything says little."""
+    rows = reader.rows(
+        """WITH leaves AS (
+            SELECT topic_id, sum((1 + weight_inside) / (1 + weight_inside + weight_outside)) AS weight
+            FROM (SELECT unnest($attentions::TEXT[]) AS attention) JOIN topic_members USING (attention) GROUP BY 1)
+        SELECT l.topic_id, leaf.name, round(weight / sum(weight) OVER (), 9) AS weight, top.name AS top_topic
+        FROM leaves l JOIN louvain_hierarchy leaf USING (topic_id) JOIN topic_paths USING (topic_id)
+        JOIN louvain_hierarchy top ON top.topic_id = ancestor_id AND top.depth = least(1, leaf.depth)
+        ORDER BY 3 DESC, 1""",
+        attentions=attentions,
+    )
+    return [TopicWeight(**row) for row in rows]
+
+
+def _clusters(reader: Reader, synsets: list[str | None]) -> list[ClusterWeight]:
+    """The published profile, (z + f) of these searches over that of the log, as if they were one user's."""
+    own: defaultdict[int, float] = defaultdict(float)
+    own |= Counter(
+        reader.column(
+            "SELECT cluster_id FROM (SELECT unnest($synsets::TEXT[]) AS synset) JOIN clusters USING (synset)",
+            synsets=synsets,
+        )
+    )
+    # Links lead to a smaller top level, so in this order a cluster is complete before it passes its count up.
+    for link in reader.rows(
+        """WITH RECURSIVE above AS (
+            SELECT unnest($clusters::INT[]) AS cluster_id
+            UNION SELECT parent_id FROM above JOIN cluster_links USING (cluster_id))
+        SELECT cluster_id, parent_id, distance FROM above JOIN cluster_links USING (cluster_id)
+        JOIN cluster_summaries USING (cluster_id) ORDER BY top_level DESC, seed, distance""",
+        clusters=list(own),
+    ):
+        own[link["parent_id"]] += own[link["cluster_id"]] / link["distance"]
+    rows = reader.rows(
+        """SELECT cluster_id, name, round(share / max(share) OVER (), 9) AS weight FROM (
+            SELECT cluster_id, name, own / (frequency + inherited_frequency) AS share
+            FROM (SELECT unnest($clusters::INT[]) AS cluster_id, unnest($counts::DOUBLE[]) AS own)
+            JOIN cluster_summaries USING (cluster_id) WHERE frequency + inherited_frequency > 0)
+        ORDER BY weight DESC, cluster_id""",
+        clusters=list(own),
+        counts=list(own.values()),
+    )
+    return [ClusterWeight(**row) for row in rows]

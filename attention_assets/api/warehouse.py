@@ -1,0 +1,147 @@
+"""The Python API: questions to a published warehouse, and exports from it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from attention_assets.api import expansion, exports, meaning, neighbours, profiling, reranking, routing
+from attention_assets.api.lookup import known_site, known_topic, known_user
+from attention_assets.api.reading import read_queries
+from attention_assets.api.results import (
+    Expansion,
+    Export,
+    Meaning,
+    Profile,
+    RankedSite,
+    Recommendation,
+    Route,
+    SimilarSite,
+    SimilarUser,
+)
+from attention_assets.errors import UserError
+from attention_assets.explain.answer import explain
+from attention_assets.explain.reader import Reader
+from attention_assets.explain.result import Answer, Kind
+from attention_assets.folder import DataFolder
+from attention_assets.settings import load_settings
+from attention_assets.text import normalise
+from attention_assets.warehouse.connection import open_published
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from cdlib import NodeClustering
+
+
+class PublishedWarehouse:
+    """One build's results, even while a later one is published. Open one for each thread.
+
+    An unknown user, site, topic or table raises `UserError`.
+    """
+
+    def __init__(self, data: Path | str | None = None) -> None:
+        self.folder = DataFolder.find(data)
+        self.settings = load_settings(self.folder)
+        self.db = open_published(self.folder)
+        """A read-only DuckDB connection, for SQL of your own."""
+        self._reader = Reader(self.db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def explain(self, text: str, kind: Kind | None = None) -> Answer:
+        """Why a keyword, topic, cluster, query, site or user is as it is."""
+        return explain(self.db, text, kind, folder=self.folder)
+
+    def similar_users(self, user: str, limit: int = 10) -> list[SimilarUser]:
+        return neighbours.similar_users(self._reader, self._user(user), limit)
+
+    def similar_sites(self, site: str, limit: int = 10) -> list[SimilarSite]:
+        return neighbours.similar_sites(self._reader, known_site(self._reader, site), limit, self.settings.min_users)
+
+    def recommend(self, user: str, limit: int = 10, *, visited: bool = False) -> list[Recommendation]:
+        """Sites for a user, with the interests that explain each. `visited` lets in those they already know."""
+        return neighbours.sites_for(self._reader, self._user(user), limit, visited)
+
+    def route(self, query: str, limit: int = 10, *, user: str | None = None) -> list[Route]:
+        """The sites to send a query to. With a user, the clicks of their community count most."""
+        keywords = read_queries(self._reader, [query], self.settings.senses)
+        attentions = [keyword.attention for keyword in keywords if keyword.attention]
+        return routing.route(self._reader, attentions, None if user is None else self._user(user), limit)
+
+    def profile(self, queries: str | Iterable[str]) -> Profile:
+        """The keywords, topics and cluster profile of any queries, taken as one user's."""
+        return profiling.profile(self._reader, read_queries(self._reader, _listed(queries), self.settings.senses))
+
+    def expand(self, user: str, limit: int = 10) -> list[Expansion]:
+        """Concepts near the user's interests, by is-a and `related_to` edges, that they do not have yet."""
+        return expansion.expand(self._reader, self._user(user), limit, self.settings.min_users)
+
+    def meanings(self, user: str, query: str, limit: int = 10) -> list[Meaning]:
+        """The senses and names, each with its topic, that this user may mean by a word or phrase."""
+        return meaning.meanings(self._reader, [normalise(query)], self._user(user), limit)
+
+    def rerank(self, user: str, sites: str | Iterable[str]) -> list[RankedSite]:
+        """A list of sites, given best first, in the order that suits this user."""
+        return reranking.rerank(self._reader, self._user(user), _listed(sites))
+
+    def audience(self, topic: int | str) -> dict[str, float]:
+        """The topic's users, with its share of each one's attention."""
+        return self._reader.mapping(exports.audience_sql(known_topic(self._reader, topic)))
+
+    def network(self) -> "nx.Graph":
+        """Nodes are attentions, with `users`, `topic_id` and `topic`. Edges have `users` and `weight`."""
+        from attention_assets.api import graphs
+
+        return graphs.network(self._reader, 1)
+
+    def clustering(self, depth: int | None = None) -> "NodeClustering":
+        """The leaf topics, or the hierarchy cut at a depth. `method_parameters["topic_ids"]` has their ids."""
+        from attention_assets.api import graphs
+
+        return graphs.clustering(self._reader, depth, 1)
+
+    def export_table(self, table: str, path: Path | str, *, private: bool = False) -> Export:
+        """As Parquet or CSV, by the path's ending. Unless `private`, only what is fit to share."""
+        return exports.export_table(self._reader, table, self._target(path), self._least_users(private))
+
+    def export_audience(self, topic: int | str, path: Path | str, *, private: bool = False) -> Export:
+        """As Parquet or CSV. It is a list of users, so it has to be `private`."""
+        topic_id = known_topic(self._reader, topic)
+        if not private:
+            raise UserError(f"An audience is a list of users, so it is not fit to share; {exports.ASK_FOR_PRIVATE}.")
+        return exports.export_audience(self._reader, topic_id, self._target(path))
+
+    def export_network(self, path: Path | str, *, private: bool = False) -> Export:
+        """As GraphML. Its rows are edges."""
+        from attention_assets.api import graphs
+
+        return graphs.export_network(self._reader, self._target(path), self._least_users(private))
+
+    def export_hierarchy(self, path: Path | str, depth: int | None = None, *, private: bool = False) -> Export:
+        """As JSON for `cdlib.readwrite.read_community_json`. Its rows are attentions."""
+        from attention_assets.api import graphs
+
+        return graphs.export_hierarchy(self._reader, self._target(path), depth, self._least_users(private))
+
+    def _user(self, user: str) -> str:
+        return known_user(self._reader, str(user))
+
+    def _least_users(self, private: bool) -> int | None:
+        return None if private else self.settings.min_users
+
+    def _target(self, path: Path | str) -> Path:
+        target, folder = Path(path).expanduser().resolve(), self.folder
+        own = folder.logs, folder.profiles, folder.knowledge_base, folder.published, folder.settings, folder.overrides
+        if any(target.is_relative_to(place) for place in (*own, folder.forgotten, folder.state)):
+            raise UserError(f"{path} is a place that builds read from; write the export somewhere else.")
+        return target
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)

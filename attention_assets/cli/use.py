@@ -1,0 +1,170 @@
+"""Commands that put the results to use. Each is one method of the Python API."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from attention_assets import open_warehouse
+from attention_assets.api.results import Export
+from attention_assets.cli.options import AsJson, Data, console
+from attention_assets.explain.render import terminal_lines
+from attention_assets.explain.result import Section
+
+User = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
+Query = Annotated[list[str], typer.Argument(metavar="QUERY", help="Any query, in the log or not.")]
+Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="At most so many.")]
+Target = Annotated[Path, typer.Argument(metavar="FILE", help="The file to write or replace.")]
+Private = Annotated[bool, typer.Option("--private", help="A whole copy, with user ids and rare words. Not to share.")]
+
+export = typer.Typer(help="Write a table, an audience, the network or the hierarchy to a file.", no_args_is_help=True)
+
+
+def similar_users(user: User, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
+    """List the users whose interests are most like this one's."""
+    with open_warehouse(data) as warehouse:
+        _show(warehouse.similar_users(user, limit), as_json, "No other user can be compared with this one.")
+
+
+def similar_sites(
+    site: Annotated[str, typer.Argument(metavar="SITE")], limit: Limit = 10, data: Data = None, as_json: AsJson = False
+) -> None:
+    """List the sites that are about the same things as this one."""
+    with open_warehouse(data) as warehouse:
+        _show(warehouse.similar_sites(site, limit), as_json, "No other site has `min_users` users.")
+
+
+def recommend(
+    user: User,
+    visited: Annotated[bool, typer.Option("--visited", help="Also sites that the user has clicked.")] = False,
+    limit: Limit = 10,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """List sites for a user, with the interests that explain each."""
+    with open_warehouse(data) as warehouse:
+        _show(warehouse.recommend(user, limit, visited=visited), as_json, "No site is mapped to this user.")
+
+
+def route(
+    query: Query,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="Favour what this user's community clicked.")] = None,
+    limit: Limit = 10,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the sites to send a query to."""
+    with open_warehouse(data) as warehouse:
+        _show(warehouse.route(" ".join(query), limit, user=user), as_json, "No search with these words has a click.")
+
+
+def profile(
+    queries: Annotated[list[str], typer.Argument(metavar="QUERY...", help="Put each in quotes.")],
+    limit: Limit = 10,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give the keywords, topics and clusters of queries, even ones never seen."""
+    with open_warehouse(data) as warehouse:
+        found = asdict(warehouse.profile(queries))
+    found |= {part: found[part][:limit] for part in ("topics", "clusters")}
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    for part, rows in found.items():
+        console.print(part.capitalize(), style="bold cyan")
+        for line in terminal_lines(Section(part, rows=rows, note="" if rows else "None.")):
+            console.print(" ", line)
+
+
+def expand(user: User, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
+    """List concepts near a user's interests, by is-a and related_to edges."""
+    with open_warehouse(data) as warehouse:
+        _show(warehouse.expand(user, limit), as_json, "None of this user's interests leads to another concept.")
+
+
+def meanings(user: User, query: Query, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
+    """List the senses and topics that a user may mean by an ambiguous word or phrase."""
+    with open_warehouse(data) as warehouse:
+        none = "No keyword is spelt so or holds these words; `attention profile` reads a longer query."
+        _show(warehouse.meanings(user, " ".join(query), limit), as_json, none)
+
+
+def rerank(
+    user: User,
+    sites: Annotated[list[str], typer.Argument(metavar="SITE...", help="Sites or addresses, best first.")],
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reorder a list of sites for a user."""
+    with open_warehouse(data) as warehouse:
+        _show(warehouse.rerank(user, sites), as_json)
+
+
+@export.command()
+def table(
+    name: Annotated[str, typer.Argument(metavar="TABLE")],
+    file: Target,
+    private: Private = False,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """Any table, as .parquet or .csv."""
+    with open_warehouse(data) as warehouse:
+        _report(warehouse.export_table(name, file, private=private), "rows", as_json)
+
+
+@export.command()
+def audience(
+    topic: Annotated[str, typer.Argument(metavar="TOPIC", help="Its id, its name, or an attention in it.")],
+    file: Target,
+    private: Private = False,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """A topic's users, as .parquet or .csv. Needs --private."""
+    with open_warehouse(data) as warehouse:
+        _report(warehouse.export_audience(topic, file, private=private), "users", as_json)
+
+
+@export.command()
+def network(file: Target, private: Private = False, data: Data = None, as_json: AsJson = False) -> None:
+    """The attention network, as GraphML."""
+    with open_warehouse(data) as warehouse:
+        _report(warehouse.export_network(file, private=private), "edges", as_json)
+
+
+@export.command()
+def hierarchy(
+    file: Target,
+    depth: Annotated[int | None, typer.Option(min=0, max=1000, help="Cut the tree here. Default: its leaves.")] = None,
+    private: Private = False,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """The topics, as a cdlib clustering in JSON."""
+    with open_warehouse(data) as warehouse:
+        _report(warehouse.export_hierarchy(file, depth, private=private), "attentions", as_json)
+
+
+def _show(results: list[Any], as_json: bool, if_none: str = "") -> None:
+    rows = [asdict(result) for result in results]
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    for line in terminal_lines(Section("", rows=rows, note="" if rows else if_none)):
+        console.print(line)
+
+
+def _report(written: Export, what: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(asdict(written), indent=2, default=str))
+        return
+    console.print(f"Wrote {written.rows:,} {what} to {written.path}.")
+    if written.withheld:
+        console.print(f"Withheld {written.withheld:,} that have a word, query or site of fewer than `min_users` users.")
+
+
+COMMANDS = (similar_users, similar_sites, recommend, route, profile, expand, meanings, rerank)
