@@ -57,7 +57,8 @@ def _spread(reader: Reader, active: dict[str, float]) -> tuple[dict[str, float],
     received: defaultdict[str, float] = defaultdict(float)
     strongest: dict[str, tuple[float, str, str]] = {}
     for edge in reader.rows(
-        f"""WITH edges AS ({_EDGES}), degrees AS (SELECT source AS concept, sum(strength) AS degree FROM edges GROUP BY 1)
+        f"""WITH edges AS ({_EDGES}),
+        degrees AS (SELECT source AS concept, sum(strength) AS degree FROM edges GROUP BY 1)
         SELECT edges.*, round(a.degree * b.degree, 6) AS degrees
         FROM edges JOIN degrees a ON a.concept = source JOIN degrees b ON b.concept = target
         WHERE source IN (SELECT unnest($frontier::TEXT[])) ORDER BY ALL""",

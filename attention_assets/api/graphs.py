@@ -60,7 +60,9 @@ def export_network(reader: Reader, path: Path, min_users: int | None) -> Export:
         node["topic"] = plain(node["topic"])
     with exporting(path, private=min_users is None) as partial:
         nx.write_graphml(graph, partial)
-    return Export(path, len(graph.edges), reader.value("SELECT count(*) FROM user_attention_network") - len(graph.edges))
+    return Export(
+        path, len(graph.edges), reader.value("SELECT count(*) FROM user_attention_network") - len(graph.edges)
+    )
 
 
 def export_hierarchy(reader: Reader, path: Path, depth: int | None, min_users: int | None) -> Export:

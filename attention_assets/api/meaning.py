@@ -19,7 +19,8 @@ def meanings(reader: Reader, phrases: list[str], user: str, limit: int) -> list[
         """WITH readings AS MATERIALIZED (
             SELECT a.attention, a.synset, topic_id,
                 a.users * CASE WHEN list_contains($exact::TEXT[], a.attention) THEN 1 ELSE $longer END AS mass, a.users
-            FROM attentions a LEFT JOIN keywords USING (keyword_id) LEFT JOIN topic_members m ON m.attention = a.attention
+            FROM attentions a LEFT JOIN keywords USING (keyword_id)
+            LEFT JOIN topic_members m ON m.attention = a.attention
             WHERE list_contains($exact::TEXT[], a.attention) OR topic_id IS NOT NULL AND list_bool_or(
                 [contains(' ' || lower(coalesce(keyword, a.attention)) || ' ', ' ' || p || ' ') FOR p IN $phrases])),
         everyone AS (

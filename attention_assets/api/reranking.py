@@ -25,5 +25,7 @@ def rerank(reader: Reader, user: str, sites: list[str]) -> list[RankedSite]:
     for rank, site in enumerate(sites, start=1):
         known_as = site if site in affinities or site in clicked else site_of(site)
         affinity, visited = affinities.get(known_as, 0.0), known_as in clicked
-        ranked.append(RankedSite(site, PROFILE_WEIGHT * affinity + VISITED_WEIGHT * visited - log(rank), rank, affinity, visited))
+        ranked.append(
+            RankedSite(site, PROFILE_WEIGHT * affinity + VISITED_WEIGHT * visited - log(rank), rank, affinity, visited)
+        )
     return sorted(ranked, key=lambda each: -each.score)

@@ -19,7 +19,8 @@ def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -
         searches AS (
             SELECT user_id, site, sum(rarity) / (SELECT sum(rarity) FROM rarity) AS shared,
                 least(1, sum(len(split(keyword, ' '))) / len(split(query, ' '))) AS about
-            FROM evidence JOIN rarity USING (attention) WHERE site IS NOT NULL GROUP BY user_id, site, search_id, query),
+            FROM evidence JOIN rarity USING (attention) WHERE site IS NOT NULL
+            GROUP BY user_id, site, search_id, query),
         votes AS (
             SELECT site, max(pow(shared, 4) * about) AS vote, user_id IN (
                 SELECT other.user_id FROM user_communities other JOIN user_communities own USING (community_id)

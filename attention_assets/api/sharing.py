@@ -16,7 +16,9 @@ class Rule(NamedTuple):
 
 def rules(min_users: int) -> dict[str, Rule]:
     public = {kind: f"(SELECT text FROM ({sql}) WHERE users >= {min_users})" for kind, sql in USERS_OF.items()}
-    rare = {kind: f"(SELECT text FROM ({sql}) WHERE users BETWEEN 1 AND {min_users - 1})" for kind, sql in USERS_OF.items()}
+    rare = {
+        kind: f"(SELECT text FROM ({sql}) WHERE users BETWEEN 1 AND {min_users - 1})" for kind, sql in USERS_OF.items()
+    }
     attention, query, site = (f"{kind} IN {public[kind]}" for kind in ("attention", "query", "site"))
     # An ancestor that nobody searched for would give away the rare word that brought it in.
     synsets = f"""(WITH RECURSIVE above(synset) AS (

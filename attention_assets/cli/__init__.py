@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from attention_assets.cli import build, diff, explain, forget, setup
+from attention_assets.cli import build, diff, explain, forget, setup, use
 from attention_assets.errors import UserError
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ for command in (setup.init, setup.demo, build.run, build.status, build.ui, forge
     app.command(rich_help_panel="Build")(command)
 app.command(rich_help_panel="Understand")(explain.explain)
 app.command(rich_help_panel="Understand")(diff.diff)
+for question in use.COMMANDS:
+    app.command(rich_help_panel="Use")(question)
+app.add_typer(use.export, name="export", rich_help_panel="Use")
 
 
 def main() -> None:
