@@ -13,7 +13,7 @@ CORE_WEIGHT = 2000
 MOST_CORE_ATTENTIONS = 250
 
 # The floor keeps a very old interest above zero, so that a user's scores can always be compared.
-_DECAY = "coalesce(greatest(pow(0.5, ($last_day - log_date) / $half_life::DOUBLE), 1e-9), 1)"
+_DECAY = "greatest(coalesce(pow(0.5, ($last_day - log_date) / $half_life::DOUBLE), 1), 1e-9)"
 
 
 def weigh_attentions(build: Build) -> None:

@@ -1,5 +1,72 @@
-"""The steps of this package."""
+"""The steps that describe the topics once the hierarchy stands."""
 
-from attention_assets.step import Step
+from attention_assets.step import Build, Step
+from attention_assets.tables import topics as tables
+from attention_assets.tables.attentions import USER_ATTENTIONS
+from attention_assets.tables.ingest import CLEANED_LOG
+from attention_assets.tables.network import LOUVAIN_HIERARCHY, TOPIC_MEMBERS, USER_ATTENTION_NETWORK
+from attention_assets.tables.senses import QUERY_KEYWORDS
+from attention_assets.topics.counting import Tree
+from attention_assets.topics.sites import fill_sites
+from attention_assets.topics.summaries import fill_attentions, fill_summaries
+from attention_assets.topics.trends import fill_trends
 
-STEPS: list[Step] = []
+
+def build_user_topics(build: Build) -> None:
+    if not build.value("SELECT count(*) FROM topic_members"):
+        build.notes.append("There are no topics to weigh users over.")
+    build.insert(
+        tables.USER_TOPICS,
+        """WITH sums AS MATERIALIZED (
+            SELECT user_id, topic_id, sum(weight) AS weight
+            FROM user_attentions JOIN topic_members USING (attention) GROUP BY ALL
+        )
+        SELECT user_id, topic_id, weight / total AS weight
+        FROM sums JOIN (SELECT user_id, sum(weight) AS total FROM sums GROUP BY ALL) USING (user_id)""",
+    )
+
+
+def build_summaries(build: Build) -> None:
+    topics = build.frame("SELECT topic_id, parent_id FROM louvain_hierarchy")
+    if topics.is_empty():
+        build.notes.append("There are no topics to describe.")
+        return
+    build.db.execute(
+        """CREATE TEMP TABLE numbered_users AS
+        SELECT user_id, (row_number() OVER ())::INTEGER AS user_number
+        FROM (SELECT user_id FROM user_topics UNION SELECT user_id FROM window_log);
+        CREATE TEMP VIEW search_topics AS SELECT log_date, user_number, search_id, topic_id
+        FROM search_keywords JOIN numbered_users USING (user_id)
+        JOIN (SELECT keyword_id, topic_id FROM attentions JOIN topic_members USING (attention)) USING (keyword_id)"""
+    )
+    tree = Tree(topics)
+    fill_trends(build, tree)
+    fill_sites(build, tree)
+    fill_attentions(build, topics)
+    fill_summaries(build, tree)
+
+
+STEPS = [
+    Step(
+        assets=[tables.USER_TOPICS],
+        build=build_user_topics,
+        group="topics",
+        needs=[USER_ATTENTIONS, TOPIC_MEMBERS],
+    ),
+    Step(
+        assets=[tables.TOPIC_SUMMARIES],
+        companions=[tables.TOPIC_ATTENTIONS, tables.TOPIC_SITES, tables.TOPIC_TRENDS, tables.SITE_TOPICS],
+        build=build_summaries,
+        group="topics",
+        needs=[
+            tables.USER_TOPICS,
+            LOUVAIN_HIERARCHY,
+            TOPIC_MEMBERS,
+            USER_ATTENTION_NETWORK,
+            USER_ATTENTIONS,
+            QUERY_KEYWORDS,
+            CLEANED_LOG,
+        ],
+        settings=["min_users"],
+    ),
+]
