@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from attention_assets.cli import build, diff, explain, forget, setup, use
+from attention_assets.cli import build, diff, explain, forget, report, setup, use
 from attention_assets.errors import UserError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (setup.init, setup.demo, build.run, build.status, build.ui, forget.forget):
     app.command(rich_help_panel="Build")(command)
 app.command(rich_help_panel="Understand")(explain.explain)
+app.command(rich_help_panel="Understand")(report.report)
 app.command(rich_help_panel="Understand")(diff.diff)
 for question in use.COMMANDS:
     app.command(rich_help_panel="Use")(question)

@@ -1,0 +1,46 @@
+// The lists of rising interests and of unmet demand.
+
+const FIRST_CARDS = 12;
+
+function ranked(score) {
+  const rows = tables.demand.rows().filter((row) => row[score] !== null);
+  return rows.sort((one, other) => other[score] - one[score]).map((row) => ({ ...row, topic: topics.get(row.topic) }));
+}
+
+function demandList(title, introduction, rows, describe) {
+  const card = (row) => h("li.card", {},
+    h("p.about", {}, lineOf(row.topic.parent).at(-1)?.name),
+    h("h2", {}, linkTo(row.topic)),
+    describe(row));
+  const list = growing(h("ol.cards", {}), rows, card, FIRST_CARDS);
+  list.querySelector(".more").addEventListener("click", () => drawCharts(list));
+  return h("div.list", {}, heading(title), h("p.about", {}, introduction), list);
+}
+
+function risingView() {
+  if (!root || demandOf(root).growth == null) return emptyView("No trends", "Trends need topics from a search log of several days.");
+  const rows = ranked("rising");
+  const recent = `since ${dateText(period.recent)}`;
+  if (!rows.length) return emptyView("Nothing is rising", `No topic's share of attention ${recent} grew by more than chance explains.`);
+  const introduction = `Topics whose share of all attention ${recent} (shaded) is clearly above their share before.`;
+  return demandList("Rising interests", introduction, rows, (row) => [
+    figures([["growth", change(row.growth)], ["users", number(row.topic.users)], ["searches", number(row.topic.searches)]]),
+    trendChart(row.topic, true),
+  ]);
+}
+
+function unmetView() {
+  const usual = root && demandOf(root).no_click;
+  if (!usual) return emptyView("Unmet demand is unknown", "It takes topics from a log that has searches both with and without a click.");
+  const rows = ranked("unmet");
+  const overall = `${percent(usual)} of all searches end without a click`;
+  if (!rows.length) return emptyView("No unmet demand stands out", `${overall}, and no topic is clearly above that.`);
+  return demandList("Unmet demand", `${overall}. These topics are clearly above that: people ask, and find nothing to open.`, rows, (row) => [
+    figures([["no click", percent(row.no_click)], ["such searches", number(row.unclicked)], ["users", number(row.topic.users)]]),
+    section("Queries", "users who never clicked", bars(tables.queries.of(row.topic), {
+      label: (query) => query.query,
+      size: (query) => query.unclicked_users,
+      figure: (query) => `${number(query.unclicked_users)} of ${number(query.users)}`,
+    })),
+  ]);
+}

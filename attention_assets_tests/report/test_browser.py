@@ -1,0 +1,138 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from attention_assets.warehouse.connection import open_published
+from attention_assets_tests.browser import browser  # noqa: F401
+from attention_assets_tests.report.warehouses import empty_warehouse, insert, small_warehouse, written
+
+VIEWS = ["Topics", "WordNet clusters", "Rising", "Unmet demand"]
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def explore(browser, tmp_path):  # noqa: F811
+    """Opens a warehouse's explorer. Any console error, dialog or request fails the test."""
+    page, faults = browser.new_page(viewport={"width": 1300, "height": 900}), []
+    page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url.endswith("/report.html") or faults.append(request.url))
+
+    def open_report(db):
+        page.goto(written(db, tmp_path).as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert faults == []
+
+
+def search(page, text):
+    page.keyboard.press("/")
+    page.keyboard.type(text)
+    page.keyboard.press("Enter")
+
+
+def show(page, view):
+    tab = page.get_by_role("navigation", name="Views").get_by_role("link", name=view)
+    tab.click()
+    expect(tab).to_have_attribute("aria-current", "page")
+
+
+def test_zooms_by_mouse_and_back_out_by_keyboard(explore):
+    page = explore(small_warehouse())
+    page.locator(".map text", has_text="water").click(force=True)
+    expect(page.locator("h1")).to_have_text("water")
+    page.locator(".map text", has_text="ferry, pier").click(force=True)
+    expect(page.locator(".crumbs a")).to_have_text(["All topics", "water", "ferry, pier"])
+    page.keyboard.press("Escape")
+    expect(page.locator("h1")).to_have_text("water")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("canoe, oar")
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("water")
+
+
+def test_a_topic_shows_all_that_is_known_and_links_to_clusters_and_back(explore):
+    page = explore(small_warehouse())
+    search(page, "boats.ex")
+    expect(page.locator("h1")).to_have_text("canoe, oar")
+    shown = {"Members": "canoe30", "Labels": "2 of 3", "Sites": "boats.example9", "Neighbours": "ferry, pier75%"}
+    for title, text in (shown | {"strongest links": "canoe + oar5", "queries": "canoe6", "Trend": "Mar"}).items():
+        expect(page.locator("section", has=page.locator("h2", has_text=re.compile(title)))).to_contain_text(text)
+    page.locator(".crossing").get_by_role("link", name="boat: canoe, ferry").click()
+    expect(page.locator("h1")).to_have_text("boat: canoe, ferry")
+    page.locator(".crossing").get_by_role("link", name="ferry, pier").click()
+    expect(page.locator("h1")).to_have_text("ferry, pier")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "=1+1",
+        "</script><script>alert(1)</script>",
+        "'); drop table x;--",
+        "a | b &lt; %{x} {{7*7}}",
+        '<b>b</b><a href="x">',
+        "<!--<script>天气",
+    ],
+)
+def test_case_21_users_text_stays_text(explore, text):
+    page = explore(small_warehouse(text, users=25))
+    search(page, text)
+    expect(page.locator("h1")).to_have_text(f"canoe, {text}")
+    expect(page.locator(".callout strong")).to_have_text(text)
+    for chart in (".map", ".flows"):
+        assert text.replace(" ", "")[:25] in page.locator(chart).text_content().replace(" ", "")
+    assert page.locator("main script, svg a").count() == 0
+
+
+def test_the_policy_forbids_the_network_and_other_scripts(explore):
+    policy = explore(empty_warehouse()).locator("meta[http-equiv]").get_attribute("content")
+    sources = {name: allowed for name, *allowed in map(str.split, policy.split(";"))}
+    assert sources.pop("default-src") == ["'none'"]
+    assert all(source.startswith("'sha256-") for source in sources.pop("script-src"))
+    assert {source for allowed in sources.values() for source in allowed} == {"'none'", "data:", "'unsafe-inline'"}
+
+
+def test_an_empty_result_says_why(explore):
+    db = empty_warehouse()
+    insert(db, "build_notes", "note", [("Nobody shares an attention.",)])
+    page = explore(db)
+    expect(page.locator("main")).to_contain_text("Nobody shares an attention.")
+    search(page, "tea")
+    expect(page.get_by_role("listbox")).to_have_text("Nothing matches.")
+    page.keyboard.press("Escape")
+    for view in VIEWS:
+        show(page, view)
+        expect(page.locator(".empty h1")).to_be_visible()
+
+
+def test_profiles_alone_give_a_map_without_trends(explore):
+    db = small_warehouse()
+    for table in ["model_days", "source_days", "cleaned_log", "topic_trends", "topic_sites", "clusters"]:
+        db.execute(f"DELETE FROM {table}")
+    page = explore(db)
+    search(page, "mug")
+    expect(page.locator("h1")).to_have_text("tea, mug")
+    assert (page.locator(".map").count(), page.locator(".trend, .choice, .crossing").count()) == (1, 0)
+    for view in VIEWS[1:]:
+        show(page, view)
+        expect(page.locator(".empty h1")).to_be_visible()
+
+
+def test_the_sample_shows_what_was_planted_in_a_narrow_window(explore, sample_folder):
+    with open_published(sample_folder) as db:
+        page = explore(db)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.get_by_role("button", name="Growth").click()
+    expect(page.locator(".caption")).to_contain_text("rising")
+    for view, planted in zip(VIEWS, ["All topics", "All clusters", "kimchi", "ferry"], strict=True):
+        show(page, view)
+        expect(page.locator("main")).to_contain_text(planted)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+    search(page, "sourdough")
+    expect(page.locator(".chips")).to_contain_text("cake")

@@ -1,0 +1,62 @@
+import pytest
+from typer.testing import CliRunner
+
+from attention_assets.cli import app
+from attention_assets.errors import UserError
+from attention_assets.report import demand
+from attention_assets_tests.report.warehouses import DAYS, insert, small_warehouse, tables_of, written
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    return tables_of(written(small_warehouse(), tmp_path_factory.mktemp("report")))
+
+
+def test_neighbours_are_of_the_same_depth_or_shallower_leaves(tables):
+    assert tables["neighbours"] == [(1, 2, 1.0), (2, 1, 1.0), (3, 4, 0.75), (3, 2, 0.25), (4, 3, 1.0)]
+
+
+def test_example_queries_count_users_and_are_made_of_keywords_only(tables):
+    assert [row[1:3] for row in tables["queries"] if row[0] == 1] == [("canoe", 6), ("oar", 5), ("ferry pier", 4)]
+    assert [row[1] for row in tables["queries"] if row[0] == 4] == ["ferry pier"]
+
+
+def test_only_the_leaves_that_stand_out_are_rising_or_unmet(tables):
+    # Leaf 3 has 80 of the last two days' 520 visits, and 60 of the 1,380 before.
+    [(topic, growth)] = [row[:2] for row in tables["demand"] if row[4] is not None]
+    assert (topic, growth) == (3, pytest.approx((80 / 520) / (60 / 1380), rel=0.03))
+    assert [(row[0], row[2], row[3]) for row in tables["demand"] if row[5] is not None] == [(4, 0.9, 144)]
+
+
+def test_many_topics_get_weekly_trends(tmp_path, monkeypatch, tables):
+    assert tables["trends"][3] == (3, list(range(8)), [10] * 6 + [40] * 2)
+    monkeypatch.setattr(demand, "TREND_POINTS", 20)
+    assert tables_of(written(small_warehouse(), tmp_path))["trends"][3] == (3, [0, 1], [100, 40])
+
+
+def test_a_large_log_gives_examples_from_its_last_days(tmp_path, monkeypatch):
+    monkeypatch.setattr(demand, "EXAMPLE_ROWS", 150)
+    db = small_warehouse()
+    insert(db, "cleaned_log", "log_date user_id query", [(DAYS[6], user, "oar") for user in "abc"])
+    assert {row[1:3] for row in tables_of(written(db, tmp_path))["queries"]} == {("oar", 3)}
+
+
+def test_holds_no_user_id_and_nothing_of_too_few_users(tmp_path):
+    db = small_warehouse("zyzzyva", users=2)
+    assert written(db, tmp_path, min_users=2).read_text(encoding="utf-8").count("zyzzyva") >= 7
+    text = written(db, tmp_path, min_users=3).read_text(encoding="utf-8")
+    assert ("zyzzyva" in text, "person-" in text, "canoe tea" in text) == (False, False, False)
+    assert [row[2] for row in tables_of(tmp_path / "report.html")["topics"] if row[0] == 3] == ["canoe"]
+
+
+def test_the_command_writes_the_same_file_each_time(sample_folder, tmp_path):
+    for name in ("a.html", "b.html"):
+        arguments = ["report", "--data", str(sample_folder.root), "--output", str(tmp_path / name)]
+        assert name in CliRunner().invoke(app, arguments, catch_exceptions=False).output
+    assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
+
+
+@pytest.mark.parametrize(("more", "message"), [([], "attention run"), (["--output", "attention.duckdb"], ".html file")])
+def test_the_command_explains_a_mistake(tmp_path, more, message):
+    with pytest.raises(UserError, match=message):
+        CliRunner().invoke(app, ["report", "--data", str(tmp_path), *more], catch_exceptions=False)
