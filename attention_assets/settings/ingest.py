@@ -1,11 +1,77 @@
 """Settings for reading and cleaning logs."""
 
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
 from attention_assets.settings.section import Section
+
+NameOrNumber = str | Annotated[int, Field(ge=1, le=10_000)]
 
 
 class Input(Section):
-    """How to read the log files."""
+    """How to read the log, profile and knowledge-base files."""
+
+    columns: dict[Literal["user", "query", "time", "date", "click", "query_id"], NameOrNumber] = Field(
+        default={}, examples=[{"user": "member_no", "query": "typed", "time": "when", "click": "opened"}]
+    )
+    """Log columns whose names are not recognised. For files without a header, their numbers, from 1."""
+    profile_columns: dict[Literal["user", "attention", "weight", "date"], NameOrNumber] = Field(
+        default={}, examples=[{"user": "listener", "attention": "band", "weight": "listens"}]
+    )
+    """The same for the files in `profiles/`."""
+    knowledge_base_columns: dict[Literal["child", "parent"], NameOrNumber] = Field(
+        default={}, examples=[{"child": "band", "parent": "style"}]
+    )
+    """The same for the knowledge base."""
+    encoding: str | None = Field(default=None, examples=["shift_jis"])
+    """The encoding of text files. Unset, UTF-8, UTF-16, Windows-1252 and GB18030 are told apart."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(default=None, examples=["dmy"])
+    """How to read a date like 01/02/2026. Unset, a file's other dates must show it."""
+    time_format: str | None = Field(default=None, examples=["%Y%m%d-%Hh%M"])
+    """A strftime pattern for times in a spelling that is not recognised."""
+    decimal_mark: Literal[".", ","] | None = Field(default=None, examples=[","])
+    """How to read a profile weight like 1,250. Unset, a file's other weights must show it."""
+    max_gap_days: int = Field(default=366, ge=1, le=36_500)
+    """Rows that lie more days than this from the bulk of the log are taken as misdated, and set aside."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"`{name}` is not an encoding; use a name such as utf-8, cp1251 or shift_jis") from None
+        return name
 
 
 class Cleaning(Section):
     """Which searches are kept."""
+
+    PUBLISHED: ClassVar[dict[str, Any]] = {
+        "keep_unclicked": False,
+        "keep_extended": False,
+        "keep_addresses": False,
+        "keep_further_clicks": False,
+        "robot_queries": 0,
+    }
+
+    site: Literal["auto", "host", "path", "item"] = "auto"
+    """What a click counts for: its host, its host and the start of its path, or the very page or item id.
+    `auto` is `host` for web addresses, unless nearly all of them share one host, and `item` otherwise."""
+    path_depth: int = Field(default=1, ge=1, le=20)
+    """How many parts of the path `site = "path"` keeps."""
+    session_minutes: int = Field(default=30, ge=1, le=1440)
+    """A search session ends after more idle minutes than this, or at midnight."""
+    robot_queries: int = Field(default=500, ge=0)
+    """A user with more different queries in a day is a robot, and that day of theirs is set aside. 0 turns this off."""
+    max_query_length: int = Field(default=300, ge=1, le=1000)
+    """Queries of more characters are set aside."""
+    keep_unclicked: bool = True
+    """Keep searches without a click."""
+    keep_extended: bool = True
+    """Keep a search to which the next one in its session only adds words."""
+    keep_addresses: bool = True
+    """Keep queries that hold a web address. Those with an e-mail address are never kept."""
+    keep_further_clicks: bool = True
+    """Keep every site that a search led to, and not only the first."""

@@ -16,7 +16,14 @@ from attention_assets.tables.table import (
 SOURCE_FILES = Table(
     "source_files",
     "The log files. Each is parsed once, and together they set the calendar.",
-    [FILE, Column("rows", "BIGINT", "Data rows read")],
+    [
+        FILE,
+        Column("rows", "BIGINT", "Data rows read: each is in `cleaned_log` or in `rejected_rows`"),
+        Column("expired_rows", "BIGINT", "Further rows, older than `retention_days`, which reach no table"),
+        Column("layout", "VARCHAR", "The format, and the column taken for each field"),
+        Column("staged", "VARCHAR", "The name of its parsed copy under `.attention/staged/`"),
+        Column("expired_through", "DATE", "The last of its days that `retention_days` dropped"),
+    ],
 )
 SOURCE_DAYS = Table(
     "source_days",
@@ -26,11 +33,12 @@ SOURCE_DAYS = Table(
         FILE,
         Column("rows", "BIGINT", "Data rows of that day"),
         Column("digest", "VARCHAR", "Changes when these rows, or their line numbers, do"),
+        Column("one_host", "BOOLEAN", "Whether nearly all clicks of the whole log go to pages of one host"),
     ],
 )
 RAW_LOG = Table(
     "raw_log",
-    "Every dated row of the log files, with its fields as read.",
+    "Every row of the log files that has a user and a day on the calendar, with its fields as read.",
     [
         LOG_DATE,
         FILE,
@@ -39,6 +47,7 @@ RAW_LOG = Table(
         Column("query", "VARCHAR", "The query as typed"),
         Column("searched_at", "TIMESTAMP", "The time, in the data folder's time zone"),
         Column("click", "VARCHAR", "The clicked address or item; NULL without a click"),
+        Column("query_id", "VARCHAR", "What ties a click to its search, in logs that record the two apart"),
     ],
 )
 CLEANED_LOG = Table(
@@ -74,9 +83,14 @@ SUPPLIED_PROFILES = Table(
         LINE,
         USER_ID,
         ATTENTION,
-        Column("weight", "DOUBLE", "As supplied; NULL if the file has none"),
-        Column("log_date", "DATE", "As supplied; NULL if the file has none"),
+        Column("weight", "DOUBLE", "As supplied; NULL where none is given"),
+        Column("log_date", "DATE", "As supplied; NULL where none is given"),
     ],
+)
+REJECTED_PROFILE_ROWS = Table(
+    "rejected_profile_rows",
+    "Each data row of a profile file that is not in `supplied_profiles`, and why.",
+    [FILE, LINE, Column("reason", "VARCHAR", "Why it was set aside")],
 )
 KNOWLEDGE_BASE = Table(
     "knowledge_base",

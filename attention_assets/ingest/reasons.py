@@ -1,0 +1,50 @@
+"""Telling the user of rows that were set aside: how many, where the first is, and which setting decides."""
+
+import duckdb
+
+OFF_CALENDAR = "date far from the rest"
+
+ADVICE = {
+    OFF_CALENDAR: "if the dates are right, raise input.max_gap_days",
+    "unreadable time": "see input.time_format and input.date_order",
+    "unreadable date": "see input.time_format and input.date_order",
+    "unreadable weight": "see input.decimal_mark",
+    "unreadable text": "see input.encoding",
+    "too many fields": "a field that holds the delimiter needs quotes",
+    "robot": "see cleaning.robot_queries",
+    "query too long": "see cleaning.max_query_length",
+    "no click": "see cleaning.keep_unclicked",
+    "extended by the next search": "see cleaning.keep_extended",
+    "web address": "see cleaning.keep_addresses",
+    "further click": "see cleaning.keep_further_clicks",
+    "blocked user": "see blocked_users in overrides.toml",
+    "blocked site": "see blocked_sites in overrides.toml",
+}
+
+_ROUTINE = [
+    "duplicate",
+    "empty query",
+    "e-mail address",
+    "web address",
+    "no click",
+    "extended by the next search",
+    "further click",
+    "not a search or a click",
+    "blocked user",
+    "blocked site",
+    "forgotten user",
+]
+
+
+def rejection_notes(db: duckdb.DuckDBPyConnection, table: str, routine_too: bool = False) -> list[str]:
+    """A sentence for each reason that points to a fault in the input or the settings."""
+    found = db.execute(
+        f"""SELECT reason, count(*), min(struct_pack(file, line)) FROM {table} WHERE reason NOT IN (SELECT unnest(?::VARCHAR[]))
+        GROUP BY 1 ORDER BY 2 DESC, 1""",
+        [[] if routine_too else _ROUTINE],
+    ).fetchall()
+    return [
+        f"{count:,} {'row' if count == 1 else 'rows'} set aside ({reason}), first {first['file']}, line {first['line']}"
+        + (f"; {ADVICE[reason]}." if reason in ADVICE else ".")
+        for reason, count, first in found
+    ]

@@ -1,0 +1,199 @@
+"""Times in their usual spellings, brought into one time zone. What can't be read for certain is NULL, or refused."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from attention_assets.errors import UserError
+from attention_assets.ingest.source import Source
+
+_TIME = pl.Datetime("us")
+_MONTHS = {name: str(n) for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), start=1)}
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6}
+_ZONE_HOURS |= {"pst": -8, "pdt": -7, "jst": 9, "aest": 10, "aedt": 11}
+_CLOCK = (
+    r"^(?<before>.*?)(?:[ t:,_-](?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))? ?(?:(?<half>[ap])\.?m\.?)?"
+    rf" ?(?<zone>{'|'.join(_ZONE_HOURS)})? ?(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?)?(?<after> \d{{4}})?)?$"
+)
+_NOISE = r"^[\['\"]|\[[a-z_/]+\]$| \([a-z ]+\)$|[\]'\"]$|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?,?|\b(?:at|of) "
+_PARTS = r"^\W*(?<a>\d+|[a-z]+)(?<mark>[^0-9a-z]+)(?<b>\d+|[a-z]+)[^0-9a-z]+(?<c>\d+)[^0-9a-z]*$"
+
+
+@dataclass
+class TimeReader:
+    """Reads the times of one file."""
+
+    source: Source
+    zone: str
+    whole_file: Callable[[], Iterable[tuple[pl.Series, pl.Series]]]
+    """Its lines and times again, from the start. Asked for only if the order of day and month is in question."""
+
+    def read(self, values: pl.Series) -> pl.Series:
+        if values.dtype == pl.String:
+            times = _parse(values, self.zone, self.source.settings.time_format, lambda: self._order)
+        else:
+            times = _local(values, self.zone)
+        return pl.select(pl.when(times.dt.year().is_between(1000, 9000)).then(times)).to_series()
+
+    @cached_property
+    def _order(self) -> str:
+        if self.source.settings.date_order:
+            return self.source.settings.date_order
+        seen: dict[str, int] = {}
+        for lines, values in self.whole_file():
+            dates = pl.DataFrame({"line": lines, "date": _clock_parts(values)["date"]}).group_by("date").min()
+            parts = _date_parts(dates["date"]).with_columns(dates["line"]).filter("open")
+            a, b = pl.col("a").cast(pl.Int64, strict=False), pl.col("b").cast(pl.Int64, strict=False)
+            # 24-03-15 may start with its year, so it proves nothing.
+            year_last = (pl.col("c").str.len_chars() == 4) | (pl.col("mark") != "-")
+            signs = {
+                "dmy": year_last & (b <= 12) & (a.is_between(13, 31) | (pl.col("mark").str.starts_with("."))),
+                "mdy": year_last & (a <= 12) & b.is_between(13, 31),
+                "open": ~year_last | (a != b) & (a <= 12) & (b <= 12),
+            }
+            first = parts.select(**{name: pl.col("line").filter(sign).min() for name, sign in signs.items()})
+            seen = {name: line for name, line in first.row(0, named=True).items() if line} | seen
+        name, fix = self.source.name, 'add date_order = "dmy", "mdy" or "ymd" under [input] in attention.toml'
+        if "dmy" in seen and "mdy" in seen:
+            raise UserError(
+                f"{name} has the day first on line {seen['dmy']} and the month on line {seen['mdy']}; {fix}."
+            )
+        if seen.keys() == {"open"}:
+            raise UserError(f"{name}, line {seen['open']}: day and month are ambiguous in this file's dates; {fix}.")
+        return "mdy" if "mdy" in seen else "dmy"
+
+
+def looks_like_time(values: pl.Series) -> pl.Series:
+    """Short numbers can be read as times too, but are more often ids."""
+    either = _parse(values, "UTC", None, lambda: "dmy").fill_null(_parse(values, "UTC", None, lambda: "mdy"))
+    return either.is_not_null() & ~values.str.contains(r"^\d{1,8}$").fill_null(False)
+
+
+def _parse(values: pl.Series, zone: str, given: str | None, order: Callable[[], str]) -> pl.Series:
+    """Each reader sees only what those before it left, and the quick ones go first."""
+    readers: list[Callable[[pl.Series], pl.Series]] = [
+        lambda text: _by_format(text, "%Y-%m-%d %H:%M:%S", zone, r"^\d{4}-"),
+        lambda text: _by_format(text, "%Y-%m-%dT%H:%M:%S%.f%#z", zone, r"^\d{4}-.*[Z+-][\d:]*$"),
+        lambda text: _numeric(text, zone),
+        lambda text: _spelled(text, zone, order),
+    ]
+    if given:
+        readers.insert(0, lambda text: _by_given_format(text, given, zone))
+    values = values.str.strip_chars().replace("", None)
+    times = pl.repeat(None, len(values), dtype=_TIME, eager=True)
+    for reader in readers:
+        left = (times.is_null() & values.is_not_null()).arg_true()
+        if len(left):
+            times = reader(values) if len(left) == len(values) else times.scatter(left, reader(values.gather(left)))
+    return times
+
+
+def _local(times: pl.Series, zone: str) -> pl.Series:
+    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
+        times = times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    return times.cast(_TIME)
+
+
+def _by_format(text: pl.Series, pattern: str, zone: str, shape: str = "") -> pl.Series:
+    fitting = pl.select(pl.when(text.str.contains(shape)).then(text)).to_series()
+    return _local(fitting.str.to_datetime(pattern, time_unit="us", strict=False, cache=False), zone)
+
+
+def _by_given_format(text: pl.Series, pattern: str, zone: str) -> pl.Series:
+    try:
+        return _by_format(text, pattern, zone)
+    except pl.exceptions.PolarsError:
+        raise UserError(f"attention.toml, input.time_format: `{pattern}` is not a whole strftime pattern.") from None
+
+
+def _numeric(text: pl.Series, zone: str) -> pl.Series:
+    """Told apart by the number of digits: a spreadsheet's day count, a date without marks, or an epoch time."""
+    whole = pl.col("text").str.replace(r"\.\d*$", "")
+    frame = text.to_frame("text").with_columns(
+        whole=whole, digits=pl.when(pl.col("text").str.contains(r"^[0-9]+(\.[0-9]*)?$")).then(whole.str.len_bytes())
+    )
+    digits, number = pl.col("digits"), pl.col("text").cast(pl.Float64, strict=False)
+    integer = pl.col("whole").cast(pl.Int64, strict=False)
+    micros = (
+        pl.when(digits.is_in([9, 10]))
+        .then((number * 1e6).round().cast(pl.Int64, strict=False))
+        .when(digits == 13)
+        .then(integer * 1000)
+        .when(digits.is_in([15, 16]))
+        .then(integer)
+        .when(digits.is_in([18, 19]))
+        .then(integer // 1000)
+    )
+    seconds = pl.when(digits == 5).then(((number - 25_569) * 86_400).round().cast(pl.Int64, strict=False))
+    times = _local(frame.select(micros.cast(pl.Datetime("us", "UTC"))).to_series(), zone)
+    times = times.fill_null(frame.select((seconds * 1_000_000).cast(_TIME)).to_series())
+    for count, pattern in [(8, "%Y%m%d"), (12, "%y%m%d%H%M%S"), (14, "%Y%m%d%H%M%S")]:
+        if (frame["digits"] == count).any():
+            times = times.fill_null(_by_format(frame["whole"], pattern, zone, rf"^\d{{{count}}}$"))
+    return times
+
+
+def _spelled(text: pl.Series, zone: str, order: Callable[[], str]) -> pl.Series:
+    parts = _clock_parts(text)
+    dates = parts["date"].drop_nulls().unique()
+    day = pl.col("date").replace_strict(dates, _dates(dates, order), default=None, return_dtype=pl.Date)
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "p"))
+    clock = (hour * 60 + number("minute")) * 60 + number("second")
+    offset = pl.coalesce(
+        (number("hours") * 3600 + number("minutes") * 60)
+        * pl.col("sign").replace_strict({"+": 1, "-": -1}, default=None),
+        pl.col("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 3600,
+    )
+    valid = (clock <= 86_400) & (number("minute") < 60) & (number("second") < 61)
+    micros = ((clock - offset.fill_null(0)) * 1e6).round().cast(pl.Int64)
+    read = parts.select(
+        time=pl.when(valid).then(day.cast(_TIME) + pl.duration(microseconds=micros)), in_utc=offset.is_not_null()
+    )
+    return _local(read["time"].dt.replace_time_zone("UTC"), zone).zip_with(read["in_utc"], read["time"])
+
+
+def _clock_parts(text: pl.Series) -> pl.DataFrame:
+    tidy = (
+        text.str.to_lowercase()
+        .str.replace_all(r"\s+", " ")
+        .str.replace_all(_NOISE, "")
+        .str.strip_chars()
+        .str.replace(r"^(\d{8})t(\d\d)(\d\d)(\d\d)", "$1 $2:$3:$4")
+    )
+    parts = tidy.str.extract_groups(_CLOCK).struct.unnest()
+    return parts.with_columns(date=pl.col("before") + pl.col("after").fill_null(""))
+
+
+def _date_parts(dates: pl.Series) -> pl.DataFrame:
+    """`a`, `b` and `c` as written, and whether their order is `open` to question."""
+    tidy = dates.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
+    short = r"^\d\d?$"
+    return (tidy.str.extract_groups(_PARTS).struct.unnest()).with_columns(
+        open=pl.col("a").str.contains(short)
+        & pl.col("b").str.contains(short)
+        & pl.col("c").str.contains(r"^(\d\d){1,2}$")
+    )
+
+
+def _dates(dates: pl.Series, order: Callable[[], str]) -> pl.Series:
+    parts = _date_parts(dates)
+    chosen = order() if parts["open"].any() else None
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first = a.str.contains(r"^\d{4}$") | pl.col("open") & (chosen == "ymd")
+    month_first = a.str.contains("^[a-z]") | pl.col("open") & (chosen == "mdy")
+    year = pl.when(year_first).then(a).otherwise(c)
+    century = (
+        pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "70").then(pl.lit("20")).otherwise(pl.lit("19"))
+    )
+    month = pl.when(month_first).then(a).otherwise(b).str.head(3).replace(_MONTHS)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    return parts.select(
+        pl.format("{}{}-{}-{}", century, year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    ).to_series()

@@ -1,0 +1,35 @@
+"""What a task that parses a file needs of its own, since it may run on another machine."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pyarrow.parquet as pq
+
+from attention_assets.files import replacing
+from attention_assets.forgotten import Forgotten
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """It works on one block at a time, on one thread, and writes nothing."""
+    config = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "1GB", "temp_directory": ""}
+    db = duckdb.connect(config=config)  # type: ignore[arg-type]
+    db.execute("SET enable_progress_bar = false")
+    return db
+
+
+def is_forgotten(users: pl.Series, forgotten: Forgotten) -> pl.Series:
+    if not forgotten.entries:
+        return pl.repeat(False, len(users), eager=True)
+    with connect() as db:
+        db.register("users", users.unique().to_frame("id").to_arrow())
+        found = db.sql(f"SELECT id FROM users WHERE {forgotten.sql('id')}").pl()["id"]
+    return users.is_in(found.implode()).fill_null(False)
+
+
+def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, target: Path) -> None:
+    arrow_schema = pl.DataFrame(schema=schema).to_arrow().schema
+    with replacing(target) as partial, pq.ParquetWriter(partial, arrow_schema) as writer:
+        for block in blocks:
+            writer.write_table(block.select(schema.names()).cast(schema).to_arrow())
