@@ -6,9 +6,8 @@ from scipy import sparse, special
 
 from attention_assets.labels.knowledge import KnowledgeBase
 
-LEAST_INFORMATION = 0.4
-"""In WordNet, `artifact`, `act` and `location` fall below this; `person`, `food` and `animal` do not."""
-MOST_CHANCE = 0.01
+MOST_CHANCE = 0.05
+LEAST_LIFT = 2
 LEAST_SHARE = 0.05
 """A label for less of a topic than this describes a corner of it."""
 BACKGROUND = 1000
@@ -51,23 +50,29 @@ def majority_concepts(
         depth=knowledge.depths[concept],
         information=knowledge.information[concept],
         lift=covered / size / (overall / len(placed)),
-        chance=special.bdtrc(covered - 1, size, overall / (len(placed) + BACKGROUND)),
+        usual_share=overall / (len(placed) + BACKGROUND),
     )
 
 
 def informative(candidates: pl.DataFrame, broad: np.ndarray) -> pl.DataFrame:
     """Those that are not `broad`, cover more than a corner of their topic, and would not turn up by chance."""
-    return candidates.filter(
-        pl.Series(~broad[candidates["concept"].to_numpy()]),
-        pl.col("covered") >= LEAST_SHARE * pl.col("size"),
-        pl.col("chance") <= MOST_CHANCE,
+    concept, covered, size, usual = (
+        candidates[name].to_numpy() for name in ("concept", "covered", "size", "usual_share")
     )
+    stands_out = covered / size >= np.maximum(LEAST_SHARE, LEAST_LIFT * usual)
+    return candidates.filter(~broad[concept] & stands_out & (special.bdtrc(covered - 1, size, usual) <= MOST_CHANCE))
 
 
 def lowest(candidates: pl.DataFrame) -> pl.DataFrame:
     """The label of each topic and domain. The deepest candidate has no other below it."""
     ordered = candidates.sort("depth", "covered", "concept", descending=[True, True, False])
     return ordered.unique(["topic_id", "domain"], keep="first")
+
+
+def without_repeats(labels: pl.DataFrame) -> pl.DataFrame:
+    """A concept that labels a topic in several domains is kept for the one where it covers most."""
+    ordered = labels.sort("covered", "coverage", "domain", descending=[True, True, False])
+    return ordered.unique(["topic_id", "concept"], keep="first")
 
 
 def ranked(labels: pl.DataFrame) -> pl.DataFrame:

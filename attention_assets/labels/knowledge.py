@@ -1,6 +1,5 @@
-"""A knowledge base as arrays, from WordNet's nouns or from the user's is-a edges."""
+"""A knowledge base as arrays, and reading one from the user's is-a edges."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +8,6 @@ import polars as pl
 from scipy import sparse
 
 from attention_assets.errors import UserError
-from attention_assets.wordnet.lexicon import Lexicon
 
 
 @dataclass(frozen=True)
@@ -36,16 +34,6 @@ class KnowledgeBase:
         return (narrow + np.log(self.depths) / np.log(self.depths.max())) / 2
 
 
-def from_wordnet(lexicon: Lexicon) -> tuple[KnowledgeBase, pl.DataFrame]:
-    """WordNet's nouns, named as synsets, and the one `domain` of each `concept`: its lexicographer file."""
-    nouns = np.flatnonzero(lexicon.pos == "n")
-    indptr, indices = lexicon.hypernyms
-    parents = sparse.csr_array((np.ones(len(indices), bool), indices, indptr), shape=(len(lexicon), len(lexicon)))
-    knowledge = KnowledgeBase(pl.Series(lexicon.names).gather(nouns), parents[nouns][:, nouns], lexicon.level[nouns])
-    domains = pl.Series(lexicon.lexnames).gather(nouns)
-    return knowledge, pl.DataFrame({"concept": np.arange(len(nouns)), "domain": domains})
-
-
 def from_edges(edges: list[tuple[str, str]]) -> tuple[KnowledgeBase, pl.DataFrame]:
     """The DAG of these (child, parent) pairs, and a row for each `concept` and `domain` that it reaches.
 
@@ -69,23 +57,3 @@ def from_edges(edges: list[tuple[str, str]]) -> tuple[KnowledgeBase, pl.DataFram
     return knowledge, pl.DataFrame(
         {"concept": concepts.astype(np.int64), "domain": knowledge.names.gather(domains[reached])}
     )
-
-
-def readable_names(lexicon: Lexicon, synsets: list[str]) -> list[str]:
-    """Unique text for each synset: its first word, and where two share that, what tells them apart.
-
-    >>> from attention_assets.wordnet.lexicon import load_lexicon
-    >>> readable_names(load_lexicon(), ["plant.n.01", "plant.n.02", "motor_vehicle.n.01"])
-    ['plant (building complex)', 'plant (organism)', 'motor vehicle']
-    """
-    numbers = [lexicon.index[synset] for synset in synsets]
-    words = [lexicon.lemmas(number)[0] for number in numbers]
-    kinds = [lexicon.lemmas([*lexicon.hypernyms.of(number), number][0])[0] for number in numbers]
-    names = words
-    for hints in (kinds, synsets):
-        uses = Counter(name.lower() for name in names)
-        names = [
-            name if uses[name.lower()] == 1 else f"{word} ({hint})"
-            for name, word, hint in zip(names, words, hints, strict=True)
-        ]
-    return names

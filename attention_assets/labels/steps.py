@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.labels.choice import LEAST_INFORMATION, informative, lowest, majority_concepts, ranked
+from attention_assets.labels.choice import informative, lowest, majority_concepts, ranked, without_repeats
 from attention_assets.labels.entries import knowledge_base_entries, wordnet_entries
-from attention_assets.labels.knowledge import KnowledgeBase, from_edges, from_wordnet, readable_names
+from attention_assets.labels.knowledge import KnowledgeBase, from_edges
+from attention_assets.labels.wordnet_concepts import from_wordnet, readable_names, too_broad
 from attention_assets.step import Build, Step
 from attention_assets.tables.attentions import USER_ATTENTIONS
 from attention_assets.tables.ingest import KNOWLEDGE_BASE
@@ -33,7 +34,7 @@ def build_labels(build: Build) -> None:
         concepts = _reached(knowledge, entries)
         text = pl.Series(readable_names(lexicon, concepts["name"].to_list()), dtype=pl.String)
         concepts = concepts.with_columns(text=text, synset="name")
-        broad = knowledge.information < LEAST_INFORMATION
+        broad = too_broad(knowledge)
     _write_is_a_edges(build, knowledge, entries, concepts)
 
     members = build.frame(_MEMBERS)
@@ -42,7 +43,7 @@ def build_labels(build: Build) -> None:
         return
     candidates = majority_concepts(knowledge, entries, members, members["attention_id"].unique().to_numpy())
     if build.settings.labels.informative_only:
-        labels = ranked(lowest(informative(candidates, broad)))
+        labels = ranked(without_repeats(lowest(informative(candidates, broad))))
     else:
         labels = ranked(lowest(candidates))
     if candidates.is_empty():

@@ -16,7 +16,7 @@ BKB_LABELS = Table(
         CONCEPT_SYNSET,
         Column("covered", "INTEGER", "The topic's attentions in the domain that lie under the concept"),
         Column("in_domain", "INTEGER", "The topic's attentions in the domain"),
-        Column("lift", "DOUBLE", "The covered share of the topic, over the concept's share of all placed attentions"),
+        Column("lift", "DOUBLE", "The share of the topic that it covers, over its share of all placed attentions"),
         Column("information", "DOUBLE", "How specific the concept is: 0 at the root, 1 for the deepest leaf"),
         Column("rank", "INTEGER", "1 for the topic's most telling label"),
     ],

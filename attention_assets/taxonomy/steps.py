@@ -41,7 +41,7 @@ def build_taxonomy(build: Build) -> None:
         pl.DataFrame(
             {
                 "synset": [lexicon.names[number] for number in numbers],
-                "parent": [[lexicon.names[parent] for parent in lexicon.hypernyms.of(n)] or [None] for n in numbers],
+                "parent": [[lexicon.names[parent] for parent in lexicon.hypernyms.of(n)] for n in numbers],
                 "level": lexicon.level[numbers],
                 "word": [lexicon.lemmas(number)[0] for number in numbers],
                 "gloss": [lexicon.glosses[number] for number in numbers],
@@ -51,7 +51,7 @@ def build_taxonomy(build: Build) -> None:
         .join(searched, on="synset", how="left", maintain_order="left")
         .with_columns(pl.col("frequency", "users").fill_null(0), word=pl.coalesce("keyword", "word"))
     )
-    build.insert(TAXONOMY, synsets.explode("parent").select(TAXONOMY.column_names))
+    build.insert(TAXONOMY, synsets.explode("parent", empty_as_null=True).select(TAXONOMY.column_names))
     build.insert(TAXONOMY_SYNSETS, synsets.select(TAXONOMY_SYNSETS.column_names))
     build.insert(
         TAXONOMY_SHAPE,
