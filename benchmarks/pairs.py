@@ -34,7 +34,7 @@ def own_pairs(baskets: pl.DataFrame, threads: int, strongest: int = 0) -> pl.Dat
     sizes, users = (column.to_numpy() for column in baskets["user"].rle().struct.unnest())
     with TemporaryDirectory() as folder, ThreadPoolExecutor(threads) as pool:
         return pl.concat(
-            count_pairs(sizes, users, baskets["attention"].to_numpy(), Path(folder), strongest, 1, pool.map)
+            count_pairs(sizes, users, baskets["attention"].to_numpy(), Path(folder), strongest, map_tasks=pool.map)
         )
 
 

@@ -3,7 +3,11 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
+from attention_assets.network.graph import Graph
 from attention_assets.network.pairs import count_pairs
+from attention_assets.settings.network import Network
 from attention_assets.step import Build
 from attention_assets.tables.network import USER_ATTENTION_NETWORK
 
@@ -12,33 +16,55 @@ def build_network(build: Build) -> None:
     if not build.value("SELECT count(*) FROM baskets"):
         build.notes.append(f"The network is empty: {_why_no_baskets(build)}.")
         return
-    settings = build.settings.network
-    baskets = build.frame(
-        "SELECT min(user_number) AS owner, count(*) AS size FROM baskets GROUP BY basket_id ORDER BY basket_id"
-    )
-    items = build.frame("SELECT attention_id FROM baskets ORDER BY basket_id")["attention_id"]
-    build.db.execute("CREATE TEMP TABLE counted (source INTEGER, target INTEGER, users INTEGER, weight DOUBLE)")
-    with tempfile.TemporaryDirectory(dir=build.folder.scratch) as folder:
-        arrays = (baskets["size"].to_numpy(), baskets["owner"].to_numpy(), items.to_numpy())
-        blocks = count_pairs(*arrays, Path(folder), settings.strongest_edges, settings.min_shared_users, build.map)
-        del baskets, items, arrays
-        for edges in blocks:
-            build.db.from_arrow(edges.to_arrow()).insert_into("counted")
+    _count(build)
+    if build.settings.network.triangles_only:
+        _keep_triangles(build)
     build.insert(
         USER_ATTENTION_NETWORK,
         """
         SELECT one.attention AS source, other.attention AS target, edge.users, edge.weight
-        FROM (SELECT DISTINCT * FROM counted) AS edge
+        FROM counted AS edge
         JOIN attentions AS one ON one.attention_id = edge.source
         JOIN attentions AS other ON other.attention_id = edge.target
         ORDER BY edge.source, edge.target
         """,
     )
-    if not build.value("SELECT count(*) FROM user_attention_network"):
-        build.notes.append(
-            "The network is empty: an edge needs two attentions that share network.min_shared_users = "
-            f"{settings.min_shared_users} or more users, and whose own users add up to fewer than all users."
-        )
+    if not build.value("SELECT count(*) FROM counted"):
+        build.notes.append(f"The network is empty: {what_an_edge_needs(build.settings.network)}.")
+
+
+def what_an_edge_needs(settings: Network) -> str:
+    return (
+        f"an edge needs two attentions with enough users in common (network.min_shared_users = "
+        f"{settings.min_shared_users}), whose own users add up to fewer than all users"
+        + (", and which share a neighbour (network.triangles_only = true)" if settings.triangles_only else "")
+    )
+
+
+def _count(build: Build) -> None:
+    settings = build.settings.network
+    build.db.execute("CREATE TEMP TABLE counted (source INTEGER, target INTEGER, users INTEGER, weight DOUBLE)")
+    with tempfile.TemporaryDirectory(dir=build.folder.scratch) as folder:
+        pruning = (settings.strongest_edges, settings.min_shared_users, settings.discount)
+        for edges in count_pairs(*_read_baskets(build), Path(folder), *pruning, map_tasks=build.map):
+            build.db.from_arrow(edges.to_arrow()).insert_into("counted")
+    build.db.execute("CREATE OR REPLACE TEMP TABLE counted AS SELECT DISTINCT * FROM counted")
+
+
+def _read_baskets(build: Build) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    baskets = build.frame(
+        "SELECT count(*)::INTEGER, min(user_number) FROM baskets GROUP BY basket_id ORDER BY basket_id"
+    )
+    items = build.frame("SELECT attention_id FROM baskets ORDER BY basket_id").to_series()
+    return baskets.to_series(0).to_numpy(), baskets.to_series(1).to_numpy(), items.to_numpy()
+
+
+def _keep_triangles(build: Build) -> None:
+    edges = build.frame("FROM counted ORDER BY source, target")
+    ends = (edges[name].to_numpy() for name in ("source", "target", "weight"))
+    graph = Graph.from_edges(build.value("SELECT count(*) FROM attentions"), *ends)
+    build.db.execute("DELETE FROM counted")
+    build.db.from_arrow(edges.filter(graph.in_triangle()).to_arrow()).insert_into("counted")
 
 
 def _why_no_baskets(build: Build) -> str:

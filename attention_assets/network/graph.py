@@ -41,6 +41,14 @@ class Graph(NamedTuple):
         """For each node, the weight of its edges to nodes of the same label."""
         return _weight_inside(*self, labels)
 
+    def components(self, labels: np.ndarray | None = None) -> np.ndarray:
+        """Labels of the connected pieces of the graph, or of each of these communities."""
+        return _components(self.starts, self.targets, np.zeros(self.size, np.int32) if labels is None else labels)
+
+    def in_triangle(self) -> np.ndarray:
+        """For each of `edges`, whether its ends share a neighbour. The edges must have been given sorted."""
+        return _in_triangle(self.starts, self.targets, *self.edges()[:2])
+
     def parts(self, labels: np.ndarray) -> Iterator[tuple[np.ndarray, "Graph"]]:
         """For each label but the negative ones, its nodes in ascending order, and the graph among them."""
         number, chosen = np.empty(self.size, np.int32), np.flatnonzero(labels >= 0)
@@ -116,3 +124,37 @@ def _subgraph(
             kept += labels[targets[edge]] == labels[nodes[0]]
         new_starts[at + 1] = kept
     return new_starts, new_targets[:kept], new_weights[:kept]
+
+
+@njit(cache=True, nogil=True)
+def _components(starts: np.ndarray, targets: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    pieces, stack = np.full(len(labels), -1, np.int32), np.empty(len(labels), np.int32)
+    count = 0
+    for first in range(len(labels)):
+        if pieces[first] < 0:
+            pieces[first], stack[0], height = count, first, 1
+            while height:
+                height -= 1
+                node = stack[height]
+                for edge in range(starts[node], starts[node + 1]):
+                    other = targets[edge]
+                    if pieces[other] < 0 and labels[other] == labels[node]:
+                        pieces[other], stack[height] = count, other
+                        height += 1
+            count += 1
+    return pieces
+
+
+@njit(cache=True, nogil=True)
+def _in_triangle(starts: np.ndarray, targets: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(ones), np.bool_)
+    for edge in range(len(ones)):
+        few = targets[starts[ones[edge]] : starts[ones[edge] + 1]]
+        many = targets[starts[others[edge]] : starts[others[edge] + 1]]
+        if len(few) > len(many):
+            few, many = many, few
+        for neighbour in few:
+            if many[min(np.searchsorted(many, neighbour), len(many) - 1)] == neighbour:
+                found[edge] = True
+                break
+    return found

@@ -9,6 +9,7 @@ import polars as pl
 from attention_assets.identity import issue_ids, match_groups
 from attention_assets.interests.naming import name_topics
 from attention_assets.network.archive import keep_build, last_published
+from attention_assets.network.edges import what_an_edge_needs
 from attention_assets.network.graph import Graph
 from attention_assets.network.quality import score_topics
 from attention_assets.network.refresh import Memory, Start, refresh
@@ -23,33 +24,19 @@ from attention_assets.tables.network import (
     UNPLACED_ATTENTIONS,
 )
 
-NO_EDGE = "no edge: no attention shares enough of its users (network.min_shared_users), or too many users have it"
-
 
 def build_hierarchy(build: Build) -> None:
-    attentions, graph = _read_network(build)
+    attentions, graph = _without_islands(*_read_network(build), build.settings.hierarchy.min_size)
     last, digests = last_published(build), _digests(build, attentions, graph)
     start = Start("fresh", reason="the network is empty")
     if graph.size:
-        before = _previous_paths(build)
+        before = _previous_paths(build, attentions)
         start, paths = refresh(graph, build.settings.hierarchy, build.settings.seed, before, _memory(last, digests))
         paths = _with_lasting_ids(build, attentions, paths)
         _write_tree(build, attentions, graph, paths)
         build.progress("scoring topics")
         build.insert(TOPIC_QUALITY, score_topics(graph, paths))
-    else:
-        build.notes.append(
-            "There are no topics, because the network is empty; unplaced_attentions has each attention's reason. "
-            f"An attention needs min_users = {build.settings.min_users} users and an edge."
-        )
-    build.insert(
-        UNPLACED_ATTENTIONS,
-        """
-        SELECT attention, coalesce(excluded, $no_edge) AS reason
-        FROM attentions ANTI JOIN topic_members USING (attention) ORDER BY attention_id
-        """,
-        no_edge=NO_EDGE,
-    )
+    _write_unplaced(build)
     same_leaf = build.value("""
         SELECT avg((now.topic_id = was.topic_id)::INTEGER)
         FROM topic_members AS now JOIN previous.topic_members AS was USING (attention)
@@ -74,6 +61,15 @@ def _read_network(build: Build) -> tuple[pl.Series, Graph]:
     return attentions, Graph.from_edges(len(attentions), *(column.to_numpy() for column in edges))
 
 
+def _without_islands(attentions: pl.Series, graph: Graph, min_size: int) -> tuple[pl.Series, Graph]:
+    """A piece too small for a topic has no sibling to join. It stays only if no piece is large enough."""
+    pieces = graph.components()
+    kept = np.bincount(pieces)[pieces] >= min_size
+    if kept.all() or not kept.any():
+        return attentions, graph
+    return attentions.filter(kept), next(graph.parts(kept.astype(np.int32) - 1))[1]
+
+
 def _digests(build: Build, attentions: pl.Series, graph: Graph) -> dict[str, str]:
     network = hashlib.sha256(attentions.str.join("\n").item().encode())
     for array in graph:
@@ -88,16 +84,13 @@ def _memory(last: dict[str, Any], digests: dict[str, str]) -> Memory:
     return Memory(same["network_digest"], same["settings_digest"], last.get("builds_since_cold", 0))
 
 
-def _previous_paths(build: Build) -> np.ndarray | None:
+def _previous_paths(build: Build, attentions: pl.Series) -> np.ndarray | None:
     parents = build.frame("SELECT topic_id, parent_id, depth FROM previous.louvain_hierarchy ORDER BY topic_id")
     if parents.is_empty():
         return None
-    leaves = build.frame(
-        "SELECT coalesce(topic_id, $new) FROM nodes LEFT JOIN previous.topic_members USING (attention) ORDER BY node",
-        new=NEW,
-    )
+    members = build.frame("SELECT attention, topic_id FROM previous.topic_members")
     ids, parent_ids, depths = (column.fill_null(NEW).to_numpy() for column in parents)
-    rows = [leaves.to_series().to_numpy()]
+    rows = [attentions.replace_strict(members["attention"], members["topic_id"], default=NEW).to_numpy()]
     for depth in range(depths.max(), 0, -1):
         at = np.searchsorted(ids, rows[-1])
         rows.append(np.where((rows[-1] != NEW) & (depths[at] == depth), parent_ids[at], rows[-1]))
@@ -151,3 +144,20 @@ def _write_tree(build: Build, attentions: pl.Series, graph: Graph, paths: np.nda
         FROM above ORDER BY ALL
         """,
     )
+
+
+def _write_unplaced(build: Build) -> None:
+    build.insert(
+        UNPLACED_ATTENTIONS,
+        """
+        SELECT attention, coalesce(excluded, if(node IS NULL, $no_edge, $island)) AS reason
+        FROM attentions LEFT JOIN nodes USING (attention) ANTI JOIN topic_members USING (attention)
+        ORDER BY attention_id
+        """,
+        no_edge=f"no edge: {what_an_edge_needs(build.settings.network)}",
+        island=f"connected to too few others for a topic (hierarchy.min_size = {build.settings.hierarchy.min_size})",
+    )
+    if not build.value("SELECT count(*) FROM topic_members"):
+        reason = build.value("SELECT mode(reason ORDER BY reason) FROM unplaced_attentions")
+        why = f"Most attentions were left out for this reason: {reason}" if reason else "There are no attentions"
+        build.notes.append(f"There are no topics. {why}.")

@@ -52,7 +52,7 @@ def settle(
     for groups in parts:
         labels = move_groups(renumber(groups.astype(np.int64) * graph.size + labels), labels)
     while True:
-        labels = _connected(graph.starts, graph.targets, _moved(graph, degrees, labels, scale, random, margins))
+        labels = graph.components(_moved(graph, degrees, labels, scale, random, margins))
         joined = move_groups(labels, labels)
         if joined.max() == labels.max():
             return labels
@@ -169,26 +169,6 @@ def _merge(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels:
             new_weights[edge], ties[new_targets[edge]] = ties[new_targets[edge]], 0.0
         new_starts[label + 1], ties[label] = kept, 0.0
     return new_starts, new_targets[:kept], new_weights[:kept]
-
-
-@njit(cache=True, nogil=True)
-def _connected(starts: np.ndarray, targets: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Split each community that the moves have left in pieces."""
-    pieces, stack = np.full(len(labels), -1, np.int32), np.empty(len(labels), np.int32)
-    count = 0
-    for first in range(len(labels)):
-        if pieces[first] < 0:
-            pieces[first], stack[0], height = count, first, 1
-            while height:
-                height -= 1
-                node = stack[height]
-                for edge in range(starts[node], starts[node + 1]):
-                    other = targets[edge]
-                    if pieces[other] < 0 and labels[other] == labels[node]:
-                        pieces[other], stack[height] = count, other
-                        height += 1
-            count += 1
-    return pieces
 
 
 @njit(cache=True, nogil=True)

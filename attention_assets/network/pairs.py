@@ -17,7 +17,7 @@ from attention_assets.network.prefetch import prefetch
 BLOCK_WORK = 4_000_000
 """Basket entries that one task reads."""
 _LOOK_AHEAD = 8
-_LOG2 = np.log2(np.arange(1 << 16).clip(1))
+_TABULATED = 1 << 14
 
 
 class Block(NamedTuple):
@@ -30,6 +30,7 @@ class Block(NamedTuple):
     one_basket_each: bool
     strongest: int
     min_shared: int
+    discount: float
 
 
 class _Index(NamedTuple):
@@ -48,6 +49,7 @@ def count_pairs(
     folder: Path,
     strongest: int,
     min_shared: int = 1,
+    discount: float = 0.0,
     map_tasks: Callable[[Callable[[Block], pl.DataFrame], Iterable[Block]], Iterator[pl.DataFrame]] = map,
 ) -> Iterator[pl.DataFrame]:
     """Frames of `source` < `target`, `users` and `weight`.
@@ -65,7 +67,7 @@ def count_pairs(
     distinct_users = 1 + int(np.count_nonzero(np.diff(users)))
     ends = (np.flatnonzero(np.diff(np.cumsum(work) // BLOCK_WORK)) + 1).tolist()
     blocks = [
-        Block(folder, first, end, distinct_users, distinct_users == len(users), strongest, min_shared)
+        Block(folder, first, end, distinct_users, distinct_users == len(users), strongest, min_shared, discount)
         for first, end in zip([0, *ends], [*ends, len(work)], strict=True)
     ]
     return map_tasks(count_block, blocks)
@@ -73,7 +75,7 @@ def count_pairs(
 
 def count_block(block: Block) -> pl.DataFrame:
     index = _Index(*(np.load(block.folder / f"{name}.npy", mmap_mode="r") for name in _Index._fields))
-    edges = _count_rows(*index, _LOG2, *block[1:])
+    edges = _count_rows(*index, *block[1:])
     return pl.DataFrame(dict(zip(["source", "target", "users", "weight"], edges, strict=True)))
 
 
@@ -109,15 +111,18 @@ def _count_rows(
     starts: np.ndarray,
     places: np.ndarray,
     item_users: np.ndarray,
-    log2: np.ndarray,
     first: int,
     end: int,
     users: int,
     one_basket_each: bool,
     strongest: int,
     min_shared: int,
+    discount: float,
 ) -> tuple:
-    size, log2_users = len(item_users), np.log2(users)
+    size = len(item_users)
+    # Logarithms would be most of the work, and most counts are small.
+    evidence = np.array([np.log2(1 + both - discount) for both in range(_TABULATED)])
+    rarity = np.array([np.log2(users / max(either, 1)) for either in range(_TABULATED)])
     room = (end - first) * min(strongest, size) if strongest else BLOCK_WORK + size
     source, target, shared = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32)
     weight = np.empty(room)
@@ -146,11 +151,12 @@ def _count_rows(
         for number in range(count):
             other = met[number]
             both, counts[other] = counts[other], 0
+            if both < min_shared:
+                continue
             either = item_users[row] + item_users[other]
-            value = (log2[both + 1] if both + 1 < len(log2) else np.log2(both + 1)) * (
-                log2_users - (log2[either] if either < len(log2) else np.log2(either))
-            )
-            if value < weakest or other == row or both < min_shared or either >= users:
+            value = evidence[both] if both < _TABULATED else np.log2(1 + both - discount)
+            value *= rarity[either] if either < _TABULATED else np.log2(users / either)
+            if value < weakest or value <= 0 or other == row:
                 continue
             slot = kept
             kept += not strongest or kept - row_start < strongest

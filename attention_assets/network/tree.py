@@ -3,6 +3,8 @@
 A tree is held as paths: entry [d, v] is node v's topic at depth d, and its leaf from there on down.
 """
 
+from itertools import product
+
 import numpy as np
 
 from attention_assets.network.graph import Graph
@@ -14,6 +16,8 @@ NEW = -1
 """In the previous build's paths: a node that it did not place."""
 LARGEST_SHARE = 0.8
 """A split that leaves more of a topic in one community is discarded."""
+GENTLEST, FULL_RESOLUTION_SIZE = 0.5, 30
+"""Below the root, the resolution falls from the setting at this size toward this share of it."""
 OVERGROWTH = 1.5
 """A leaf of the previous build is split only at this multiple of `split_size`, so that none flickers at the limit."""
 
@@ -44,34 +48,36 @@ def grow(graph: Graph, settings: Hierarchy, seed: int, before: np.ndarray | None
     return np.stack(rows)
 
 
-def top_levels(graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None = None) -> list[np.ndarray]:
-    """The communities of a graph, as nested levels from the coarsest."""
+def top_levels(
+    graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None = None, scale: float = 1.0
+) -> list[np.ndarray]:
+    """The communities of a graph, as nested levels from the coarsest. `earlier` has the labels to start from."""
+    resolution = settings.resolution * scale
     if settings.algorithm != "louvain":
-        levels = [renumber(find_communities(graph, settings.algorithm, seed))]
+        labels = renumber(find_communities(graph, settings.algorithm, seed))
     elif earlier is not None:
         is_new = earlier[0] == NEW
         start = np.where(is_new, NEW - np.arange(graph.size), earlier[0])
-        inertia = np.where(is_new, 0.0, settings.inertia)
-        levels = [settle(graph, start, inertia, seed, settings.resolution, [])]
+        labels = settle(graph, start, np.where(is_new, 0.0, settings.inertia), seed, resolution, [])
     elif settings.every_level:
-        levels = dendrogram(graph, seed, settings.resolution)[::-1]
+        return dendrogram(graph, seed, settings.resolution)[::-1]
     else:
-        levels = [communities(graph, seed, settings.resolution)]
-    if len(levels) > 1:
-        return levels
-    return [absorb_small(graph, levels[0], settings.min_size)]
+        labels = communities(graph, seed, resolution)
+    return [absorb_small(graph, labels, settings.min_size)]
 
 
 def _split(graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None) -> list[np.ndarray]:
-    whole = [np.zeros(graph.size, np.int32)]
-    limit: float = settings.split_size
-    if earlier is not None and (known := earlier[0][earlier[0] != NEW]).size:
-        if known.min() < known.max() and _is_worthwhile(levels := top_levels(graph, settings, seed, earlier)):
+    """The levels under a topic: from its previous children if it had any, or anew if it is large enough."""
+    known = np.empty(0) if earlier is None else earlier[0][earlier[0] != NEW]
+    starts = [earlier] if known.size and known.min() < known.max() else []
+    if graph.size >= settings.split_size * (OVERGROWTH if known.size else 1):
+        starts.append(None)
+    # A large topic gets a few broad children, not dozens of narrow ones. Smooth in size, so that nothing flickers.
+    gentle = GENTLEST + (1 - GENTLEST) * min(1.0, FULL_RESOLUTION_SIZE / graph.size)
+    for start, scale in product(starts, sorted({gentle, 1.0})):
+        if _is_worthwhile(levels := top_levels(graph, settings, seed, start, scale)):
             return levels
-        limit *= OVERGROWTH
-    if graph.size >= limit and _is_worthwhile(levels := top_levels(graph, settings, seed)):
-        return levels
-    return whole
+    return [np.zeros(graph.size, np.int32)]
 
 
 def _is_worthwhile(levels: list[np.ndarray]) -> bool:

@@ -10,12 +10,16 @@ from attention_assets.settings.section import Section
 class Network(Section):
     """The edges between attentions."""
 
-    PUBLISHED: ClassVar[dict[str, Any]] = {"strongest_edges": 0}
+    PUBLISHED: ClassVar[dict[str, Any]] = {"strongest_edges": 0, "min_shared_users": 1, "discount": 0.0}
 
-    strongest_edges: int = Field(default=15, ge=0, le=1000)
+    strongest_edges: int = Field(default=10, ge=0, le=1000)
     """An edge is kept if it is among so many strongest of either end. 0 keeps every edge."""
-    min_shared_users: int = Field(default=1, ge=1)
-    """The fewest users who must have both ends of an edge."""
+    min_shared_users: int = Field(default=2, ge=1)
+    """The fewest users who must have both ends of an edge. Use 1 for a very small log."""
+    discount: float = Field(default=0.75, ge=0, lt=1)
+    """Taken off an edge's users before it is weighed, since the smallest counts owe the most to chance."""
+    triangles_only: bool = False
+    """Keep an edge only if its ends share a neighbour. Topics get cleaner, and fewer attentions are placed."""
 
 
 class Hierarchy(Section):
@@ -31,10 +35,10 @@ class Hierarchy(Section):
     """Louvain's resolution. Higher gives each topic more and smaller children."""
     every_level: bool = False
     """Keep each level of Louvain's dendrogram as topics. Otherwise keep the coarsest, and split its topics again."""
-    split_size: int = Field(default=16, ge=3)
+    split_size: int = Field(default=12, ge=3)
     """A topic of so many attentions or more is split again."""
     min_size: int = Field(default=3, ge=1)
-    """A smaller community joins the sibling that it fits best. It does not apply to `every_level`."""
+    """A smaller community joins the sibling that it fits best (not with `every_level`), or is left unplaced."""
     warm_start: bool = True
     """Start from the previous build's topics, so that they stay stable. Ids carry over either way."""
     inertia: float = Field(default=0.05, ge=0, le=1)
