@@ -27,7 +27,8 @@ _DEMAND = f"""WITH totals AS (
     SELECT late / visits AS late_share, unclicked / searches AS usual_rate
     FROM totals JOIN louvain_hierarchy USING (topic_id) WHERE parent_id IS NULL
 ), measured AS (
-    SELECT topic_id, unclicked, unclicked / totals.searches AS rate, usual_rate, visits, users,
+    SELECT topic_id, unclicked, unclicked / totals.searches AS rate, usual_rate,
+        sqrt(usual_rate * (1 - usual_rate) / visits) AS rate_by_chance,
         CASE WHEN late_share > 0 AND late_share < 1 THEN
             ((late + 2 * late_share) / late_share) / ((visits - late + 2 * (1 - late_share)) / (1 - late_share))
         END AS growth,
@@ -38,7 +39,7 @@ _DEMAND = f"""WITH totals AS (
 SELECT topic_id AS topic, round(growth, 2) AS growth, round(rate, 3) AS no_click, unclicked::BIGINT AS unclicked,
     CASE WHEN listed AND growth >= 1.3 AND gain >= {SIGNIFICANCE} * gain_by_chance
         THEN round(gain / gain_by_chance, 2) END AS rising,
-    CASE WHEN listed AND rate - usual_rate >= greatest(0.1, {SIGNIFICANCE} * sqrt(usual_rate * (1 - usual_rate) / visits))
+    CASE WHEN listed AND rate - usual_rate >= greatest(0.1, {SIGNIFICANCE} * rate_by_chance)
         THEN round(unclicked * (1 - usual_rate / rate)) END AS unmet
 FROM measured ORDER BY topic_id"""
 

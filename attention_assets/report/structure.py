@@ -7,7 +7,7 @@ LISTED = 6
 """Labels, sites, neighbours and links for each topic."""
 
 _TOPICS = """SELECT topic_id AS id, parent_id AS parent, named.name, size, coalesce(users, 0) AS users, searches, kind,
-    CASE WHEN kind = 'site' AND (topic_id, focus) IN (SELECT (topic_id, site) FROM topic_sites WHERE users >= $min_users)
+    CASE WHEN kind = 'site' AND focus IN (SELECT site FROM topic_sites WHERE users >= $min_users)
         OR kind <> 'site' AND focus IN (SELECT attention FROM shown_attentions) THEN focus END AS focus
 FROM louvain_hierarchy JOIN topic_names named USING (topic_id) LEFT JOIN topic_summaries USING (topic_id)
 ORDER BY depth, users DESC, topic_id"""
@@ -40,24 +40,23 @@ _LINKS = f"""SELECT one AS topic, source, target, users FROM shown_edges WHERE o
 QUALIFY row_number() OVER (PARTITION BY one ORDER BY weight DESC, source, target) <= {LISTED}
 ORDER BY one, weight DESC, source, target"""
 
-# A topic's neighbours are the topics of its own depth, or shallower leaves, that its outgoing edges reach.
-_NEIGHBOURS = f"""WITH between_leaves AS (
-    SELECT unnest([one, other]) AS one, unnest([other, one]) AS other, weight
-    FROM (SELECT one, other, sum(weight)::BIGINT AS weight FROM shown_edges WHERE one <> other GROUP BY ALL)
-), lines AS (
-    SELECT path.topic_id AS leaf, list(ancestor_id ORDER BY depth) AS line
-    FROM topic_paths path JOIN louvain_hierarchy above ON above.topic_id = ancestor_id GROUP BY ALL
-), between_topics AS (
-    SELECT topic, neighbour, sum(weight) AS weight FROM (
-        SELECT unnest(a.line) AS topic, coalesce(b.line[generate_subscripts(a.line, 1)], other) AS neighbour, weight
-        FROM between_leaves JOIN lines a ON a.leaf = one JOIN lines b ON b.leaf = other
-    ) WHERE topic <> neighbour GROUP BY ALL
+_BETWEEN = """CREATE OR REPLACE TEMP TABLE between_topics AS
+SELECT least(one, other) AS one, greatest(one, other) AS other, sum(weight)::BIGINT AS weight
+FROM ({edges}) WHERE one <> other GROUP BY ALL"""
+
+_LIFTED = """SELECT if(a.depth = $depth, a.parent_id, one) AS one, if(b.depth = $depth, b.parent_id, other) AS other,
+    weight
+FROM between_topics JOIN louvain_hierarchy a ON a.topic_id = one JOIN louvain_hierarchy b ON b.topic_id = other"""
+
+_NEIGHBOURS = f"""WITH both_ways AS (
+    SELECT one AS topic, other AS neighbour, weight FROM between_topics
+    UNION ALL SELECT other, one, weight FROM between_topics
 ), best AS (
-    SELECT topic, sum(weight) AS total, unnest(max_by((neighbour, weight), (weight, -neighbour), {LISTED})) AS pair
-    FROM between_topics GROUP BY topic
+    SELECT topic, sum(weight) AS total, unnest(max(weight, {LISTED})) AS weight,
+        unnest(max_by(neighbour, weight - neighbour / 2 ** 31, {LISTED})) AS neighbour
+    FROM both_ways JOIN louvain_hierarchy ON topic_id = topic WHERE depth = $depth GROUP BY topic
 )
-SELECT topic, pair[1] AS neighbour, round(pair[2] / total, 3) AS share FROM best WHERE total > 0
-ORDER BY topic, pair[2] DESC, neighbour"""
+SELECT topic, neighbour, round(weight / total, 3) AS share FROM best WHERE total > 0"""
 
 
 def structure_tables(db: duckdb.DuckDBPyConnection, min_users: int) -> dict[str, pl.DataFrame]:
@@ -70,5 +69,16 @@ def structure_tables(db: duckdb.DuckDBPyConnection, min_users: int) -> dict[str,
         "labels": db.sql(_LABELS).pl(),
         "sites": db.sql(_SITES, params=least).pl(),
         "links": db.sql(_LINKS, params=least).pl(),
-        "neighbours": db.sql(_NEIGHBOURS).pl(),
+        "neighbours": _neighbours(db),
     }
+
+
+def _neighbours(db: duckdb.DuckDBPyConnection) -> pl.DataFrame:
+    """The topics of the same depth, or shallower leaves, that a topic's outgoing edges reach most."""
+    [(deepest,)] = db.execute("SELECT coalesce(max(depth), 0) FROM louvain_hierarchy").fetchall()
+    db.execute(_BETWEEN.format(edges="FROM shown_edges"))
+    levels = []
+    for depth in range(deepest, -1, -1):
+        levels.append(db.sql(_NEIGHBOURS, params={"depth": depth}).pl())
+        db.execute(_BETWEEN.format(edges=_LIFTED), {"depth": depth})
+    return pl.concat(levels).sort("topic", "share", "neighbour", descending=[False, True, False])

@@ -52,6 +52,7 @@ class PlantedSearches:
         self.rising = np.array([topic.rising for topic in topics])
         self.unmet = np.array([topic.unmet for topic in topics])
         self.popularity = (0.5 + uniform(np.arange(len(topics)))) / np.sqrt(3 + self.top)
+        self.lasting = self.popularity * np.where(self.rising, 0.4, 1)
         self.queries = pl.DataFrame(
             [(number, *query) for number, topic in enumerate(topics) for query in _queries(topic)],
             schema=["topic", "query", "weight", "own_site", "named"],
@@ -68,11 +69,12 @@ class PlantedSearches:
         )
 
     def topics(self, users: Integers, progress: float, rng: np.random.Generator) -> Integers:
-        """A topic for each user's session: one of their own few, or late in the log the rising one."""
+        """A topic for each user's session: one of their own few, or late in the log a rising one."""
         taste = rng.geometric(0.4, len(users))
-        home = weighted(self.popularity * np.where(self.rising, 0.3, 1), uniform(self.seed, users, taste // 2))
+        home = weighted(self.lasting, uniform(self.seed, users, taste // 2))
         topics = np.where(taste % 2, home, self._sibling(home, uniform(self.seed, users, taste, 1)))
-        return np.where(rng.random(len(users)) < 0.07 * progress**5, self.rising.argmax(), topics)
+        fashion = weighted(self.rising * self.popularity, rng.random(len(users)))
+        return np.where(rng.random(len(users)) < 0.12 * progress**5, fashion, topics)
 
     def searches(self, topics: Integers, rng: np.random.Generator) -> pl.DataFrame:
         """A search for each of these topics; some stray to a sibling, and a few to anywhere."""
@@ -91,7 +93,7 @@ class PlantedSearches:
         return searches["own_site"].zip_with(pl.Series(own), usual)
 
     def _sibling(self, topics: Integers, chance: Floats) -> Integers:
-        family = pl.DataFrame({"topic": self.top, "weight": self.popularity * np.where(self.rising, 0.3, 1)})
+        family = pl.DataFrame({"topic": self.top, "weight": self.lasting})
         return _within(family, self.top[topics], chance)
 
 

@@ -61,7 +61,7 @@ def test_a_topic_shows_all_that_is_known_and_links_to_clusters_and_back(explore)
     search(page, "boats.ex")
     expect(page.locator("h1")).to_have_text("canoe, oar")
     shown = {"Members": "canoe30", "Labels": "2 of 3", "Sites": "boats.example9", "Neighbours": "ferry, pier75%"}
-    for title, text in (shown | {"strongest links": "canoe + oar5", "queries": "canoe6", "Trend": "Mar"}).items():
+    for title, text in (shown | {"Strongest links": "canoe + oar5", "Queries": "canoe6", "Trend": "Mar"}).items():
         expect(page.locator("section", has=page.locator("h2", has_text=re.compile(title)))).to_contain_text(text)
     page.locator(".crossing").get_by_role("link", name="boat: canoe, ferry").click()
     expect(page.locator("h1")).to_have_text("boat: canoe, ferry")

@@ -28,16 +28,27 @@ function drawCharts(parent) {
   for (const element of parent.querySelectorAll(".chart:empty")) element.draw(element);
 }
 
-function plot(element, traces, layout, config = {}) {
+function plot(element, traces, layout = {}, config = {}) {
   Plotly.newPlot(element, traces, { ...structuredClone(LAYOUT), ...layout }, { displayModeBar: false, responsive: true, ...config });
 }
 
-// Lines of about 14 letters, broken first at commas.
-function wrapped(name) {
-  return shortened(name, 60).split(/(?<=[,:]) /).flatMap((part) => part.match(/\S.{0,13}(?=\s|$)|\S+/gu) ?? []).map(plain).join("<br>");
+// Plotly shrinks a label until it fits, so a small tile gets the start of its name, or nothing. `side` is in pixels.
+function tileLabel(tile, side) {
+  if (tile.isGroup) return `<b>${plain(firstParts(tile.name, side / 7))}</b>`;
+  if (side < 34) return " ";
+  const parts = firstParts(tile.name, side < 75 ? side / 5 : side / 2.5).split(/(?<=,) /);
+  const lines = parts.flatMap((part) => part.match(/\S.{0,11}(?=\s|$)|\S+/gu) ?? []).map(plain);
+  return [...lines, ...(side > 120 && tile.note ? [`<span style="font-size:12px">${tile.note}</span>`] : [])].join("<br>");
 }
 
-// Each tile has name, size, colour, hint and link, and may have tiles inside it.
+// As many of a name's comma-separated parts as fit in so many letters, and always the first.
+function firstParts(name, letters) {
+  const parts = name.split(", ");
+  const fitting = parts.filter((_, at) => at === 0 || parts.slice(0, at + 1).join(", ").length <= letters);
+  return shortened(fitting.join(", "), 48);
+}
+
+// Each tile has name, size, colour, hint and link, and may have a note and tiles inside it.
 function treemap(label, tiles) {
   const flat = [];
   const total = tiles.reduce((sum, tile) => sum + tile.size, 0);
@@ -45,30 +56,31 @@ function treemap(label, tiles) {
     const parent = `${flat.length}`;
     const inside = tile.inside ?? [];
     const shown = inside.reduce((sum, inner) => sum + inner.size, 0);
-    flat.push({ ...tile, parent: "", isGroup: shown > 0, size: shown ? 0 : tile.size, share: tile.size / total });
-    flat.push(...inside.map((inner) => ({ ...inner, parent, size: (inner.size * tile.size) / shown })));
+    flat.push({ ...tile, parent: "", isGroup: shown > 0, share: tile.size / total });
+    flat.push(...inside.map((inner) => ({ ...inner, parent, share: (inner.size / shown) * (tile.size / total) })));
   }
   return chart("div.map", label, (element) => {
-    const letters = (tile) => Math.max(10, Math.sqrt(tile.share * element.clientWidth * element.clientHeight) / 7.5);
+    const side = (tile) => Math.sqrt(tile.share * element.clientWidth * element.clientHeight * 0.85);
     plot(element, [{
       type: "treemap",
       ids: flat.map((_, at) => `${at}`),
       parents: flat.map((tile) => tile.parent),
-      values: flat.map((tile) => tile.size),
-      labels: flat.map((tile) => (tile.isGroup ? `<b>${plain(shortened(tile.name, letters(tile)))}</b>` : wrapped(tile.name))),
+      values: flat.map((tile) => (tile.isGroup ? 0 : tile.share)),
+      labels: flat.map((tile) => tileLabel(tile, side(tile))),
       hovertext: flat.map((tile) => `<b>${plain(shortened(tile.name, 80))}</b><br>${plain(tile.hint)}`),
       hoverinfo: "text",
       textinfo: "label",
-      textfont: { color: INK },
+      textposition: "middle center",
+      textfont: { color: INK, size: flat.map((tile) => (tile.isGroup ? 13 : Math.min(19, 10 + side(tile) / 30))) },
       marker: {
-        colors: flat.map((tile) => mixed(tile.colour, "#ffffff", tile.isGroup ? 0.3 : 0.62)),
+        colors: flat.map((tile) => mixed(tile.colour, "#ffffff", tile.isGroup || tile.chosen ? 0.3 : 0.66)),
         line: { width: 1, color: "white" },
         pad: { t: 24, l: 3, r: 3, b: 3 },
         cornerradius: 4,
       },
       tiling: { pad: 2 },
       pathbar: { visible: false },
-    }], { uniformtext: undefined, margin: { l: -3, r: -3, t: 0, b: 0 } });
+    }]);
     // The page zooms, not Plotly, which so never holds more than a few hundred tiles.
     element.on("plotly_treemapclick", ({ points: [point] }) => {
       const link = flat[point.id]?.link;
@@ -119,7 +131,7 @@ function flows(label, from, groups) {
 
 function trendChart(topic, small = false) {
   const trend = trendOf(topic);
-  const axis = { visible: !small, fixedrange: true, automargin: true, tickfont: { size: 11, color: "#5d6875" } };
+  const axis = { visible: !small, fixedrange: true, automargin: true, ticklabelstandoff: 4, tickfont: { size: 11, color: "#5d6875" } };
   const recent = { type: "rect", x0: period.recent, x1: period.last, yref: "paper", y0: 0, y1: 1, layer: "below" };
   return trend && chart(small ? "div.spark" : "div.trend", `Searches a day for ${topic.name}`, (element) => plot(element, [{
     x: trend.days,

@@ -86,7 +86,7 @@ function oneCluster(cluster, chosen) {
     colour: group.colour ?? GREY,
     size: members.reduce((sum, member) => sum + member.users, 0),
     hint: counted(members.length, "noun"),
-    inside: members.map(memberTile),
+    inside: members.map((member) => ({ ...memberTile(member), chosen: member === chosen })),
   }));
   const below = groups.length
     && crossing("The topics of this cluster", `People meet these nouns in ${counted(groups.length, "topic")}.`, cluster, groups);
@@ -94,6 +94,6 @@ function oneCluster(cluster, chosen) {
     h("p.about", {}, `WordNet cluster ${cluster.id}`),
     figures([["searches", number(cluster.searches)], ["senses", number(cluster.size)], ["topics", number(groups.length)]]),
     attentionCard(chosen),
-    section("Members", "users", chips(cluster.members, (member) => `${cluster.link}/${member.number}`, chosen)),
+    section("Members", "users", chips(cluster.members, chosen, (member) => `${cluster.link}/${member.number}`)),
   ]);
 }

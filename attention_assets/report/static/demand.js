@@ -26,6 +26,7 @@ function risingView() {
   return demandList("Rising interests", introduction, rows, (row) => [
     figures([["growth", change(row.growth)], ["users", number(row.topic.users)], ["searches", number(row.topic.searches)]]),
     trendChart(row.topic, true),
+    section("Members", "users", chips(row.topic.members.slice(0, 8))),
   ]);
 }
 
@@ -37,7 +38,7 @@ function unmetView() {
   if (!rows.length) return emptyView("No unmet demand stands out", `${overall}, and no topic is clearly above that.`);
   return demandList("Unmet demand", `${overall}. These topics are clearly above that: people ask, and find nothing to open.`, rows, (row) => [
     figures([["no click", percent(row.no_click)], ["such searches", number(row.unclicked)], ["users", number(row.topic.users)]]),
-    section("Queries", "users who never clicked", bars(tables.queries.of(row.topic), {
+    section("Queries", `users without a click${examplesSince()}`, bars(tables.queries.of(row.topic), {
       label: (query) => query.query,
       size: (query) => query.unclicked_users,
       figure: (query) => `${number(query.unclicked_users)} of ${number(query.users)}`,

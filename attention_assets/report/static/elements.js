@@ -18,6 +18,7 @@ const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value 
 const percent = (share) => `${Math.round(100 * share)}%`;
 const change = (growth) => (growth >= 2 ? `×${growth.toFixed(1)}` : `${growth < 1 ? "−" : "+"}${percent(Math.abs(growth - 1))}`);
 const dateText = (day) => new Date(day).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
+const examplesSince = () => (period.examples_since > period.first ? ` since ${dateText(period.examples_since)}` : "");
 const shortened = (text, most) => (text.length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
 
 const dot = (colour) => h("i.dot", { style: `background:${colour}` });
@@ -56,9 +57,9 @@ function bars(items, describe, first = 8) {
   return growing(h("ul.bars", {}), items, row, first);
 }
 
-function chips(members, linkOf, chosen) {
+function chips(members, chosen, linkOf = (member) => member.link) {
   const chip = (attention) => h("li", {},
-    h(linkOf(attention) ? "a" : "span", { href: linkOf(attention), "aria-current": attention === chosen || undefined },
+    h("a", { href: linkOf(attention), "aria-current": attention === chosen || undefined },
       attention.name, h("small", {}, number(attention.users))));
   const first = members.includes(chosen) ? [chosen, ...members.filter((member) => member !== chosen)] : members;
   return growing(h("ul.chips", {}), first, chip, 18);

@@ -25,13 +25,13 @@ function topicView(id, chosen) {
   const members = membersOf(topic);
   return h("div.split", {},
     h("div.stage", {},
-      h("div.card", {}, h("div.toolbar", {}, breadcrumbs(lineOf(topic)), colourChoice()), topicMap(topic)),
-      acrossClusters(topic, members)),
+      h("div.card", {}, h("div.toolbar", {}, breadcrumbs(lineOf(topic)), colourChoice()), topicMap(topic, chosen)),
+      acrossClusters(topic, members), topicEvidence(topic)),
     h("article.card", {},
       topicSummary(topic), attentionCard(chosen),
       section("Trend", period.step > 1 ? `searches a day, by ${period.step} days` : "searches a day", trendChart(topic)),
       section("Subtopics", "users", bars(topic.children, { label: linkTo, size: (child) => child.users }, 10)),
-      section("Members", "users", chips(members, (member) => member.link, chosen)),
+      section("Members", "users", chips(members, chosen)),
       topicDetails(topic)));
 }
 
@@ -46,13 +46,18 @@ function colourChoice() {
     names.map((name) => h("button", { "aria-pressed": name === colouring, onclick: () => choose(name) }, name)));
 }
 
-function topicMap(topic) {
+function topicMap(topic, chosen) {
   const { colour, key } = COLOURINGS[colouring];
   const parts = (of) => (of.children.length ? of.children.filter((child) => child.reach) : of.members);
-  const tile = (part) => (part.children
-    ? { name: part.name, link: part.link, size: part.reach, colour: colour(part),
-      hint: `${counted(part.users, "user")} · ${counted(part.size, "attention")}` }
-    : { name: part.name, link: part.link, size: part.users, colour: colour(part.topic), hint: counted(part.users, "user") });
+  const tile = (part) => ({
+    name: part.name,
+    link: part.link,
+    size: part.reach ?? part.users,
+    colour: colour(part.topic ?? part),
+    chosen: part === chosen,
+    note: counted(part.users, "user"),
+    hint: [counted(part.users, "user"), part.size && counted(part.size, "attention")].filter(Boolean).join(" · "),
+  });
   const outer = parts(topic).slice(0, OUTER_TILES);
   if (!outer.length) return h("p.caption", {}, "Too few users share any attention of this topic to show it.");
   const total = outer.reduce((sum, part) => sum + tile(part).size, 0);
@@ -82,8 +87,6 @@ function topicSummary(topic) {
 }
 
 function topicDetails(topic) {
-  const users = (row) => row.users;
-  const since = period.examples_since > period.first ? ` since ${dateText(period.examples_since)}` : "";
   return [
     topic !== root && section("Labels", "members of the domain that it covers", bars(tables.labels.of(topic), {
       label: (row) => [clusters.has(row.cluster) ? h("a", { href: clusters.get(row.cluster).link }, row.concept) : row.concept,
@@ -91,16 +94,23 @@ function topicDetails(topic) {
       size: (row) => row.covered,
       figure: (row) => `${row.covered} of ${row.in_domain}`,
     })),
-    section("Sites", "users", bars(tables.sites.of(topic), { label: (row) => row.site, size: users })),
-    section("Neighbours", "share of its outside links", bars(tables.neighbours.of(topic), {
+    section("Sites", "users", bars(tables.sites.of(topic), { label: (row) => row.site, size: (row) => row.users })),
+  ];
+}
+
+function topicEvidence(topic) {
+  const users = (row) => row.users;
+  const sections = [
+    section("Neighbours", "share of outside links", bars(tables.neighbours.of(topic), {
       label: (row) => linkTo(topics.get(row.neighbour)),
       size: (row) => row.share,
       figure: (row) => percent(row.share),
     })),
-    section("Evidence: strongest links", "users with both", bars(tables.links.of(topic), {
+    section("Strongest links", "users with both", bars(tables.links.of(topic), {
       label: (row) => [attentions[row.source].name, h("span.plus", {}, " + "), attentions[row.target].name],
       size: users,
     })),
-    section("Evidence: queries", `users${since}`, bars(tables.queries.of(topic), { label: (row) => row.query, size: users })),
-  ];
+    section("Queries", `users${examplesSince()}`, bars(tables.queries.of(topic), { label: (row) => row.query, size: users })),
+  ].filter(Boolean);
+  return sections.length && h("div.card.evidence", {}, sections);
 }
