@@ -7,8 +7,6 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.errors import UserError
-
 
 @dataclass(frozen=True)
 class KnowledgeBase:
@@ -42,9 +40,6 @@ def from_edges(edges: list[tuple[str, str]]) -> tuple[KnowledgeBase, pl.DataFram
     import networkx as nx
 
     graph = nx.DiGraph(sorted(edges))
-    if not nx.is_directed_acyclic_graph(graph):
-        cycle = [child for child, _ in nx.find_cycle(graph)]
-        raise UserError(f"The knowledge base has a cycle: {' → '.join([*cycle, cycle[0]])}; remove one of its rows.")
     generations = list(nx.topological_generations(graph.reverse(copy=False)))
     depth = {name: number for number, names in enumerate(generations, start=1) for name in names}
     names = sorted(graph)

@@ -1,5 +1,7 @@
 """The profiles of users and sites over the clusters, built for a batch of owners at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -12,7 +14,7 @@ from attention_assets.tables.senses import QUERY_KEYWORDS
 from attention_assets.tables.table import Table
 from attention_assets.tables.taxonomy import CLUSTERS
 
-BYTES_PER_HIT = 1500
+BYTES_PER_HIT = 3000
 """A searched keyword becomes a row for its cluster and for each above it, and the database needs room as well."""
 
 # Numbered by seed, not by id: ids depend on earlier builds, and the order of a float sum must not.
@@ -29,28 +31,33 @@ _TOTALS = """
     SELECT cluster, age, count(*) AS searches
     FROM (SELECT cluster, $last_day - log_date AS age FROM search_keywords JOIN keyword_clusters USING (keyword_id))
     GROUP BY ALL ORDER BY ALL"""
-_USER_HITS = "SELECT user_id AS owner, log_date, keyword_id FROM search_keywords"
-_SITE_HITS = """
-    SELECT site AS owner, search_keywords.log_date, keyword_id
-    FROM search_keywords JOIN window_log USING (search_id) WHERE site IS NOT NULL"""
+
+
+class _Source(NamedTuple):
+    owner: str
+    listed_in: str
+    searches: str
+    """`search_keywords`, joined to whatever gives it the owner's column."""
 
 
 def build_user_profiles(build: Build) -> None:
-    _write_profiles(build, USER_PROFILES, _USER_HITS)
+    _write_profiles(build, USER_PROFILES, _Source("user_id", "search_keywords", "search_keywords"))
 
 
 def build_site_profiles(build: Build) -> None:
-    _write_profiles(build, SITE_PROFILES, _SITE_HITS)
+    _write_profiles(
+        build, SITE_PROFILES, _Source("site", "window_log", "search_keywords JOIN window_log USING (search_id)")
+    )
 
 
-def _write_profiles(build: Build, table: Table, hits: str) -> None:
+def _write_profiles(build: Build, table: Table, source: _Source) -> None:
     build.db.execute(_NUMBER_CLUSTERS)
     ids = build.frame("SELECT cluster_id FROM numbered ORDER BY cluster")["cluster_id"].to_numpy()
     if not len(ids):
         build.notes.append(f"`{table.name}` is empty because there are no clusters.")
         return
-    owners = _stage_hits(build, hits)
-    if owners.is_empty():
+    owners = _stage_hits(build, source)
+    if not owners["hits"].sum():
         build.notes.append(f"`{table.name}` is empty because no search for a WordNet noun has a click.")
         return
     half_life = build.settings.profiles.half_life_days
@@ -66,19 +73,23 @@ def _write_profiles(build: Build, table: Table, hits: str) -> None:
         build.insert(table, rows.filter(pl.col("weight") >= build.settings.profiles.min_weight))
 
 
-def _stage_hits(build: Build, hits: str) -> pl.DataFrame:
+def _stage_hits(build: Build, source: _Source) -> pl.DataFrame:
     """Fill the table `hits` with numbers only, so that reading a batch of it is cheap. Returns the owners."""
-    clustered = f"({hits}) JOIN keyword_clusters USING (keyword_id)"
+    owner, listed_in, searches = source
     build.db.execute(f"""
         CREATE TEMP TABLE owners AS
-        SELECT owner, count(*) AS hits, (row_number() OVER (ORDER BY owner) - 1)::INTEGER AS number
-        FROM {clustered} GROUP BY owner""")
+        SELECT owner, (row_number() OVER (ORDER BY owner) - 1)::INTEGER AS number
+        FROM (SELECT DISTINCT {owner} AS owner FROM {listed_in}) WHERE owner IS NOT NULL""")
     build.db.execute(
         f"""CREATE TEMP TABLE hits AS
-            SELECT number, cluster, (? - log_date)::INTEGER AS age FROM {clustered} JOIN owners USING (owner)""",
+            SELECT number, cluster, (? - search_keywords.log_date)::INTEGER AS age
+            FROM {searches} JOIN keyword_clusters USING (keyword_id) JOIN owners ON owner = {owner}""",
         [max(build.days)],
     )
-    return build.frame("FROM owners ORDER BY number")
+    return build.frame("""
+        SELECT owner, number, coalesce(hits, 0) AS hits
+        FROM owners LEFT JOIN (SELECT number, count(*) AS hits FROM hits GROUP BY number) USING (number)
+        ORDER BY number""")
 
 
 def _counts(build: Build, numbers: pl.Series, clusters: int) -> sparse.csr_array:

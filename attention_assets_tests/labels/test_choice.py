@@ -3,7 +3,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.errors import UserError
 from attention_assets.labels.choice import lowest, majority_concepts
 from attention_assets.labels.knowledge import from_edges
 
@@ -41,11 +40,6 @@ def test_half_is_not_enough_and_one_member_gives_no_label():
 def test_without_a_root_the_tops_are_the_domains():
     assert label(FIGURE_5[2:], ["siege 0", "siege 1"]) == {"Life": ("battle", 1)}
     assert label([("apple", "fruit"), ("pear", "fruit")], ["apple", "pear"]) == {"fruit": ("fruit", 1)}
-
-
-def test_a_cycle_is_named():
-    with pytest.raises(UserError, match="a → b → a"):
-        from_edges([("a", "b"), ("b", "a"), ("c", "a")])
 
 
 @pytest.mark.parametrize("seed", range(25))

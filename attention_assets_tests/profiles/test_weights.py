@@ -18,6 +18,10 @@ def test_the_profile_of_figures_6_2_to_6_4():
     assert profile == pytest.approx([0.838, 0.889, 0.75, 1, 1, 0.75, 0.75], abs=5e-4)
 
 
+def test_a_batch_of_owners_without_nouns_has_no_rows():
+    assert profiles(sparse.csr_array((3, 2)), sparse.eye_array(2, format="csr")).nnz == 0
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_profiles_agree_with_the_recursive_definition(seed):
     tree = random_tree(seed, size=40)
