@@ -1,6 +1,6 @@
 """Tables of user communities, site categories, and the sites to offer each user."""
 
-from attention_assets.tables.table import SITE, USER_ID, USERS, Column, Table
+from attention_assets.tables.table import ATTENTION, SITE, USER_ID, USERS, Column, Table
 
 COMMUNITY_ID = Column("community_id", "INTEGER", "The community; carried over between builds by overlap")
 CATEGORY_ID = Column("category_id", "INTEGER", "The category; carried over between builds by overlap")
@@ -8,6 +8,17 @@ NAME = Column("name", "VARCHAR", "Its most telling attentions, or its id if none
 TELLING = Column("attentions", "VARCHAR[]", "Up to ten attentions that tell it from the rest, most telling first")
 VECTOR = Column(
     "vector", "TINYINT[]", "A direction, its largest part ±127; compare by `list_cosine_similarity` within one build"
+)
+
+ATTENTION_VECTORS = Table(
+    "attention_vectors",
+    "A vector for each of the most shared attentions. Those that keep the same company point the same way.",
+    [
+        Column("position", "INTEGER", "From 0, the attention with the most users first"),
+        ATTENTION,
+        Column("rarity", "FLOAT", "log(1 + all users / its users): how much having it says"),
+        VECTOR,
+    ],
 )
 
 USER_COMMUNITIES = Table(

@@ -1,0 +1,135 @@
+"""Communities of users and categories of sites: fitted on a sample, and everyone assigned in batches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from attention_assets.groups import matrices
+from attention_assets.groups.kmeans import find_centres, nearest
+from attention_assets.groups.naming import LISTED, distinct_names, telling_attentions
+from attention_assets.groups.vectors import pack, scale_rows, tf_idf, unit, unpack
+from attention_assets.identity import stable_ids
+from attention_assets.step import Build
+from attention_assets.tables import groups as tables
+from attention_assets.tables.table import Table
+
+SAMPLE = 10_000
+CLICKS_PER_SITE = 40
+HOST_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Population:
+    """Users or sites, those to fit on first."""
+
+    kind: str
+    group_kind: str
+    if_empty: str
+    owners: pl.DataFrame
+    attentions: Callable[[np.ndarray], sparse.csr_array]
+    """The weights of these owners over the vocabulary."""
+    importance: Callable[[np.ndarray, sparse.csr_array], np.ndarray]
+    """How much say each of these owners has in the fit."""
+    count: int | None
+    members: Table
+    vectors: Table
+
+
+def build_user_communities(build: Build) -> None:
+    vocabulary, users = matrices.load_vocabulary(build), matrices.number_users(build)
+    counts, rarity = matrices.user_attentions(build), vocabulary["rarity"].to_numpy()
+    population = Population(
+        kind="user",
+        group_kind="Community",
+        if_empty="no user has an attention",
+        owners=users,
+        attentions=lambda numbers: tf_idf(counts.read(numbers), rarity),
+        importance=lambda _, attentions: np.log1p(np.diff(attentions.indptr)),
+        count=build.settings.groups.communities,
+        members=tables.USER_COMMUNITIES,
+        vectors=tables.USER_VECTORS,
+    )
+    if (summaries := _group(build, population, vocabulary)) is not None:
+        build.insert(tables.COMMUNITIES, summaries.rename({"size": "users"}))
+
+
+def build_site_categories(build: Build) -> None:
+    vocabulary, sites = matrices.load_vocabulary(build), matrices.number_sites(build)
+    own, around = matrices.site_attentions(build, CLICKS_PER_SITE)
+    rarity = vocabulary["rarity"].to_numpy()
+
+    def attentions(numbers: np.ndarray) -> sparse.csr_array:
+        host = tf_idf(matrices.host_words(sites["site"].gather(numbers), vocabulary), rarity)
+        return tf_idf(own.read(numbers), rarity) + tf_idf(around.read(numbers), rarity) + HOST_WEIGHT * host
+
+    population = Population(
+        kind="site",
+        group_kind="Category",
+        if_empty="the log has no clicks from a search with a keyword",
+        owners=sites,
+        attentions=attentions,
+        importance=lambda numbers, _: np.log1p(sites["users"].to_numpy()[numbers]),
+        count=build.settings.groups.categories,
+        members=tables.SITE_CATEGORIES,
+        vectors=tables.SITE_VECTORS,
+    )
+    if (summaries := _group(build, population, vocabulary)) is not None:
+        top_sites = build.frame(
+            f"""SELECT category_id, coalesce(min_by(site, number, {LISTED}) FILTER (s.users >= $least), []) AS top_sites
+            FROM site_categories JOIN numbered_sites s USING (site) GROUP BY ALL""",
+            least=build.settings.min_users,
+        )
+        summaries = summaries.join(top_sites, on="category_id", maintain_order="left")
+        build.insert(tables.CATEGORIES, summaries.rename({"size": "sites"}))
+
+
+def _group(build: Build, population: Population, vocabulary: pl.DataFrame) -> pl.DataFrame | None:
+    """Write the vectors and the members. Returns each group's id, size, attentions and name, if there are groups."""
+    table, (owner_column, id_column) = population.members, population.members.column_names[:2]
+    sample = np.arange(min(SAMPLE, population.owners.height))
+    meanings = unpack(vocabulary["vector"])
+    if not len(sample) or not (sample_attentions := population.attentions(sample)).nnz:
+        build.notes.append(f"`{table.name}` is empty because {population.if_empty}.")
+        return None
+    importance = population.importance(sample, sample_attentions)
+    # What everyone has in common tells nobody apart.
+    commonplace = unit(sample_attentions @ meanings).mean(axis=0)
+    profiles = matrices.profiles(build, population.kind) if build.settings.groups.by == "profiles" else None
+
+    centres, assigned = None, []
+    for numbers in matrices.batches(population.owners.height):
+        attentions = population.attentions(numbers)
+        described = np.diff(attentions.indptr) > 0
+        vectors = unit(unit(attentions @ meanings) - commonplace)
+        owners = population.owners[numbers]
+        build.insert(population.vectors, owners.select(owner_column, pack(vectors)).filter(described))
+        points = profiles.read(numbers) if profiles else vectors
+        known = np.diff(points.indptr) > 0 if profiles else described
+        if centres is None:
+            if not len(fitted := sample[known[sample]]):
+                build.notes.append(f"`{table.name}` is empty because groups.by = profiles and there are none.")
+                return None
+            weights = np.ones(len(fitted)) if profiles else importance[fitted]
+            centres = find_centres(points[fitted], weights, population.count, build.settings.seed)
+        assigned.append(owners.with_columns(group=nearest(points, centres), number=numbers).filter(known))
+
+    members = pl.concat(assigned)
+    ids = stable_ids(build, members.select("group", member=owner_column), table.name, id_column, owner_column)
+    members = members.with_columns(pl.col("group").replace_strict(ids, return_dtype=pl.Int32).alias(id_column))
+    build.insert(table, members.select(table.column_names))
+
+    sayable = vocabulary.filter(pl.col("users") >= build.settings.min_users).select("position", "attention")
+    rows = scale_rows(sample_attentions, importance)[fitted]
+    telling = telling_attentions(rows, members["group"].to_numpy()[: len(fitted)], sayable)
+    summaries = (
+        members.group_by("group", id_column)
+        .len("size")
+        .join(telling, on="group", how="left")
+        .select(id_column, "size", pl.col("attentions").fill_null([]))
+        .sort(id_column)
+    )
+    names = distinct_names(summaries[id_column].to_list(), summaries["attentions"].to_list(), population.group_kind)
+    return summaries.with_columns(name=pl.Series(names))

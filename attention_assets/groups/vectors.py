@@ -1,0 +1,74 @@
+"""Vectors from co-occurrence, and the arithmetic of directions."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+DIMENSIONS = 64
+CONTEXT_SMOOTHING = 0.75
+"""Below 1, it keeps rare contexts from looking like strong evidence."""
+
+
+def embed(kinds_of_basket: list[sparse.csr_array], seed: int) -> np.ndarray:
+    """A unit vector for each column: the SVD of its associations, in which each kind of basket has an equal say."""
+    from sklearn.utils.extmath import randomized_svd
+
+    evidence = unit_rows(sparse.hstack([unit_rows(associations(baskets)) for baskets in kinds_of_basket], format="csr"))
+    # scikit-learn may only just have loaded its BLAS, after the pipeline set its own limit.
+    with threadpool_limits(1):
+        directions, strengths, _ = randomized_svd(evidence, DIMENSIONS, n_iter=3, random_state=seed)
+    vectors = np.zeros((evidence.shape[0], DIMENSIONS), np.float32)
+    known = np.diff(evidence.indptr) > 0
+    vectors[known, : len(strengths)] = (directions * np.sqrt(strengths))[known]
+    return unit(vectors)
+
+
+def associations(baskets: sparse.csr_array) -> sparse.csr_array:
+    """Positive pointwise mutual information between the columns. A basket counts by its size, not by its pairs."""
+    shared = scale_rows(baskets, 1 / np.sqrt(np.diff(baskets.indptr) + 1))
+    pairs = (shared.T @ shared).tocoo()
+    totals = pairs.sum(axis=1)
+    context = totals**CONTEXT_SMOOTHING
+    pairs.data = np.log(pairs.data * context.sum() / (totals[pairs.row] * context[pairs.col])).clip(min=0)
+    pairs.eliminate_zeros()
+    return pairs.tocsr()
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1; a row of zeros stays one.
+
+    >>> unit(np.array([[3.0, 4.0], [0.0, 0.0]])).tolist()
+    [[0.6, 0.8], [0.0, 0.0]]
+    """
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
+    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    return scale_rows(matrix, 1 / np.where(lengths > 0, lengths, 1))
+
+
+def scale_rows(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
+    return _times(matrix, np.repeat(factors, np.diff(matrix.indptr)))
+
+
+def tf_idf(counts: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:
+    return unit_rows(_times(counts, rarity[counts.indices]))
+
+
+def pack(vectors: np.ndarray) -> pl.Series:
+    """A byte for each dimension, which is enough for cosines."""
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    return pl.Series("vector", np.rint(127 * vectors / np.where(largest > 0, largest, 1)).astype(np.int8))
+
+
+def unpack(column: pl.Series) -> np.ndarray:
+    return unit(column.cast(pl.Array(pl.Int8, DIMENSIONS)).to_numpy().astype(np.float32))
+
+
+def _times(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
+    product = matrix.astype(np.float32)
+    product.data *= factors
+    return product
