@@ -11,13 +11,13 @@ import pyarrow as pa
 from scipy import sparse
 
 from attention_assets.groups import matrices, recommender
-from attention_assets.groups.vectors import tf_idf, unit, unit_rows, unpack
+from attention_assets.groups.vectors import tf_idf, unit, unpack
 from attention_assets.settings.groups import Mappings
 from attention_assets.step import Build
 from attention_assets.tables.groups import USER_SITE_MAPPINGS
 
 CLICKS_PER_SITE = 500
-ATTENTIONS_PER_SITE = 150
+ATTENTIONS_PER_SITE = 80
 BLOCK = 256
 """Users scored at once: few enough that their scores stay in the processor's cache."""
 
@@ -39,8 +39,8 @@ def build_mappings(build: Build) -> None:
         return
     vocabulary, ids = matrices.load_vocabulary(build), matrices.number_users(build)["user_id"]
     rarity, all_sites = vocabulary["rarity"].to_numpy(), np.arange(len(sites))
-    own, around = (tf_idf(part.read(all_sites), rarity) for part in matrices.site_attentions(build, CLICKS_PER_SITE))
-    site_attentions = recommender.strongest(unit_rows(own + around), ATTENTIONS_PER_SITE)
+    own, _ = matrices.site_attentions(build, CLICKS_PER_SITE)
+    site_attentions = recommender.strongest(tf_idf(own.read(all_sites), rarity), ATTENTIONS_PER_SITE)
     counts, visits = matrices.user_attentions(build), matrices.user_visits(build)
     if settings.method == "clicks":
         scorer_for = _by_clicks(unpack(vocabulary["vector"]), site_attentions)

@@ -102,7 +102,9 @@ def user_attentions(build: Build) -> Matrix:
             FROM user_attentions SEMI JOIN supplied_profiles USING (user_id, attention)
                 JOIN vocabulary USING (attention) JOIN numbered_users USING (user_id)
         )
-        SELECT number, position, (ln(1 + sum(amount) / {_ONE}))::FLOAT AS value FROM said GROUP BY ALL""",
+        -- Repeats add little: the range of a user's interests says more than a habit does.
+        SELECT number, position, least(total, sqrt(sqrt(total)))::FLOAT AS value
+        FROM (SELECT number, position, sum(amount) / {_ONE} AS total FROM said GROUP BY ALL)""",
         **_recency(build),
     )
 
@@ -154,7 +156,7 @@ def host_words(sites: pl.Series, vocabulary: pl.DataFrame) -> sparse.csr_array:
         .sort(-pl.col("spelling").str.len_chars().cast(pl.Int32), "position")
     )
     found = (
-        pl.DataFrame({"spelling": sites.str.extract_many(spellings["spelling"].to_list(), leftmost=True)})
+        pl.DataFrame({"spelling": sites.str.extract_many(spellings["spelling"].implode(), leftmost=True)})
         .with_row_index()
         .explode("spelling")
         .join(spellings, on="spelling")

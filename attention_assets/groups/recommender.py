@@ -8,9 +8,9 @@ from scipy import sparse
 
 from attention_assets.groups.vectors import unit_rows
 
-SHRINKAGE = 6.0
-VECTOR_WEIGHT = 0.5
-LEAST_MATCH = 0.002
+SHRINKAGE = 15.0
+VECTOR_WEIGHT = 0.4
+LEAST_MATCH = 0.04
 """So that a site that shares no attention with the user still ranks by its clicks."""
 INTERESTS = 3
 LEAST_SHARE = 0.25

@@ -16,7 +16,7 @@ from attention_assets_tests.folders import build, make_folder, rows
 SUBJECTS = {
     "pets": ["puppy", "kitten", "hamster", "parrot", "leash", "kennel"],
     "food": ["soup", "bread", "pasta", "salad", "cheese", "omelet"],
-    "music": ["guitar", "piano", "violin", "trumpet", "cello", "flute"],
+    "music": ["guitar", "piano", "violin", "clarinet", "cello", "flute"],
 }
 ASSETS = ["user_communities", "site_categories", "user_site_mappings"]
 TABLES = [*ASSETS, "attention_vectors", "communities", "categories", "user_vectors", "site_vectors"]
@@ -59,7 +59,9 @@ def planted(tmp_path_factory):
     return built(tmp_path_factory.mktemp("planted"), planted_log())
 
 
-@pytest.mark.parametrize(("members", "summaries"), [("user_communities", "communities"), ("site_categories", "categories")])
+@pytest.mark.parametrize(
+    ("members", "summaries"), [("user_communities", "communities"), ("site_categories", "categories")]
+)
 def test_the_planted_groups_are_found_counted_and_named(planted, members, summaries):
     found = subjects_by_group(planted, members)
     assert sorted(map(sorted, found.values())) == [["food"], ["music"], ["pets"]]
@@ -80,7 +82,9 @@ def test_the_nearest_vector_is_of_the_same_subject(planted, table):
 
 
 def test_each_user_gets_twenty_new_sites_their_own_subject_first(planted):
-    offers = rows(planted, "SELECT user_id, list(site ORDER BY score DESC) FROM user_site_mappings WHERE NOT visited GROUP BY 1")
+    offers = rows(
+        planted, "SELECT user_id, list(site ORDER BY score DESC) FROM user_site_mappings WHERE NOT visited GROUP BY 1"
+    )
     assert [len(set(sites)) for _, sites in offers] == [20] * 36
     assert all(subject_of(sites[0]) == subject_of(user) for user, sites in offers)
 
@@ -111,7 +115,9 @@ def test_owners_outside_the_fitted_sample_are_placed_and_mapped_too(tmp_path, mo
     for table, owners in [("user_communities", 36), ("site_categories", 30)]:
         assert sorted(map(len, subjects_by_group(folder, table).values())) == [1, 1, 1]
         assert len(rows(folder, f"FROM {table}")) == owners
-    [(offers, sites)] = rows(folder, "SELECT count(*) FILTER (NOT visited), count(DISTINCT site) FROM user_site_mappings")
+    [(offers, sites)] = rows(
+        folder, "SELECT count(*) FILTER (NOT visited), count(DISTINCT site) FROM user_site_mappings"
+    )
     assert offers == 36 * 3
     assert sites <= 12
 
