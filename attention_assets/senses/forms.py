@@ -39,14 +39,14 @@ def sense_table() -> pl.DataFrame:
             "uses": lexicon.sense_uses,
             "instance": lexicon.is_instance[synset],
             "lexname": pl.Series(lexicon.lexnames).gather(synset),
-            "row": row,
+            "lemma_id": row.astype(np.int32),
         }
     )
     return senses.with_columns(
         base=spaced(pl.col("lemma")),
-        rank=pl.int_range(1, pl.len() + 1).over("row", "part"),
+        rank=pl.int_range(1, pl.len() + 1).over("lemma_id", "part"),
         proper=~("\t" + pl.lit(written) + "\t").str.contains("\t" + pl.col("lemma") + "\t", literal=True),
-    ).drop("row")
+    )
 
 
 def base_forms(words: pl.Series) -> pl.DataFrame:

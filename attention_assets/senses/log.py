@@ -20,6 +20,8 @@ class Log:
     clicks: pl.DataFrame
     """Each distinct query and site, with its users."""
     sites: pl.Series
+    sample: pl.DataFrame
+    """The query, session and site of the searches of some users, or all. Here sessions and sites are in sorted order."""
 
     @cached_property
     def query_users(self) -> np.ndarray:

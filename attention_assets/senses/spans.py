@@ -39,6 +39,20 @@ class Terms:
     def forms(self) -> pl.Series:
         return self.senses["form"].gather(self.starts[:-1])
 
+    @cached_property
+    def lemma(self) -> np.ndarray:
+        """Each term's likeliest base form, as a row of the lexicon's `words`."""
+        return self.senses["lemma_id"].to_numpy()[self.best(self.senses["prior"].to_numpy())]
+
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        """Each term's row of `senses` with the highest score; the earlier one in a tie."""
+        top = np.flatnonzero(scores == np.maximum.reduceat(scores, self.starts[:-1])[self.term])
+        return top[np.searchsorted(top, self.starts[:-1])]
+
+    def shares(self, weights: np.ndarray) -> np.ndarray:
+        """Weights of `senses`, scaled to add up to 1 for each term."""
+        return weights / np.bincount(self.term, weights)[self.term]
+
     def numbers(self, forms: pl.Series) -> np.ndarray:
         """The term with each of these forms, or -1."""
         return numbers_in(self.forms, forms)
@@ -60,7 +74,7 @@ def phrase_spans(tokens: Tokens) -> tuple[Terms, pl.DataFrame]:
 def all_spans(tokens: Tokens, terms: Terms) -> pl.DataFrame:
     """Every place where a term occurs, phrases and their words alike, except as the name in a web address."""
     keys = hash_texts(terms.forms + " ").value
-    runs = find_runs(hash_texts(tokens.words + " "), tokens.word, tokens.room, keys).rename({"row": "term"})
+    runs = find_runs(tokens.spaced, tokens.word, tokens.room, keys).rename({"row": "term"})
     first, length = runs["first"].to_numpy(), runs["length"].to_numpy()
     addressed = tokens.before(tokens.among({ADDRESS_END}))
     return runs.filter(((length > 1) | tokens.is_content[tokens.word[first]]) & ~addressed[first + length - 1])

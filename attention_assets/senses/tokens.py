@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from attention_assets.senses.hashing import LONGEST_PHRASE, Hashes, hash_texts
@@ -13,6 +14,7 @@ from attention_assets.senses.stopwords import STOP_WORDS
 ADDRESS_END = "com"
 """The token after the name in a web address, whatever its real ending."""
 
+_BATCH = 1_000_000
 _ENDINGS = r"(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|com|net|org|edu|gov|mil|info|biz|io|tv|us|uk|ca|de|fr|nl|cn|ru"
 _ADDRESS = rf"^(?:https?:?/*)?(?:www\.?)?(?:[\w-]+\.)*?([\w-]{{2,}})\.(?:{_ENDINGS})(?:[/:?].*|\W*)$"
 _LETTER = r"[\p{L}\p{N}\p{M}]"
@@ -45,6 +47,8 @@ class Tokens:
     """The distinct tokens, sorted, without their apostrophes and dots."""
     pieces: pl.Series
     """The tokens as typed, with the punctuation or space that follows."""
+    bare_pieces: pl.Series
+    """The same without what follows."""
 
     @cached_property
     def query(self) -> np.ndarray:
@@ -53,8 +57,11 @@ class Tokens:
     @cached_property
     def room(self) -> np.ndarray:
         """The longest phrase that can start at each token."""
+        return self.room_for(LONGEST_PHRASE)
+
+    def room_for(self, longest: int) -> np.ndarray:
         left = self.starts[1:][self.query] - np.arange(len(self.word), dtype=np.int32)
-        return np.minimum(left, LONGEST_PHRASE).astype(np.uint8)
+        return np.minimum(left, longest).astype(np.uint8)
 
     @cached_property
     def is_content(self) -> np.ndarray:
@@ -67,6 +74,11 @@ class Tokens:
     def joined(self) -> Hashes:
         """Hashes under which `my space` and `myspace` are the same."""
         return hash_texts(self.words)
+
+    @cached_property
+    def spaced(self) -> Hashes:
+        """Hashes under which they differ."""
+        return hash_texts(self.words + " ")
 
     def among(self, words: frozenset[str] | set[str]) -> np.ndarray:
         """For each token, whether it is one of these words."""
@@ -87,14 +99,17 @@ def tokenise(queries: pl.Series) -> Tokens:
     >>> tokens.words.gather(tokens.word).to_list(), tokens.position.tolist()
     (['joes', 't', 'shirts', 'example', 'com'], [0, 1, 1, 2, 2])
     """
-    split = pc.split_pattern(queries.rechunk().to_arrow(), " ")
-    word_starts = split.offsets.to_numpy()
-    encoded = split.flatten().dictionary_encode()
+    word_starts = np.concatenate([[0], np.cumsum(queries.str.count_matches(" ", literal=True).to_numpy() + 1)]).astype(
+        np.int32
+    )
+    batches = (queries[start : start + _BATCH].to_arrow() for start in range(0, len(queries) + 1, _BATCH))
+    encoded = pa.concat_arrays([pc.split_pattern(batch, " ").flatten().dictionary_encode() for batch in batches])
     typed = encoded.indices.to_numpy()
     pieces_of = pl.select(_pieces(pl.lit(pl.Series(encoded.dictionary)))).to_series()
     sizes = pieces_of.list.len().to_numpy().astype(np.int32)
     pieces = pieces_of.filter(sizes > 0).explode()
-    texts = pl.select(_plain(pl.lit(pieces))).to_series()
+    bare = pieces.str.extract(f"^(?:{_TOKEN})", 0).str.strip_chars_end(" ")
+    texts = bare.replace("&", "and").str.replace_all(r"['’.&\x{FE0F}]", "")
     source, piece = expand((np.cumsum(sizes) - sizes)[typed], sizes[typed])
     position = np.arange(len(typed), dtype=np.int32) - np.repeat(word_starts[:-1], np.diff(word_starts))
     return Tokens(
@@ -104,6 +119,7 @@ def tokenise(queries: pl.Series) -> Tokens:
         position=position.astype(np.int16)[source],
         words=texts.unique().sort(),
         pieces=pieces,
+        bare_pieces=bare,
     )
 
 
@@ -125,8 +141,3 @@ def expand(first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _pieces(word: pl.Expr) -> pl.Expr:
     return (word.str.replace(_ADDRESS, f"${{1}}.{ADDRESS_END}") + " ").str.extract_all(f"(?:{_TOKEN}){_GAP}")
-
-
-def _plain(piece: pl.Expr) -> pl.Expr:
-    token = piece.str.extract(f"^(?:{_TOKEN})", 0)
-    return token.str.replace("& ", "and", literal=True).str.replace_all(r"['’.&\x{FE0F}]", "")

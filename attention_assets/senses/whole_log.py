@@ -1,46 +1,101 @@
-"""The step `query_keywords`."""
+"""The step `query_keywords`: what the whole log decides, written as tables."""
 
-from attention_assets.senses.stopwords import STOP_WORDS
+import polars as pl
+
+from attention_assets.senses.attention_text import KINDS
+from attention_assets.senses.daily import register_synsets
+from attention_assets.senses.deciding import Decided, decide
+from attention_assets.senses.keywords import Keywords, list_keywords
+from attention_assets.senses.layout import Reason
+from attention_assets.senses.reading import read_log, read_own_senses
+from attention_assets.senses.rivals import rival_senses
+from attention_assets.senses.scene import bounds
 from attention_assets.step import Build
-from attention_assets.tables.senses import KEYWORDS, LOG_USABILITY, NAMES, QUERY_KEYWORDS, SEARCH_KEYWORDS
+from attention_assets.tables.senses import KEYWORDS, LOG_USABILITY, NAMES, QUERY_KEYWORDS, SEARCH_KEYWORDS, WORD_SENSES
+from attention_assets.wordnet.lexicon import load_lexicon
+
+_REASONS = pl.Series([reason.text for reason in Reason])
 
 
 def build_query_keywords(build: Build) -> None:
-    build.db.execute(
-        """CREATE TEMP TABLE spans AS
-        WITH q AS (SELECT DISTINCT query FROM window_log),
-        s AS (SELECT DISTINCT query, first_word, last_word, synset FROM synset_map SEMI JOIN q USING (query)),
-        w AS (SELECT query, unnest(split(query, ' ')) AS word, generate_subscripts(split(query, ' '), 1) - 1 AS n FROM q)
-        SELECT query, first_word, last_word, replace(synset[:-6], '_', ' ') AS keyword, synset FROM s
-        UNION ALL SELECT query, n, n, word, NULL FROM w
-        WHERE $keep AND word NOT IN (SELECT unnest($stop)) AND NOT regexp_full_match(word, '[a-z]|[0-9[:punct:]]+')
-            AND NOT EXISTS (FROM s WHERE s.query = w.query AND n BETWEEN first_word AND last_word)""",
-        {"stop": sorted(STOP_WORDS), "keep": build.settings.senses.keep_unknown_words},
+    settings = build.settings
+    register_synsets(build)
+    log = read_log(build)
+    build.progress(f"weighing senses and names in {len(log.query_users):,} distinct queries")
+    decided = decide(log, read_own_senses(build), settings.senses, settings.names, build.overrides)
+    found, blocking_notes = list_keywords(decided, build.overrides, settings.min_users)
+    build.notes += _why_few(build, decided, found) + decided.notes + blocking_notes
+    _write_spans(build, decided, found)
+    _write_keywords(build, found)
+    build.insert(WORD_SENSES, rival_senses(decided, settings.senses.method, settings.min_users))
+    usability = {"queries": len(log.query_users), "kept_queries": decided.understood, "usable": decided.usable}
+    build.insert(LOG_USABILITY, pl.DataFrame(usability))
+
+
+def _why_few(build: Build, decided: Decided, found: Keywords) -> list[str]:
+    queries, settings = len(decided.scene.log.query_users), build.settings
+    if not queries:
+        return ["There are no searches in the window, so there are no keywords."] if build.days else []
+    if found.keywords.is_empty():
+        return ["No query has a keyword: all their words are function words, numbers or in blocked_keywords."]
+    if decided.usable:
+        return []
+    return [
+        f"Only {decided.understood:,} of {queries:,} distinct queries are mostly WordNet words (senses.known_words ="
+        f" {settings.senses.known_words}), which is not above names.understood_queries ="
+        f" {settings.names.understood_queries}; every keyword is kept as a name, and the WordNet tables stay empty."
+    ]
+
+
+def _write_spans(build: Build, decided: Decided, found: Keywords) -> None:
+    tokens, (first, length) = decided.scene.tokens, bounds(found.spans)
+    spans = found.spans.select("reason", "spelling").with_columns(
+        number=tokens.query[first], first_word=tokens.position[first], last_word=tokens.position[first + length - 1]
     )
+    synsets = found.keywords.select("keyword_id", synset=_synset_names("synset"))
+    spellings = found.spellings.select("spelling", "keyword_id", "keyword").join(synsets, on="keyword_id")
+    build.db.register("spans", spans.to_arrow())
+    build.db.register("spellings", spellings.to_arrow())
     build.insert(
         QUERY_KEYWORDS,
-        "SELECT *, 'usual sense' AS reason, dense_rank() OVER (ORDER BY keyword, synset) - 1 AS keyword_id FROM spans",
+        """SELECT query, first_word, last_word, keyword, synset, $reasons[reason + 1] AS reason, keyword_id
+        FROM spans JOIN queries USING (number) JOIN spellings USING (spelling)""",
+        reasons=_REASONS.to_list(),
     )
     build.insert(
         SEARCH_KEYWORDS,
-        "SELECT DISTINCT log_date, user_id, session_id, search_id, keyword_id FROM window_log JOIN query_keywords USING (query)",
+        """SELECT log_date, user_id, session_id, search_id, keyword_id FROM searches
+        JOIN (SELECT DISTINCT number, keyword_id FROM spans JOIN spellings USING (spelling)) USING (number)""",
     )
+
+
+def _write_keywords(build: Build, found: Keywords) -> None:
+    searches = build.frame("SELECT keyword_id, count(*) AS searches FROM search_keywords GROUP BY 1")
+    keywords = found.keywords.join(searches, on="keyword_id").sort("keyword_id")
+    part = pl.lit(pl.Series(load_lexicon().pos).replace_strict(KINDS)).gather("synset")
     build.insert(
         KEYWORDS,
-        """SELECT *, CASE WHEN row_number() OVER (PARTITION BY keyword ORDER BY synset IS NOT NULL, users DESC, synset) = 1
-                THEN keyword ELSE keyword || ' (' || synset || ')' END AS attention,
-            CASE synset[-4] WHEN 'n' THEN 'noun' WHEN 'v' THEN 'verb' WHEN 'r' THEN 'adverb' WHEN 'a' THEN 'adjective'
-                WHEN 's' THEN 'adjective' ELSE 'name' END AS kind
-        FROM (SELECT DISTINCT keyword_id, keyword, synset FROM query_keywords)
-        JOIN (SELECT keyword_id, count(DISTINCT user_id) AS users, count(*) AS searches FROM search_keywords GROUP BY 1) USING (keyword_id)""",
+        keywords.select(
+            *("keyword_id", "attention", "keyword", "users", "searches"),
+            synset=_synset_names("synset"),
+            kind=pl.when(pl.col("synset") < 0).then(pl.lit("name")).otherwise(part),
+        ),
+    )
+    reasons = found.spans.group_by("spelling").agg(pl.col("reason").max())
+    spellings = found.spellings.join(reasons, on="spelling", maintain_order="left").group_by("keyword_id")
+    names = keywords.filter(pl.col("synset") < 0).join(
+        spellings.agg(spellings="typed", evidence=pl.col("reason").max()), on="keyword_id", maintain_order="left"
     )
     build.insert(
         NAMES,
-        "SELECT keyword_id, attention AS name, [keyword] AS spellings, 'not in WordNet' AS evidence FROM keywords WHERE synset IS NULL",
+        names.select(
+            *("keyword_id", "spellings"),
+            name="attention",
+            evidence=pl.lit(_REASONS).gather("evidence"),
+            kind_synset=_synset_names("kind_synset"),
+        ),
     )
-    build.insert(
-        LOG_USABILITY,
-        """SELECT *, kept_queries > $share * queries AS usable FROM (SELECT count(DISTINCT query) AS queries FROM window_log),
-            (SELECT count(DISTINCT query) AS kept_queries FROM spans WHERE synset IS NOT NULL)""",
-        share=build.settings.names.understood_queries,
-    )
+
+
+def _synset_names(column: str) -> pl.Expr:
+    return pl.when(pl.col(column) >= 0).then(pl.lit(pl.Series(load_lexicon().names)).gather(column))

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attention_assets.files import replacing
 from attention_assets.wordnet.arrays import PARTS_OF_SPEECH, read_arrays
-from attention_assets.wordnet.locate import cache_folder, cache_lock
+from attention_assets.wordnet.cache import cached_arrays
 
-CACHE_NAME = "lexicon-1.npz"
+CACHE_NAME = "lexicon-1"
 """The number goes up whenever `read_arrays` gives something else."""
 
 
@@ -128,12 +127,4 @@ class Lexicon:
 @cache
 def load_lexicon() -> Lexicon:
     """The first call on a machine reads WordNet, which takes some seconds; later ones read the cache."""
-    path = cache_folder() / CACHE_NAME
-    if not path.exists():
-        with cache_lock("lexicon"):
-            if not path.exists():
-                arrays = read_arrays()
-                with replacing(path) as partial, partial.open("wb") as file:
-                    np.savez(file, allow_pickle=False, **arrays)
-    with np.load(path) as stored:
-        return Lexicon(stored)
+    return Lexicon(cached_arrays(CACHE_NAME, read_arrays))

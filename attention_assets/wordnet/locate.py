@@ -11,11 +11,9 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-from platformdirs import user_cache_path
-
 from attention_assets.errors import UserError
 from attention_assets.files import replacing, write_text
+from attention_assets.wordnet.cache import cache_folder, cache_lock
 
 SYSTEM_FOLDERS = [Path("/usr/share/wordnet"), Path("/usr/share/wordnet-3.0/dict"), Path("/usr/local/WordNet-3.0/dict")]
 DOWNLOAD_TIMEOUT_SECONDS = 20
@@ -36,19 +34,6 @@ _LEXNAMES = [
     *((f"verb.{name}", 2) for name in _VERB_FILES.split()),
     ("adj.ppl", 3),
 ]
-
-
-def cache_folder() -> Path:
-    return user_cache_path("attention-assets", appauthor=False)
-
-
-def cache_lock(name: str) -> FileLock:
-    """Held while something in the cache is made, so that one process does the work and the others wait."""
-    try:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-    except OSError:
-        raise UserError(f"Cannot create the cache {cache_folder()}; set XDG_CACHE_HOME to a writable folder.") from None
-    return FileLock(cache_folder() / f"{name}.lock")
 
 
 def find_wordnet() -> Traversable:

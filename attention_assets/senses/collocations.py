@@ -1,0 +1,88 @@
+"""Names without clicks: words that keep together, and words that are also typed as one."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from attention_assets.senses.hashing import LONGEST_PHRASE, hash_runs, hash_texts
+from attention_assets.senses.scene import Scene, bounds
+from attention_assets.senses.stopwords import STOP_WORDS
+
+OPENERS = {"my", "you", "your", "the"}
+"""The function words that names open with. `to ny` is not `tony`."""
+COHESION = 0.5
+"""Wherever a name is cut in two, this share of the users of the rarer part have the whole."""
+EDGE_SHARE = 0.1
+"""Less of a first or last word's users than this, and the word goes with anything, like `free` or `lyrics`."""
+LIFT = 10
+"""How many times more often than by chance the words must meet."""
+
+
+def collocations(scene: Scene) -> np.ndarray:
+    """The keys of phrases that keep together and do not behave as ordinary noun phrases."""
+    tokens, levels = scene.tokens, _repeated(scene)
+    found = [np.empty(0, np.uint64)]
+    for length, level in levels.items():
+        runs = level.unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
+        first, users = runs["first"].to_numpy(), runs["users"].to_numpy()
+        opening, closing = tokens.word[first], tokens.word[first + length - 1]
+        left, right = scene.word_users[opening], scene.word_users[closing]
+        kept = tokens.is_content[opening] & tokens.is_content[closing] & (users >= EDGE_SHARE * np.maximum(left, right))
+        kept &= users * float(scene.log.searchers.height) >= LIFT * left.astype(float) * right
+        for cut in range(1, length):
+            parts = _users_at(scene, levels, first, cut), _users_at(scene, levels, first + cut, length - cut)
+            kept &= users >= COHESION * np.minimum(*parts)
+        runs = scene.shapes(runs.filter(kept))
+        ordinary = (pl.col("users") < 3) | pl.col("topical") | pl.lit(_inflects(scene, runs, level))
+        runs = runs.filter(~pl.col("placed"), ~((pl.col("plain") | pl.col("plural")) & ordinary))
+        found.append(scene.keys(runs))
+    return np.unique(np.concatenate(found))
+
+
+def run_together(scene: Scene) -> pl.DataFrame:
+    """The runs that split a word outside WordNet, where users often type it whole: `my space`."""
+    tokens = scene.tokens
+    words = np.flatnonzero((scene.word_term < 0) & tokens.is_content & (scene.word_users >= 2))
+    runs = scene.find(tokens.joined.value[words]).filter(pl.col("length") > 1)
+    first, length = bounds(runs)
+    function_word = tokens.among(STOP_WORDS - OPENERS)
+    runs = runs.filter(~function_word[first] & ~function_word[first + length - 1])
+    row = runs["row"].to_numpy()
+    split_users = scene.log.users(runs["first"].to_numpy(), row, len(words))
+    return runs.filter((2 * scene.word_users[words] >= split_users)[row] & (scene.whole_term(runs) < 0))
+
+
+def _repeated(scene: Scene) -> dict[int, pl.DataFrame]:
+    """By length, each occurrence of a phrase of two or more users: first, phrase (a number) and users."""
+    tokens, levels = scene.tokens, {}
+    first = np.flatnonzero((scene.word_users >= 2)[tokens.word]).astype(np.int32)
+    for length in range(2, LONGEST_PHRASE + 1):
+        first = first[:-1][(np.diff(first) == 1) & (tokens.room[first[:-1]] >= length)]
+        encoded = pa.array(
+            hash_runs(tokens.spaced, tokens.word, first, np.full_like(first, length))
+        ).dictionary_encode()
+        phrase = encoded.indices.to_numpy()
+        users = scene.log.users(first, phrase, len(encoded.dictionary))[phrase]
+        levels[length] = pl.DataFrame({"first": first, "phrase": phrase, "users": users}).filter(users >= 2)
+        first = levels[length]["first"].to_numpy()
+    return levels
+
+
+def _users_at(scene: Scene, levels: dict[int, pl.DataFrame], first: np.ndarray, length: int) -> np.ndarray:
+    if length == 1:
+        return scene.word_users[scene.tokens.word[first]]
+    return levels[length]["users"].to_numpy()[np.searchsorted(levels[length]["first"].to_numpy(), first)]
+
+
+def _inflects(scene: Scene, runs: pl.DataFrame, level: pl.DataFrame) -> pl.Series:
+    """Whether each run is also searched with its last word in the other number, as names seldom are."""
+    tokens, (first, length) = scene.tokens, bounds(runs)
+    last = tokens.word[first + length - 1]
+    lemmas = scene.beliefs.traits["lemma"].gather(scene.word_term[last]).fill_null("")
+    plural = scene.word_trait("plural")[last]
+    other = hash_texts(lemmas.zip_with(pl.Series(plural), tokens.words.gather(last) + "s") + " ")
+    wanted = hash_runs(tokens.spaced, tokens.word, first, length - 1) * other.shift + other.value
+    seen = level.unique("phrase")
+    keys = hash_runs(tokens.spaced, tokens.word, seen["first"].to_numpy(), np.full(seen.height, length.max(initial=0)))
+    users = pl.Series(wanted).replace_strict(keys, seen["users"], default=0, return_dtype=pl.Int32)
+    return 10 * users >= runs["users"]

@@ -1,0 +1,66 @@
+"""Names from clicks: words that spell the site their searchers go to."""
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from attention_assets.senses.hashing import hash_texts
+from attention_assets.senses.scene import Scene, bounds
+
+_SITE_NAME = r"^[^/]*?([^./]+)\.(?:(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|[a-z]+)(?:/|$)"
+
+
+def site_names(scene: Scene) -> pl.DataFrame:
+    """The runs that are such names. A generic query that happens to spell a site spreads its clicks over others."""
+    log, tokens = scene.log, scene.tokens
+    site_keys = hash_texts(log.sites.str.extract(_SITE_NAME).str.replace_all("-", "").fill_null("")).value
+    query, site, users = (log.clicks[name].to_numpy(writable=True) for name in ("query", "site", "users"))
+    spelt = _spells(*tokens.joined, tokens.word, tokens.room, tokens.starts, query, site_keys[site])
+    keys, row = np.unique(site_keys[site[spelt]], return_inverse=True)
+    runs = scene.find(keys)
+    first, length = bounds(runs)
+    clicks = np.bincount(query, users, minlength=len(log.query_users))[tokens.query[first]]
+    key, term = runs["row"].to_numpy(), scene.whole_term(runs)
+    hits = np.bincount(row, users[spelt], minlength=len(keys))
+    # Two clicks elsewhere are assumed, so that one click proves little.
+    share = hits / (np.bincount(key, clicks, minlength=len(keys)) + 2)
+    runs = runs.with_columns(hits=hits.astype(np.int32)[key], share=share.astype(np.float32)[key], term=term)
+    runs = runs.filter(pl.col("share") >= 0.2)
+    unknown = runs.filter(pl.col("term") < 0, pl.col("length") == 1)
+    found = [unknown, _phrases(scene, runs.filter(pl.col("term") < 0, pl.col("length") > 1)), _terms(scene, runs)]
+    return pl.concat(part.select("first", "length") for part in found)
+
+
+def _phrases(scene: Scene, runs: pl.DataFrame) -> pl.DataFrame:
+    """The more a phrase reads as ordinary words, the more of its clicks the site must have."""
+    ordinary = pl.col("placed") | pl.col("plain") & (pl.col("plural") | pl.col("topical"))
+    return scene.shapes(runs).filter(pl.col("share") >= pl.when(ordinary).then(0.4).otherwise(0.2))
+
+
+def _terms(scene: Scene, runs: pl.DataFrame) -> pl.DataFrame:
+    """A WordNet word is a name unless WordNet means the same thing, or its sense fits the log too well."""
+    runs = runs.filter(pl.col("term") >= 0, pl.col("hits") >= 2)
+    traits = scene.beliefs.traits[runs["term"].to_numpy()]
+    same = traits["brand"] | traits["place"] | ~traits["common"] & traits["lemma"].str.contains(" ")
+    return runs.filter(~same & (runs["share"] >= 0.2 + 0.15 * traits["fit"]))
+
+
+@njit(cache=True, nogil=True)
+def _spells(
+    value: np.ndarray,
+    shift: np.ndarray,
+    word: np.ndarray,
+    room: np.ndarray,
+    starts: np.ndarray,
+    query: np.ndarray,
+    key: np.ndarray,
+) -> np.ndarray:
+    """For each click, whether some run of its query hashes to its key."""
+    found = np.zeros(len(query), np.bool_)
+    for click in range(len(query)):
+        for first in range(starts[query[click]], starts[query[click] + 1]):
+            total = np.uint64(0)
+            for at in range(first, first + room[first]):
+                total = total * shift[word[at]] + value[word[at]]
+                found[click] |= total == key[click]
+    return found

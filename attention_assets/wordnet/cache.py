@@ -1,0 +1,36 @@
+"""The user's cache of what is made from WordNet alone. It never holds anything from a log."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from attention_assets.errors import UserError
+from attention_assets.files import replacing
+
+
+def cache_folder() -> Path:
+    return user_cache_path("attention-assets", appauthor=False)
+
+
+def cache_lock(name: str) -> FileLock:
+    """Held while something in the cache is made, so that one process does the work and the others wait."""
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    except OSError:
+        raise UserError(f"Cannot create the cache {cache_folder()}; set XDG_CACHE_HOME to a writable folder.") from None
+    return FileLock(cache_folder() / f"{name}.lock")
+
+
+def cached_arrays(name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    path = cache_folder() / f"{name}.npz"
+    if not path.exists():
+        with cache_lock(name):
+            if not path.exists():
+                arrays = make()
+                with replacing(path) as partial, partial.open("wb") as file:
+                    np.savez(file, allow_pickle=False, **arrays)
+    with np.load(path) as stored:
+        return dict(stored)
