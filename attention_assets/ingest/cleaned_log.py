@@ -1,28 +1,47 @@
-"""The `cleaned_log` step: days go through the cleaning rules in batches that fit in memory."""
+"""The `cleaned_log` step: rows go through the cleaning rules in batches that fit in memory."""
 
 from collections.abc import Iterator
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
 
-from attention_assets.ingest.cleaning import clean
-from attention_assets.ingest.reasons import rejection_notes
+from attention_assets.ingest.cleaning import IDS_PER_DAY, clean
+from attention_assets.ingest.notes import rejection_notes, unmatched_notes
 from attention_assets.ingest.sites import blocked_clicks, site_rule_sql
 from attention_assets.step import Build
 from attention_assets.tables.ingest import CLEANED_LOG, REJECTED_ROWS
 from attention_assets.text import normalise_sql
 
 BYTES_PER_ROW = 2000
-MOST_BATCH_ROWS = 1_000_000
+MOST_BATCH_ROWS = 500_000
+
+_DAYS = "(FROM raw_log WHERE log_date BETWEEN $first AND $last AND log_date IN (FROM build_days))"
+# A click that names no user belongs to the user of its search.
+_OWNED = f"""(SELECT * EXCLUDE (owner) REPLACE (coalesce(user_id, owner, '') AS user_id) FROM {_DAYS}
+    LEFT JOIN (SELECT log_date, query_id, min(user_id) AS owner FROM {_DAYS} WHERE query_id IS NOT NULL GROUP BY ALL)
+    USING (log_date, query_id))"""
+
+
+class Batch(NamedTuple):
+    """Whole days, or a range of the users of one day that is too large."""
+
+    first: date
+    last: date
+    from_user: str = ""
+    until_user: str | None = None
 
 
 def build_cleaned_log(build: Build) -> None:
     users = [user.strip() for user in build.overrides.blocked_users]
-    blocked = pl.DataFrame(schema={"click": pl.String, "entry": pl.Int64})
-    if build.overrides.blocked_sites:
-        blocked = blocked_clicks(build.db, "raw_log", build.overrides.blocked_sites)
-    for days in _batches(build):
-        kept, rejected = clean(_rows(build, days, blocked["click"]), build.settings.cleaning, users)
+    blocked = blocked_clicks(build.db, "raw_log", build.overrides.blocked_sites)
+    taken = dict.fromkeys(["session_id", "search_id"], 0)
+    for batch in _batches(build):
+        kept, rejected = clean(_rows(build, batch, blocked["click"]), build.settings.cleaning, users)
+        # The later parts of a day go on counting where the part before stopped.
+        taken = taken if batch.from_user else dict.fromkeys(taken, 0)
+        kept = kept.with_columns(pl.col(name) + count for name, count in taken.items())
+        taken = {name: kept[name][-1] % IDS_PER_DAY for name in taken} if kept.height else taken
         build.insert(CLEANED_LOG, kept)
         build.insert(REJECTED_ROWS, rejected)
 
@@ -31,52 +50,56 @@ def build_cleaned_log(build: Build) -> None:
     if empty:
         build.notes.append("No search is left after cleaning.")
     build.notes += rejection_notes(build.db, "(FROM rejected_rows WHERE log_date IS NOT NULL)", routine_too=empty)
-    seen = build.frame("SELECT DISTINCT user_id FROM raw_log WHERE user_id IN $users", users=users) if users else {}
-    build.notes += unmatched_notes("blocked_users", [user in seen["user_id"] for user in users], "logs/")
-    sites = range(1, len(build.overrides.blocked_sites) + 1)
-    build.notes += unmatched_notes("blocked_sites", [entry in blocked["entry"] for entry in sites], "logs/")
+    if users:
+        seen = build.frame("SELECT DISTINCT user_id FROM raw_log WHERE user_id IN $users", users=users)["user_id"]
+        build.notes += unmatched_notes("blocked_users", [user in seen for user in users], "logs/")
+    entries = range(1, len(build.overrides.blocked_sites) + 1)
+    build.notes += unmatched_notes("blocked_sites", [entry in blocked["entry"] for entry in entries], "logs/")
 
 
-def unmatched_notes(override: str, matched: list[bool], place: str) -> list[str]:
-    return [
-        f"overrides.toml: entry {number} of {override} matches nothing in {place}."
-        for number, found in enumerate(matched, start=1)
-        if not found
-    ]
-
-
-def _batches(build: Build) -> Iterator[list[date]]:
+def _batches(build: Build) -> Iterator[Batch]:
     most = min(int(build.settings.compute.memory) // BYTES_PER_ROW, MOST_BATCH_ROWS)
     sizes = "SELECT log_date, sum(rows) FROM source_days WHERE log_date IN (FROM build_days) GROUP BY 1 ORDER BY 1"
     days: list[date] = []
     total = 0
     for day, rows in build.db.execute(sizes).fetchall():
         if days and total + rows > most:
-            yield days
+            yield Batch(days[0], days[-1])
             days, total = [], 0
-        days.append(day)
-        total += rows
+        if rows > most:
+            yield from _parts(build, day, most)
+        else:
+            days.append(day)
+            total += rows
     if days:
-        yield days
+        yield Batch(days[0], days[-1])
 
 
-def _rows(build: Build, days: list[date], blocked: pl.Series) -> pl.DataFrame:
-    rules = build.settings.cleaning
+def _parts(build: Build, day: date, most: int) -> list[Batch]:
+    cuts = build.frame(
+        f"""SELECT min(user_id) AS user_id FROM (
+            SELECT user_id, sum(count(*)) OVER (ORDER BY user_id) // $most AS part FROM {_OWNED} GROUP BY user_id)
+        GROUP BY part ORDER BY 1 OFFSET 1""",
+        first=day,
+        last=day,
+        most=most,
+    )["user_id"].to_list()
+    return [Batch(day, day, *users) for users in zip(["", *cuts], [*cuts, None], strict=True)]
+
+
+def _rows(build: Build, batch: Batch, blocked: pl.Series) -> pl.DataFrame:
+    unowned = build.value(f"SELECT count(*) FROM {_DAYS} WHERE user_id IS NULL", first=batch.first, last=batch.last)
     rows = build.frame(
-        f"""SELECT * REPLACE ({normalise_sql("query")} AS query) FROM raw_log
-        WHERE log_date BETWEEN $first AND $last AND log_date IN (FROM build_days)""",
-        first=days[0],
-        last=days[-1],
+        f"""SELECT * REPLACE ({normalise_sql("query")} AS query) FROM {_OWNED if unowned else _DAYS}
+        WHERE user_id >= $from_user AND ($until_user::VARCHAR IS NULL OR user_id < $until_user)""",
+        **batch._asdict(),
     )
-    site = site_rule_sql(
-        "click", rules.site, rules.path_depth, build.value("SELECT bool_or(one_host) FROM source_days")
-    )
+    rules, one_host = build.settings.cleaning, build.value("SELECT bool_or(one_host) FROM source_days")
     build.db.register("clicks", rows.select(pl.col("click").drop_nulls().unique()).to_arrow())
-    sites = build.frame(f"SELECT click, {site} AS site FROM clicks")
-    build.db.unregister("clicks")
-    is_blocked = pl.col("click").is_in(blocked.implode()).fill_null(False)
-    return (
-        rows.join(sites, on="click", how="left")
-        .with_columns(site=pl.when(~is_blocked).then("site"), blocked_site=is_blocked)
-        .drop("click")
+    site = site_rule_sql("click", rules.site, rules.path_depth, one_host)
+    sites = build.frame(f"SELECT click, {site} AS site FROM clicks").with_columns(
+        blocked_site=pl.col("click").is_in(blocked.implode())
     )
+    build.db.unregister("clicks")
+    sites = sites.with_columns(site=pl.when(~pl.col("blocked_site")).then("site"))
+    return rows.join(sites, on="click", how="left").drop("click").with_columns(pl.col("blocked_site").fill_null(False))

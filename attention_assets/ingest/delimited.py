@@ -21,18 +21,20 @@ def read_delimited(blocks: Iterator[pl.DataFrame], kind: Kind, source: Source) -
     head = first.filter(_TEXT.str.contains(r"\S")).head(HEAD_ROWS)
     delimiter, layout = _dialect(head, kind, source)
     source.layout = f"{DELIMITERS[delimiter]}-separated: {layout}"
-    # Search engines write tabs and no quoting, so there a quote is part of the query unless the first row shows quoting.
+    # Search engines write tabs and no quoting, so there a quote is part of the query, unless the first row has one.
     quoting = delimiter != "\t" or head["text"][max(layout.header_row, 0)].startswith('"')
     width = len(layout.header) or max(layout.positions.values()) + 1
+    # A row wider than the header probably has an unquoted delimiter in a field. A time after the query would show it.
+    time_shows_it = layout.positions.get("time", -1) > layout.positions.get("query", width)
+    checks_width = layout.header and delimiter != "\t" and not time_shows_it
     if layout.header:
         first = first.filter(pl.col("line") > head["line"][layout.header_row])
     blocks = chain([first], blocks)
     for block in _whole_records(blocks, delimiter, width) if quoting else blocks:
-        rows = block.filter(_TEXT.is_null() | _TEXT.str.contains(rf'[^\s\x00\x1a"{delimiter}]'))
+        rows = block.filter(_TEXT.is_null() | _TEXT.str.contains(rf'[^\s\x1a"{delimiter}]'))
         cells = _split(rows["text"], delimiter, quoting)
-        # Beyond the header's width, an unquoted delimiter has probably cut a field in two.
         surplus = pl.lit(False)
-        if layout.header and delimiter != "\t" and (cells.list.len() > width).any():
+        if checks_width and (cells.list.len() > width).any():
             surplus = pl.lit(cells.list.slice(width).list.join("").str.strip_chars() != "")
         yield rows.select(
             "line",

@@ -36,6 +36,11 @@ def present(field: str, *stand_ins: str) -> pl.Expr:
     return pl.when(~text.is_in(["", "null", "NULL", "\\N", "#N/A", *stand_ins])).then(text)
 
 
+def identifier(field: str, *stand_ins: str) -> pl.Expr:
+    """Data frames write whole numbers as floats wherever a column has a gap, and user 7.0 is user 7."""
+    return present(field, *stand_ins).str.replace(r"^([0-9]+)\.0$", "$1")
+
+
 def _text(source: Source, kind: Kind) -> Iterator[pl.DataFrame]:
     filled = pl.col("text").is_null() | pl.col("text").str.contains(r"\S")
     blocks = dropwhile(lambda block: not block.select(filled.any()).item(), source.lines())
@@ -47,7 +52,7 @@ def _text(source: Source, kind: Kind) -> Iterator[pl.DataFrame]:
     if not first:
         raise UserError(f"{source.name} has no line under {MAX_LINE_BYTES:,} bytes; export it with one row a line.")
     records = sum(bool(re.match(r'\s*\{\s*".*\}', line)) for line in first)
-    if records > len(first) / 2 or (records and re.match(r"\s*\{", first[0])):
+    if records > len(first) / 3 or (records and re.match(r"\s*\{", first[0])):
         yield from read_json_lines(chain([head], blocks), kind, source)
     elif re.match(r"\s*(\[\s*(\{|$)|\{\s*($|\"))", first[0]):
         raise UserError(f"{source.name} is JSON, but not JSON Lines; export it with one whole record a line.")
@@ -88,7 +93,6 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
-        # Whole numbers become floats wherever a column has a gap, and user 7.0 is user 7.
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if values.dtype == pl.Binary:
         try:

@@ -10,9 +10,9 @@ from attention_assets.ingest.columns import LOG, Kind, note_absent, unmapped
 from attention_assets.ingest.source import Source
 from attention_assets.ingest.worker import connect
 
-Path = tuple[str, ...]
+Keys = tuple[str, ...]
 
-_UBI: dict[str, list[Path]] = {
+_UBI: dict[str, list[Keys]] = {
     "user": [("client_id",), ("user_id",)],
     "query": [("user_query",)],
     "time": [("timestamp",)],
@@ -20,6 +20,7 @@ _UBI: dict[str, list[Path]] = {
     "query_id": [("query_id",)],
     "action": [("action_name",)],
 }
+_UBI_SIGNS = [("query_id", "timestamp", "user_query"), ("query_id", "timestamp", "action_name")]
 _UBI_CLICKS = ["click", "click_through", "item_click", "result_click"]
 _UBI_SEARCHES = ["search", "on_search"]
 _BULK_ACTION = r'^\s*\{\s*"(?:index|create)"\s*:\s*\{\s*(?:"_[^{}]*)?\}\s*\}\s*$'
@@ -36,16 +37,15 @@ def read_json_lines(blocks: Iterator[pl.DataFrame], kind: Kind, source: Source) 
                 continue
             db.register("lines", rows.with_columns(text.str.strip_chars_end(", \t")).to_arrow())
             db.execute(
-                "CREATE OR REPLACE VIEW records AS "
-                "SELECT line, CASE WHEN json_valid(text) AND regexp_matches(text, '^\\s*{') THEN text END AS record FROM lines"
+                r"""CREATE OR REPLACE VIEW records AS SELECT line,
+                CASE WHEN regexp_matches(text, '^\s*{') AND json_valid(text) THEN text END AS record FROM lines"""
             )
             # A key may first appear anywhere in the file, so each block is looked at anew.
             paths = [] if ubi else _paths(db)
             if ubi is None:
-                ubi = kind is LOG and {("user_query",), ("action_name",)} & {*paths} and ("query_id",) in paths
-                ubi = bool(ubi) and ("timestamp",) in paths
+                ubi = kind is LOG and any(all((key,) in paths for key in keys) for keys in _UBI_SIGNS)
                 source.layout = "UBI queries and events" if ubi else _checked_layout(db, paths, kind, source)
-            fields = _extract(db, _fields(paths, kind, source) if not ubi else _UBI | _given(kind, source))
+            fields = _extract(db, _UBI | _given(kind, source) if ubi else _fields(paths, kind, source))
             fields = fields.with_columns(
                 problem=pl.when(rows["text"].is_null())
                 .then(pl.lit("line too long"))
@@ -55,13 +55,13 @@ def read_json_lines(blocks: Iterator[pl.DataFrame], kind: Kind, source: Source) 
             yield _searches_and_clicks(fields) if ubi else fields
 
 
-def _paths(db: duckdb.DuckDBPyConnection) -> list[Path]:
+def _paths(db: duckdb.DuckDBPyConnection) -> list[Keys]:
     """The way to each plain value, in any record."""
     shapes = db.execute("SELECT DISTINCT json_structure(record) FROM records WHERE record IS NOT NULL").fetchall()
     return sorted({path for (shape,) in shapes for path in _leaves(json.loads(shape), ())})
 
 
-def _leaves(shape: object, path: Path) -> Iterator[Path]:
+def _leaves(shape: object, path: Keys) -> Iterator[Keys]:
     if isinstance(shape, dict) and len(path) < _MAX_DEPTH:
         for key, inner in shape.items():
             yield from _leaves(inner, (*path, key))
@@ -69,17 +69,17 @@ def _leaves(shape: object, path: Path) -> Iterator[Path]:
         yield path
 
 
-def _fields(paths: list[Path], kind: Kind, source: Source) -> dict[str, list[Path]]:
+def _fields(paths: list[Keys], kind: Kind, source: Source) -> dict[str, list[Keys]]:
     found = kind.candidates([".".join(path) for path in paths], source)
     return {role: [paths[at] for at in positions] for role, positions in found.items()}
 
 
-def _given(kind: Kind, source: Source) -> dict[str, list[Path]]:
+def _given(kind: Kind, source: Source) -> dict[str, list[Keys]]:
     names = {role: name for role, name in kind.given(source).items() if isinstance(name, str) and role in _UBI}
     return {role: [tuple(name.split(".")), *_UBI[role]] for role, name in names.items()}
 
 
-def _checked_layout(db: duckdb.DuckDBPyConnection, paths: list[Path], kind: Kind, source: Source) -> str:
+def _checked_layout(db: duckdb.DuckDBPyConnection, paths: list[Keys], kind: Kind, source: Source) -> str:
     names, fields = [".".join(path) for path in paths], _fields(paths, kind, source)
     if paths and kind.missing(fields):
         sample = _extract(db, {f"key {at}": [path] for at, path in enumerate(paths[:100])}, limit=100)
@@ -88,7 +88,7 @@ def _checked_layout(db: duckdb.DuckDBPyConnection, paths: list[Path], kind: Kind
     return "JSON Lines: " + ", ".join(f"{role} = {'.'.join(found[0])}" for role, found in fields.items())
 
 
-def _extract(db: duckdb.DuckDBPyConnection, fields: dict[str, list[Path]], limit: int | None = None) -> pl.DataFrame:
+def _extract(db: duckdb.DuckDBPyConnection, fields: dict[str, list[Keys]], limit: int | None = None) -> pl.DataFrame:
     """Each field as text, from the first of its keys that has a value."""
     paths = [path for found in fields.values() for path in found]
     pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in paths]

@@ -9,9 +9,8 @@ from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.ingest.columns import KNOWLEDGE
 from attention_assets.ingest.formats import read_rows
-from attention_assets.ingest.logs import file_notes
+from attention_assets.ingest.notes import file_notes
 from attention_assets.ingest.source import Source
-from attention_assets.ingest.staging import stamp_of
 from attention_assets.step import Build
 from attention_assets.tables.ingest import KNOWLEDGE_BASE
 
@@ -32,9 +31,8 @@ def build_knowledge_base(build: Build) -> None:
         raise UserError(f"There are two knowledge bases, {paths[0].name} and {paths[1].name}; keep one.")
     for path in paths:
         source = Source(path, path.name, build.settings.input)
-        stamp, edges = stamp_of(source), _edges(source)
-        if stamp_of(source) != stamp:
-            raise source.changed()
+        stamp, edges = source.stamp(), _edges(source)
+        source.require_stamp(stamp)
         _refuse_cycle(edges, source.name)
         build.insert(KNOWLEDGE_BASE, edges.select("child", "parent"))
         if edges.is_empty():
@@ -72,6 +70,7 @@ def _refuse_cycle(edges: pl.DataFrame, name: str) -> None:
         start = ring.index(min(ring))
         cycle = [*ring[start:], *ring[: start + 1]]
         shown = cycle if len(cycle) <= _SHOWN_OF_CYCLE else [*cycle[: _SHOWN_OF_CYCLE - 1], "…", cycle[-1]]
+        line = lines[cycle[-2], cycle[-1]]
         raise UserError(
-            f"{name} has a cycle, {' → '.join(shown)}; remove one of its rows, such as line {lines[cycle[-2], cycle[-1]]}."
+            f"{name} has a cycle, {' → '.join(shown)}; remove one of its rows, such as line {line}."
         ) from None

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from attention_assets.forgotten import Forgotten
 from attention_assets.ingest.columns import LOG
-from attention_assets.ingest.formats import present, read_rows
+from attention_assets.ingest.formats import identifier, present, read_rows
 from attention_assets.ingest.sites import HostCount, count_hosts
 from attention_assets.ingest.source import Source
 from attention_assets.ingest.times import TimeReader
@@ -54,6 +54,8 @@ class Parse:
 def parse_log(task: Parse) -> Summary:
     summary = Summary()
     write_blocks(_summed(_blocks(task), summary), SCHEMA, task.target)
+    if not summary.rows and not summary.undated:
+        task.source.notes.add("holds no rows")
     summary.layout, summary.notes = task.source.layout, sorted(task.source.notes)
     return summary
 
@@ -66,9 +68,9 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
             "line",
             "problem",
             "query",
-            user_id=present("user", *NO_USER),
+            user_id=identifier("user", *NO_USER),
             searched_at=times.read(_when(block)),
-            click=present("click", *_NO_CLICK),
+            click=identifier("click", *_NO_CLICK),
             query_id=present("query_id"),
         )
         no_user = pl.col("user_id").is_null()

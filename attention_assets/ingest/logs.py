@@ -1,6 +1,5 @@
 """The steps that bring log files into the warehouse: `source_files` and `raw_log`."""
 
-import re
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -9,9 +8,10 @@ import polars as pl
 
 from attention_assets.folder import Calendar
 from attention_assets.ingest.calendar import bulk_of, first_retained
-from attention_assets.ingest.reasons import OFF_CALENDAR, rejection_notes
+from attention_assets.ingest.notes import OFF_CALENDAR, file_notes, rejection_notes
 from attention_assets.ingest.sites import HostCount
 from attention_assets.ingest.staging import Stage
+from attention_assets.ingest.worker import literal_path
 from attention_assets.step import Build
 from attention_assets.tables.ingest import RAW_LOG, REJECTED_ROWS, SOURCE_DAYS, SOURCE_FILES
 
@@ -86,20 +86,6 @@ def build_raw_log(build: Build) -> None:
             last=build.days[-1],
             days=build.days,
         )
-
-
-def file_notes(notes: dict[str, list[str]]) -> list[str]:
-    """One sentence for all the files of which the same is said."""
-    names: dict[str, list[str]] = {}
-    for name, said in notes.items():
-        for note in said:
-            names.setdefault(note, []).append(name)
-    return [f"{n[0]}{f' (like {len(n) - 1} more)' if n[1:] else ''} {note}." for note, n in sorted(names.items())]
-
-
-def literal_path(path: Path) -> str:
-    """DuckDB takes every path as a pattern."""
-    return re.sub(r"[*?[]", r"[\g<0>]", str(path))
 
 
 def _reject_undated(build: Build, name: str, path: Path, calendar: Calendar) -> None:

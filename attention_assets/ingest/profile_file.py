@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from attention_assets.ingest.columns import PROFILE
-from attention_assets.ingest.formats import present, read_rows
+from attention_assets.ingest.formats import identifier, present, read_rows
 from attention_assets.ingest.log_file import NO_USER, Parse
 from attention_assets.ingest.times import TimeReader
 from attention_assets.ingest.weights import WeightReader
@@ -45,7 +45,7 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
         rows = block.select(
             "line",
             "problem",
-            user_id=present("user", *NO_USER),
+            user_id=identifier("user", *NO_USER),
             attention=pl.col("attention").str.strip_chars().str.normalize("NFC").replace("", None),
             weight=weights.read(block["weight"]),
             log_date=times.read(block["date"]).dt.date(),

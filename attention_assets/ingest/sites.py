@@ -67,13 +67,16 @@ def site_rule_sql(click: str, rule: str, path_depth: int, one_host: bool) -> str
 
 def blocked_clicks(db: duckdb.DuckDBPyConnection, table: str, blocked: list[str]) -> pl.DataFrame:
     """Each `click` of a table that is on a blocked host, under a blocked path or a blocked item, and which `entry`."""
+    if not blocked:
+        return pl.DataFrame(schema={"click": pl.String, "entry": pl.Int64})
+    page = f"lower({site_rule_sql('click', 'item', 0, False)})"
     return db.sql(
-        f"""WITH pages AS (SELECT click, lower({_page_sql("click")}) AS page FROM (SELECT DISTINCT click FROM {table})),
-        entries AS (SELECT entry, lower({_page_sql("text")}) AS prefix FROM unnest(?::VARCHAR[]) WITH ORDINALITY t(text, entry))
+        f"""WITH pages AS (SELECT click, {page} AS page FROM (SELECT DISTINCT click FROM {table})),
+        entries AS (SELECT entry, {page} AS prefix FROM unnest(?::VARCHAR[]) WITH ORDINALITY given(click, entry))
         SELECT click, entry FROM pages JOIN entries
-        ON split_part(page, '/', 1) = split_part(prefix, '/', 1) AND prefix != ''
+        ON split_part(page, '/', 1) = split_part(prefix, '/', 1)
             AND starts_with(replace(page, '?', '/') || '/', replace(prefix, '?', '/') || '/')""",
-        params=[blocked],
+        params=[[entry.strip() for entry in blocked]],
     ).pl()
 
 

@@ -15,9 +15,10 @@ import polars as pl
 import pyarrow as pa
 
 from attention_assets.errors import UserError
+from attention_assets.folder import file_stamp
 from attention_assets.settings.ingest import Input
 
-BLOCK_BYTES = 16_000_000
+BLOCK_BYTES = 8_000_000
 MAX_LINE_BYTES = 1_000_000
 
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh": "bz2"}
@@ -66,6 +67,14 @@ class Source:
     def changed(self) -> UserError:
         return UserError(f"{self.name} changed while it was being read; run again once it is complete.")
 
+    def stamp(self) -> str:
+        with self.reading():
+            return file_stamp(self.path)
+
+    def require_stamp(self, stamp: str) -> None:
+        if self.stamp() != stamp:
+            raise self.changed()
+
     def start(self) -> bytes:
         with self.open() as file, self.reading():
             return file.read(4096)
@@ -93,7 +102,9 @@ class Source:
             while block := file.read(BLOCK_BYTES):
                 if decoder is None and (self.settings.encoding or not block.isascii() or b"\0" in block):
                     decoder = codecs.getincrementaldecoder(self.settings.encoding or self._encoding(block))("replace")
-                yield newlines.decode(decoder.decode(block) if decoder else block.decode()).replace("\ufeff", "")
+                text = newlines.decode(decoder.decode(block) if decoder else block.decode())
+                # Byte-order marks, also of files joined end to end, and the padding of fixed-width exports.
+                yield text.replace("\ufeff", "").replace("\0", "")
         yield newlines.decode((decoder.decode(b"", final=True) if decoder else "") + "\n", final=True)
 
     def _encoding(self, block: bytes) -> str:

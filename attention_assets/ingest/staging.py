@@ -8,7 +8,6 @@ from pathlib import Path
 import polars as pl
 
 from attention_assets.files import replacing, write_text
-from attention_assets.folder import file_stamp
 from attention_assets.forgotten import load_forgotten
 from attention_assets.ingest.log_file import Parse, Summary, parse_log
 from attention_assets.ingest.source import Source
@@ -31,7 +30,7 @@ class Stage:
     def identify(self, paths: list[Path]) -> list[LogFile]:
         folder, settings = self._build.folder, self._build.settings
         sources = [Source(path, folder.name_of(path), settings.input) for path in paths]
-        stamps = [stamp_of(source) for source in sources]
+        stamps = [source.stamp() for source in sources]
         digests = folder.digests(paths)
         rules = f"{settings.input.model_dump_json()}{settings.timezone}{self._forgotten}"
         keys = [hashlib.sha256((digests[source.name] + rules).encode()).hexdigest()[:24] for source in sources]
@@ -79,8 +78,7 @@ class Stage:
         tasks = [Parse(f.source, self._build.settings.timezone, self._forgotten, self._fresh_path(f)) for f in files]
         self._build.progress(f"reading {len(files)} of the log files")
         for file, summary in zip(files, self._build.map(parse_log, tasks), strict=True):
-            if stamp_of(file.source) != file.stamp:
-                raise file.source.changed()
+            file.source.require_stamp(file.stamp)
             write_text(self._summary_path(file), summary.model_dump_json())
 
     def _summary_path(self, file: LogFile) -> Path:
@@ -88,8 +86,3 @@ class Stage:
 
     def _fresh_path(self, file: LogFile) -> Path:
         return self._build.folder.scratch / f"{file.key}.parquet"
-
-
-def stamp_of(source: Source) -> str:
-    with source.reading():
-        return file_stamp(source.path)

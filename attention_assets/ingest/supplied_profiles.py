@@ -4,13 +4,11 @@ from datetime import date
 
 from attention_assets.forgotten import load_forgotten
 from attention_assets.ingest.calendar import bulk_of, first_retained
-from attention_assets.ingest.cleaned_log import unmatched_notes
 from attention_assets.ingest.log_file import Parse
-from attention_assets.ingest.logs import file_notes, literal_path
+from attention_assets.ingest.notes import file_notes, rejection_notes, unmatched_notes
 from attention_assets.ingest.profile_file import parse_profiles
-from attention_assets.ingest.reasons import rejection_notes
 from attention_assets.ingest.source import Source
-from attention_assets.ingest.staging import stamp_of
+from attention_assets.ingest.worker import literal_path
 from attention_assets.step import Build
 from attention_assets.tables.ingest import REJECTED_PROFILE_ROWS, SUPPLIED_PROFILES
 
@@ -52,15 +50,14 @@ def _parse(build: Build) -> dict[str, str]:
     """Where each file's parsed rows lie, by its name."""
     folder, forgotten = build.folder, load_forgotten(build.folder)
     sources = [Source(path, folder.name_of(path), build.settings.input) for path in folder.profile_files()]
-    stamps = [stamp_of(source) for source in sources]
+    stamps = [source.stamp() for source in sources]
     tasks = [
         Parse(source, build.settings.timezone, forgotten, folder.scratch / f"profiles-{number}.parquet")
         for number, source in enumerate(sources)
     ]
     notes = list(build.map(parse_profiles, tasks)) if tasks else []
     for source, stamp in zip(sources, stamps, strict=True):
-        if stamp_of(source) != stamp:
-            raise source.changed()
+        source.require_stamp(stamp)
     build.notes += file_notes({source.name: said for source, said in zip(sources, notes, strict=True)})
     return {task.source.name: literal_path(task.target) for task in tasks}
 

@@ -7,18 +7,18 @@ from functools import cached_property
 import polars as pl
 
 from attention_assets.errors import UserError
+from attention_assets.ingest.dates import order_signs, read_dates
 from attention_assets.ingest.source import Source
 
 _TIME = pl.Datetime("us")
-_MONTHS = {name: str(n) for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), start=1)}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6}
 _ZONE_HOURS |= {"pst": -8, "pdt": -7, "jst": 9, "aest": 10, "aedt": 11}
 _CLOCK = (
-    r"^(?<before>.*?)(?:[ t:,_-](?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))? ?(?:(?<half>[ap])\.?m\.?)?"
+    r"^(?<before>.*?)(?:[ t:,_-](?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?:(?<half>[ap])\.?m\.?)?"
     rf" ?(?<zone>{'|'.join(_ZONE_HOURS)})? ?(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?)?(?<after> \d{{4}})?)?$"
 )
 _NOISE = r"^[\['\"]|\[[a-z_/]+\]$| \([a-z ]+\)$|[\]'\"]$|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?,?|\b(?:at|of) "
-_PARTS = r"^\W*(?<a>\d+|[a-z]+)(?<mark>[^0-9a-z]+)(?<b>\d+|[a-z]+)[^0-9a-z]+(?<c>\d+)[^0-9a-z]*$"
 
 
 @dataclass
@@ -44,17 +44,7 @@ class TimeReader:
         seen: dict[str, int] = {}
         for lines, values in self.whole_file():
             dates = pl.DataFrame({"line": lines, "date": _clock_parts(values)["date"]}).group_by("date").min()
-            parts = _date_parts(dates["date"]).with_columns(dates["line"]).filter("open")
-            a, b = pl.col("a").cast(pl.Int64, strict=False), pl.col("b").cast(pl.Int64, strict=False)
-            # 24-03-15 may start with its year, so it proves nothing.
-            year_last = (pl.col("c").str.len_chars() == 4) | (pl.col("mark") != "-")
-            signs = {
-                "dmy": year_last & (b <= 12) & (a.is_between(13, 31) | (pl.col("mark").str.starts_with("."))),
-                "mdy": year_last & (a <= 12) & b.is_between(13, 31),
-                "open": ~year_last | (a != b) & (a <= 12) & (b <= 12),
-            }
-            first = parts.select(**{name: pl.col("line").filter(sign).min() for name, sign in signs.items()})
-            seen = {name: line for name, line in first.row(0, named=True).items() if line} | seen
+            seen = order_signs(dates["date"], dates["line"]) | seen
         name, fix = self.source.name, 'add date_order = "dmy", "mdy" or "ymd" under [input] in attention.toml'
         if "dmy" in seen and "mdy" in seen:
             raise UserError(
@@ -138,7 +128,7 @@ def _numeric(text: pl.Series, zone: str) -> pl.Series:
 def _spelled(text: pl.Series, zone: str, order: Callable[[], str]) -> pl.Series:
     parts = _clock_parts(text)
     dates = parts["date"].drop_nulls().unique()
-    day = pl.col("date").replace_strict(dates, _dates(dates, order), default=None, return_dtype=pl.Date)
+    day = pl.col("date").replace_strict(dates, read_dates(dates, order), default=None, return_dtype=pl.Date)
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
@@ -169,31 +159,3 @@ def _clock_parts(text: pl.Series) -> pl.DataFrame:
     )
     parts = tidy.str.extract_groups(_CLOCK).struct.unnest()
     return parts.with_columns(date=pl.col("before") + pl.col("after").fill_null(""))
-
-
-def _date_parts(dates: pl.Series) -> pl.DataFrame:
-    """`a`, `b` and `c` as written, and whether their order is `open` to question."""
-    tidy = dates.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
-    short = r"^\d\d?$"
-    return (tidy.str.extract_groups(_PARTS).struct.unnest()).with_columns(
-        open=pl.col("a").str.contains(short)
-        & pl.col("b").str.contains(short)
-        & pl.col("c").str.contains(r"^(\d\d){1,2}$")
-    )
-
-
-def _dates(dates: pl.Series, order: Callable[[], str]) -> pl.Series:
-    parts = _date_parts(dates)
-    chosen = order() if parts["open"].any() else None
-    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
-    year_first = a.str.contains(r"^\d{4}$") | pl.col("open") & (chosen == "ymd")
-    month_first = a.str.contains("^[a-z]") | pl.col("open") & (chosen == "mdy")
-    year = pl.when(year_first).then(a).otherwise(c)
-    century = (
-        pl.when(year.str.len_bytes() != 2).then(pl.lit("")).when(year < "70").then(pl.lit("20")).otherwise(pl.lit("19"))
-    )
-    month = pl.when(month_first).then(a).otherwise(b).str.head(3).replace(_MONTHS)
-    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
-    return parts.select(
-        pl.format("{}{}-{}-{}", century, year, month, day).str.to_date("%Y-%m-%d", strict=False)
-    ).to_series()

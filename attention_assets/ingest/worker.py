@@ -1,5 +1,6 @@
-"""What a task that parses a file needs of its own, since it may run on another machine."""
+"""What the tasks that parse files share. They may run on another machine, and hand their rows over as Parquet."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,6 +31,13 @@ def is_forgotten(users: pl.Series, forgotten: Forgotten) -> pl.Series:
 
 def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, target: Path) -> None:
     arrow_schema = pl.DataFrame(schema=schema).to_arrow().schema
-    with replacing(target) as partial, pq.ParquetWriter(partial, arrow_schema) as writer:
+    # Trying dictionaries on free text would take longer than all the rest of the writing.
+    options = {"compression": "lz4", "use_dictionary": False, "write_statistics": ["log_date"]}
+    with replacing(target) as partial, pq.ParquetWriter(partial, arrow_schema, **options) as writer:
         for block in blocks:
             writer.write_table(block.select(schema.names()).cast(schema).to_arrow())
+
+
+def literal_path(path: Path) -> str:
+    """DuckDB takes every path as a pattern."""
+    return re.sub(r"[*?[]", r"[\g<0>]", str(path))

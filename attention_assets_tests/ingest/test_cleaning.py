@@ -5,6 +5,7 @@ from itertools import groupby
 
 import pytest
 
+from attention_assets.ingest import cleaned_log
 from attention_assets_tests.folders import build, make_folder, real_data, rows
 
 
@@ -50,7 +51,7 @@ def test_default_and_published_cleaning(tmp_path):
     assert fates(cleaned(tmp_path, log, 'preset = "published"')) == published
 
 
-def test_sessions_and_searches_match_a_plain_reading_in_any_row_order(tmp_path):
+def test_sessions_and_searches_match_a_plain_reading_in_any_row_order_and_batch_size(tmp_path, monkeypatch):
     rng = random.Random(2)
     log = [
         (rng.choice("abc"), rng.choice("pqrs"), 10 * rng.randrange(400), *rng.choice([[], ["a.com"], ["b.com"]]))
@@ -72,7 +73,9 @@ def test_sessions_and_searches_match_a_plain_reading_in_any_row_order(tmp_path):
     ]
     assert len({row[-1] for row in found}) == len(found)
     whole = "SELECT * EXCLUDE (line) FROM cleaned_log ORDER BY ALL"
-    assert rows(cleaned(tmp_path, log), whole) == rows(cleaned(tmp_path, log[::-1], "compute.threads = 1"), whole)
+    at_once = rows(cleaned(tmp_path, log), whole)
+    monkeypatch.setattr(cleaned_log, "MOST_BATCH_ROWS", 90)
+    assert rows(cleaned(tmp_path, log[::-1], "compute.threads = 1"), whole) == at_once
 
 
 def test_case_17_a_robots_day_is_set_aside(tmp_path):

@@ -44,6 +44,7 @@ FORMS = {
     "title and blank rows": "Searches, March\n\n" + CSV.replace("\n", "\n,,,\n\n"),
     "other names": CSV.replace("user,query,time,click", " User ID ,SEARCH_TERM,@timestamp,Click URL"),
     "joined files": written([HEADER, ROWS[0], HEADER, ROWS[1]]),
+    "ids as floats, and padding": CSV.replace("\n7,", "\n7.0\0,"),
     "no last line end": CSV.rstrip(),
     "mixed line ends": CSV.replace("\n", "\r", 1).replace("\n", "\r\n", 1),
     **{name: CSV.encode(name) for name in ["utf-8-sig", "cp1252", "utf-16", "utf-16-be"]},

@@ -45,7 +45,10 @@ def test_case_03_empty_files_and_days(tmp_path):
     folder = make_folder(tmp_path, {"logs/header.tsv": AOL_HEADER, "logs/nothing.tsv": ""})
     assert update(folder) == []
     assert folder.calendar() is None
-    assert "no calendar" in rows(folder, "FROM build_notes")[0][1]
+    assert [note for _, note in rows(folder, "FROM build_notes")] == [
+        "logs/header.tsv (like 1 more) holds no rows.",
+        "The log files hold no search with a user and a time, so there is no calendar.",
+    ]
     make_folder(tmp_path, {"logs/a.tsv": [day(1), day(3)]})
     assert update(folder) == [1, 2, 3]
     assert rows(folder, "SELECT day(log_date), site, typeof(site) FROM cleaned_log") == [
@@ -90,9 +93,10 @@ def test_a_day_is_stale_when_its_lines_move_and_not_when_its_file_is_packed(tmp_
 
 def test_case_06_rows_of_three_fields_and_then_five(tmp_path):
     log = [day(1, n) for n in range(100)] + [(*day(1, n), "a.com") for n in range(100, 110)]
-    folder = make_folder(tmp_path, {"logs/a.tsv": log})
+    narrow_header = "user,query,time\nu,kite,2026-03-01,1,a.com\n"
+    folder = make_folder(tmp_path, {"logs/a.tsv": log, "logs/b.csv": narrow_header})
     update(folder)
-    assert rows(folder, "SELECT count(*), count(site) FROM cleaned_log") == [(110, 10)]
+    assert rows(folder, "SELECT count(*), count(site) FROM cleaned_log") == [(111, 10)]
 
 
 def test_case_18_a_stray_date_is_reported_and_stays_off_the_calendar(tmp_path):

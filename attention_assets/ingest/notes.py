@@ -1,4 +1,4 @@
-"""Telling the user of rows that were set aside: how many, where the first is, and which setting decides."""
+"""Telling the user what was set aside or read in a doubtful way: how much, where, and which setting decides."""
 
 import duckdb
 
@@ -39,12 +39,29 @@ _ROUTINE = [
 def rejection_notes(db: duckdb.DuckDBPyConnection, table: str, routine_too: bool = False) -> list[str]:
     """A sentence for each reason that points to a fault in the input or the settings."""
     found = db.execute(
-        f"""SELECT reason, count(*), min(struct_pack(file, line)) FROM {table} WHERE reason NOT IN (SELECT unnest(?::VARCHAR[]))
-        GROUP BY 1 ORDER BY 2 DESC, 1""",
+        f"""SELECT reason, count(*), min(struct_pack(file, line)) FROM {table}
+        WHERE reason NOT IN (SELECT unnest(?::VARCHAR[])) GROUP BY 1 ORDER BY 2 DESC, 1""",
         [[] if routine_too else _ROUTINE],
     ).fetchall()
     return [
         f"{count:,} {'row' if count == 1 else 'rows'} set aside ({reason}), first {first['file']}, line {first['line']}"
         + (f"; {ADVICE[reason]}." if reason in ADVICE else ".")
         for reason, count, first in found
+    ]
+
+
+def file_notes(notes: dict[str, list[str]]) -> list[str]:
+    """One sentence for all the files of which the same is said."""
+    names: dict[str, list[str]] = {}
+    for name, said in notes.items():
+        for note in said:
+            names.setdefault(note, []).append(name)
+    return [f"{n[0]}{f' (like {len(n) - 1} more)' if n[1:] else ''} {note}." for note, n in sorted(names.items())]
+
+
+def unmatched_notes(override: str, matched: list[bool], place: str) -> list[str]:
+    return [
+        f"overrides.toml: entry {number} of {override} matches nothing in {place}."
+        for number, found in enumerate(matched, start=1)
+        if not found
     ]
