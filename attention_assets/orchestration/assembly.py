@@ -8,6 +8,7 @@ from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.orchestration.assets import all_assets, all_checks
 from attention_assets.orchestration.automation import calendar_sensor, daily_schedule, files_sensor
+from attention_assets.orchestration.explain import explain_job
 from attention_assets.orchestration.partitions import daily_partitions
 from attention_assets.orchestration.refresh import JOB
 from attention_assets.orchestration.resource import WarehouseResource
@@ -21,7 +22,10 @@ def definitions_for(folder: DataFolder) -> dg.Definitions:
     return dg.Definitions(
         assets=all_assets(daily_partitions(calendar)),
         asset_checks=all_checks(),
-        jobs=[dg.define_asset_job(JOB, description="Brings every asset up to date, and publishes the warehouse.")],
+        jobs=[
+            dg.define_asset_job(JOB, description="Brings every asset up to date, and publishes the warehouse."),
+            explain_job,
+        ],
         schedules=[daily_schedule(folder)],
         sensors=[files_sensor(folder), calendar_sensor(folder, calendar)],
         resources={"warehouse": WarehouseResource(data=str(folder.root))},

@@ -40,10 +40,10 @@ def materialize(
             asset_checks=base.asset_checks,
             jobs=base.jobs,
             resources={"warehouse": resource},
-            loggers={"console": _progress_logger(progress)},
+            loggers={"progress": _progress_logger(progress)},
         ).resolve_job_def(JOB)
         try:
-            job.execute_in_process(instance=instance, tags=range_tags(days) | FROM_COMMAND)
+            job.execute_in_process({"loggers": {"progress": {}}}, instance, tags=range_tags(days) | FROM_COMMAND)
         except dg.Failure as failure:
             raise UserError(failure.description) from None
         if stale := pipeline.publish():

@@ -1,10 +1,13 @@
-"""What Dagster shows of a table: its schema, and after each run its figures."""
+"""What Dagster shows of a table: its schema, and after each run its figures, preview and pictures."""
 
+from base64 import b64encode
 from typing import Any
 
 import dagster as dg
 
 from attention_assets.orchestration.partitions import requested_days
+from attention_assets.pages.catalogue import page_of
+from attention_assets.pages.page import Cell, Grid, Picture
 from attention_assets.pipeline.runner import Outcome, Pipeline
 from attention_assets.step import Step
 from attention_assets.tables.table import Table
@@ -39,3 +42,17 @@ def record_metadata(
                 for day in days:
                     own = {"dagster/partition_row_count": rows.get(day, 0), "rebuilt": day in outcome.days}
                     context.add_asset_metadata(own, asset_key=table.name, partition_key=str(day))
+            # Dagster shows the latest event, which is the last day's; a copy for every day would only fill its history.
+            page = page_of(table.name, db, pipeline.settings.min_users)
+            shown = {title: _metadata_value(part) for title, part in page.items()}
+            context.add_asset_metadata(shown, asset_key=table.name, partition_key=str(days[-1]) if days else None)
+
+
+def _metadata_value(part: Cell | Grid | Picture) -> Any:
+    if isinstance(part, Picture):
+        return dg.MetadataValue.md(f"![chart](data:image/png;base64,{b64encode(part.png).decode()})")
+    if isinstance(part, Grid):
+        # A table's cells are shown as plain text, which Markdown's are not.
+        schema = dg.TableSchema([dg.TableColumn(name) for name in part.rows[0]])
+        return dg.MetadataValue.table([dg.TableRecord(row) for row in part.rows], schema)
+    return part

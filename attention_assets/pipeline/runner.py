@@ -149,7 +149,7 @@ def _clear(db: duckdb.DuckDBPyConnection, step: Step, days: list[date]) -> None:
     db.execute(
         "DELETE FROM build_steps WHERE step = ? AND (log_date IS NULL OR log_date IN (FROM build_days))", [step.name]
     )
-    if step.kind == "model":
+    if step.kind == "model" and step.needs:
         db.execute("DELETE FROM model_days; INSERT INTO model_days FROM build_days")
     for table in step.tables:
         if table.accumulates:

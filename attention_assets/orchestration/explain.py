@@ -1,0 +1,32 @@
+"""The job that explains a topic, cluster or keyword inside the UI."""
+
+from typing import Literal
+
+import dagster as dg
+from pydantic import Field
+
+from attention_assets.explain.answer import explain
+from attention_assets.explain.render import to_markdown
+from attention_assets.orchestration.resource import WarehouseResource
+from attention_assets.warehouse.connection import open_published
+
+
+class Question(dg.Config):
+    kind: Literal["topic", "cluster", "keyword"] = Field(description="topic, cluster or keyword")
+    name: str = Field(description="Its id or its name, in quotes. What you type here stays in the run's history.")
+
+
+@dg.op(name="question")
+def answer(context: dg.OpExecutionContext, config: Question, warehouse: WarehouseResource) -> None:
+    with warehouse.pipeline(context.log) as pipeline, open_published(pipeline.folder) as db:
+        text = to_markdown(explain(db, config.name, config.kind, pipeline.settings.min_users))
+    context.add_output_metadata({"explanation": dg.MetadataValue.md(text)})
+
+
+@dg.job(name="explain", config={"ops": {"question": {"config": {"kind": "topic", "name": "1"}}}})
+def explain_job() -> None:
+    """Explains a topic, cluster or keyword down to its log rows. Open the Launchpad, say which, and launch the run.
+
+    The answer is under "explanation" in the run's events. It gives files and lines, but no user and no rare text.
+    """
+    answer()

@@ -1,0 +1,102 @@
+"""Pages of the input and the senses."""
+
+from attention_assets.pages import charts
+from attention_assets.pages.page import Page, Source
+
+# One day stands for the log in previews, so that they cost the same however long it is.
+_COMMON_QUERIES = """
+    SELECT query, count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches,
+        min(file || ':' || line) AS "for example"
+    FROM cleaned_log WHERE log_date = (SELECT max(log_date) FROM cleaned_log)
+    GROUP BY 1 HAVING users >= $min_users ORDER BY users DESC, query LIMIT 15"""
+
+
+def source_files(source: Source) -> Page:
+    return {
+        **source.figures('SELECT min(log_date) AS "first day", max(log_date) AS "last day" FROM source_days'),
+        "preview: the last files": source.grid("SELECT * FROM source_files ORDER BY file DESC LIMIT 15"),
+        "rows without a day": source.grid(
+            """SELECT reason, count(*) AS rows, min(file || ':' || line) AS "for example"
+               FROM rejected_rows WHERE log_date IS NULL GROUP BY 1 ORDER BY 2 DESC, 1"""
+        ),
+    }
+
+
+def raw_log(source: Source) -> Page:
+    by_day = source.columns("SELECT log_date, count(*) FROM raw_log GROUP BY 1 ORDER BY 1")
+    return {
+        "rows by day": charts.bars(by_day, "", "rows"),
+        "preview: without users and their text": source.grid(
+            """SELECT log_date, file, line, length(query) AS "query length", click IS NOT NULL AS clicked
+               FROM raw_log LIMIT 5"""
+        ),
+    }
+
+
+def cleaned_log(source: Source) -> Page:
+    set_aside = """SELECT reason, count(*) AS rows, min(file || ':' || line) AS "for example"
+                   FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1"""
+    stages = source.columns(
+        f"""WITH stages AS (SELECT 'read' AS stage, 0 AS lost UNION ALL SELECT 'without: ' || reason, rows FROM ({set_aside}))
+            SELECT stage, ((SELECT count(*) FROM cleaned_log) + sum(lost) OVER () - sum(lost) OVER in_turn)::BIGINT
+            FROM stages WINDOW in_turn AS (ORDER BY lost > 0, lost DESC, stage) ORDER BY lost > 0, lost DESC, stage"""
+    )
+    return {
+        **source.figures('SELECT avg((site IS NULL)::INT) AS "share without a click" FROM cleaned_log'),
+        "cleaning funnel": charts.funnel(stages),
+        "set aside": source.grid(set_aside),
+        "preview: the last day's most common queries": source.grid(_COMMON_QUERIES),
+    }
+
+
+def supplied_profiles(source: Source) -> Page:
+    return {
+        "preview: the most common items": source.grid(
+            """SELECT attention, count(DISTINCT user_id) AS users FROM supplied_profiles
+               GROUP BY 1 HAVING users >= $min_users ORDER BY users DESC, attention LIMIT 15"""
+        )
+    }
+
+
+def knowledge_base(source: Source) -> Page:
+    return {
+        "preview: the widest concepts": source.grid(
+            """SELECT parent AS concept, count(*) AS children FROM knowledge_base
+               WHERE parent NOT IN (SELECT attention FROM supplied_profiles
+                                    GROUP BY 1 HAVING count(DISTINCT user_id) < $min_users)
+               GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15"""
+        )
+    }
+
+
+def synset_map(source: Source) -> Page:
+    return {
+        "preview: the last day's most common queries": source.grid(
+            f"""SELECT query, list(synset ORDER BY first_word) AS senses, users
+                FROM synset_map JOIN ({_COMMON_QUERIES}) USING (query)
+                WHERE log_date = (SELECT max(log_date) FROM cleaned_log) GROUP BY query, users ORDER BY users DESC, query"""
+        )
+    }
+
+
+def query_keywords(source: Source) -> Page:
+    return {
+        **source.figures(
+            """SELECT count(*) AS keywords, count(*) FILTER (synset IS NULL) AS names,
+                   sum(searches) FILTER (synset NOTNULL) / sum(searches) AS "share of uses with a WordNet sense"
+               FROM keywords"""
+        ),
+        "preview: the most common senses": source.grid(
+            """SELECT attention, synset, users, searches,
+                   (SELECT min(gloss) FROM word_senses w WHERE w.synset = k.synset) AS meaning
+               FROM (FROM keywords WHERE synset NOTNULL AND users >= $min_users ORDER BY users DESC, attention LIMIT 20) k
+               ORDER BY users DESC, attention"""
+        ),
+        "preview: the most common names": source.grid(
+            """SELECT attention AS name, evidence, kind_synset AS "a kind of", users
+               FROM names JOIN keywords USING (keyword_id) WHERE users >= $min_users ORDER BY users DESC, 1 LIMIT 20"""
+        ),
+        "what decided": source.grid(
+            "SELECT reason, count(*) AS spans FROM query_keywords GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15"
+        ),
+    }
