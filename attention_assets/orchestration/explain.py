@@ -19,7 +19,7 @@ class Question(dg.Config):
 @dg.op(name="question")
 def answer(context: dg.OpExecutionContext, config: Question, warehouse: WarehouseResource) -> None:
     with warehouse.pipeline(context.log) as pipeline, open_published(pipeline.folder) as db:
-        text = to_markdown(explain(db, config.name, config.kind, pipeline.settings.min_users))
+        text = to_markdown(explain(db, config.name, config.kind, pipeline.settings.min_users, pipeline.folder))
     context.add_output_metadata({"explanation": dg.MetadataValue.md(text)})
 
 

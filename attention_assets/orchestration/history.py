@@ -10,7 +10,7 @@ from attention_assets.orchestration.home import prepare_home
 
 
 def wipe_history(folder: DataFolder) -> None:
-    """Every run and its metadata, through Dagster's own calls so that a running UI carries on. Sensors keep their state."""
+    """Every run and its metadata, through Dagster's own calls so that a running UI carries on."""
     home = prepare_home(folder)
     with dg.DagsterInstance.from_config(str(home)) as instance:
         instance.wipe()

@@ -18,7 +18,8 @@ def taxonomy(source: Source) -> Page:
             measures_by_level(source), "level", "our distance", *MEASURES
         ),
         "preview: the most searched": source.grid(
-            """SELECT synset, level, frequency, (SELECT min(parent) FROM taxonomy t WHERE t.synset = s.synset) AS parent, gloss
+            """SELECT synset, level, frequency,
+                   (SELECT min(parent) FROM taxonomy t WHERE t.synset = s.synset) AS parent, gloss
                FROM taxonomy_synsets s WHERE users >= $min_users ORDER BY frequency DESC, synset LIMIT 15"""
         ),
     }
@@ -44,7 +45,8 @@ def clusters(source: Source) -> Page:
         ),
         "preview: the most searched": source.grid(
             f"""SELECT cluster_id, name, size, frequency, "most searched"
-                FROM cluster_summaries JOIN ({_COMMON_CLUSTERS}) USING (cluster_id) ORDER BY frequency DESC, 1 LIMIT 20"""
+                FROM cluster_summaries JOIN ({_COMMON_CLUSTERS}) USING (cluster_id)
+                ORDER BY frequency DESC, 1 LIMIT 20"""
         ),
     }
 
@@ -68,7 +70,8 @@ def site_categories(source: Source) -> Page:
     return {
         **source.figures("SELECT count(*) AS categories FROM categories"),
         "preview: the largest": source.grid(
-            "SELECT category_id, name, sites, top_sites[:5] AS top_sites FROM categories ORDER BY sites DESC, 1 LIMIT 25"
+            """SELECT category_id, name, sites, top_sites[:5] AS top_sites
+               FROM categories ORDER BY sites DESC, 1 LIMIT 25"""
         ),
     }
 
@@ -80,7 +83,8 @@ def user_site_mappings(source: Source) -> Page:
             """SELECT site, offers AS "offered to users"
                FROM (SELECT site, count(*) AS offers FROM user_site_mappings WHERE NOT visited
                      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15)
-               JOIN window_log USING (site) GROUP BY ALL HAVING count(DISTINCT user_id) >= $min_users ORDER BY 2 DESC, 1"""
+               JOIN window_log USING (site)
+               GROUP BY ALL HAVING count(DISTINCT user_id) >= $min_users ORDER BY 2 DESC, 1"""
         ),
     }
 

@@ -37,7 +37,8 @@ def cleaned_log(source: Source) -> Page:
     set_aside = """SELECT reason, count(*) AS rows, min(file || ':' || line) AS "for example"
                    FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1"""
     stages = source.columns(
-        f"""WITH stages AS (SELECT 'read' AS stage, 0 AS lost UNION ALL SELECT 'without: ' || reason, rows FROM ({set_aside}))
+        f"""WITH stages AS (SELECT 'read' AS stage, 0 AS lost
+                            UNION ALL SELECT 'without: ' || reason, rows FROM ({set_aside}))
             SELECT stage, ((SELECT count(*) FROM cleaned_log) + sum(lost) OVER () - sum(lost) OVER in_turn)::BIGINT
             FROM stages WINDOW in_turn AS (ORDER BY lost > 0, lost DESC, stage) ORDER BY lost > 0, lost DESC, stage"""
     )
@@ -74,7 +75,8 @@ def synset_map(source: Source) -> Page:
         "preview: the last day's most common queries": source.grid(
             f"""SELECT query, list(synset ORDER BY first_word) AS senses, users
                 FROM synset_map JOIN ({_COMMON_QUERIES}) USING (query)
-                WHERE log_date = (SELECT max(log_date) FROM cleaned_log) GROUP BY query, users ORDER BY users DESC, query"""
+                WHERE log_date = (SELECT max(log_date) FROM cleaned_log)
+                GROUP BY query, users ORDER BY users DESC, query"""
         )
     }
 
@@ -89,7 +91,8 @@ def query_keywords(source: Source) -> Page:
         "preview: the most common senses": source.grid(
             """SELECT attention, synset, users, searches,
                    (SELECT min(gloss) FROM word_senses w WHERE w.synset = k.synset) AS meaning
-               FROM (FROM keywords WHERE synset NOTNULL AND users >= $min_users ORDER BY users DESC, attention LIMIT 20) k
+               FROM (FROM keywords WHERE synset NOTNULL AND users >= $min_users
+                     ORDER BY users DESC, attention LIMIT 20) k
                ORDER BY users DESC, attention"""
         ),
         "preview: the most common names": source.grid(

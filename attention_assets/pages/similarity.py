@@ -43,7 +43,8 @@ def _searches_at_or_below(source: Source) -> Counter[str]:
     found = source.db.execute(
         """WITH RECURSIVE above AS (
                SELECT synset AS searched, frequency, synset FROM taxonomy WHERE frequency > 0
-               UNION SELECT searched, above.frequency, parent FROM above JOIN taxonomy USING (synset) WHERE parent NOTNULL)
+               UNION SELECT searched, above.frequency, parent
+               FROM above JOIN taxonomy USING (synset) WHERE parent NOTNULL)
            SELECT synset, sum(frequency) FROM above GROUP BY 1"""
     )
     return Counter(dict(found.fetchall()))

@@ -3,7 +3,23 @@
 from attention_assets.pages import charts
 from attention_assets.pages.page import Page, Source
 
-_COMMON = "(SELECT attention FROM attentions WHERE users >= $min_users)"
+# The network keeps only the strongest edges by weight, so the neighbours by plain count come from the baskets.
+_NEIGHBOURS = """
+    WITH common AS (
+        SELECT attention_id, attention, users FROM attentions WHERE users >= $min_users AND excluded ISNULL),
+    shown AS (
+        FROM (FROM common ORDER BY users DESC, attention LIMIT 200) ORDER BY md5(attention) LIMIT 8),
+    counted AS (
+        SELECT shown.attention, common.attention AS other, count(DISTINCT own.user_number) AS shared
+        FROM shown JOIN baskets own USING (attention_id) JOIN baskets beside USING (basket_id)
+        JOIN common ON common.attention_id = beside.attention_id
+        WHERE other <> shown.attention GROUP BY ALL),
+    ends AS (
+        SELECT source AS attention, target AS other, weight FROM user_attention_network
+        UNION ALL SELECT target, source, weight FROM user_attention_network)
+    SELECT attention, list(other ORDER BY shared DESC, other)[:5] AS "by shared users",
+        (list(other ORDER BY weight DESC, other) FILTER (weight NOTNULL))[:5] AS "by weight"
+    FROM counted LEFT JOIN ends USING (attention, other) GROUP BY 1 ORDER BY 1"""
 # A concept that is itself a rare attention would give that attention away.
 _RARE_CONCEPTS = """(SELECT concept FROM attention_concepts JOIN attentions USING (attention)
                      GROUP BY 1 HAVING max(users) < $min_users)"""
@@ -32,16 +48,7 @@ def user_attentions(source: Source) -> Page:
 def user_attention_network(source: Source) -> Page:
     return {
         **source.figures('SELECT median(users) AS "median users on an edge" FROM user_attention_network'),
-        "nearest neighbours, before and after reweighting": source.grid(
-            f"""WITH shown AS (SELECT attention, users FROM attentions WHERE users >= $min_users AND excluded IS NULL
-                               ORDER BY users DESC, attention LIMIT 12),
-                ends AS (SELECT source AS attention, target AS other, users AS shared, weight FROM user_attention_network
-                         UNION ALL SELECT target, source, users, weight FROM user_attention_network)
-                SELECT attention, list(other ORDER BY shared DESC, other)[:5] AS "by shared users",
-                    list(other ORDER BY weight DESC, other)[:5] AS "by weight"
-                FROM shown JOIN ends USING (attention) WHERE other IN {_COMMON}
-                GROUP BY attention, users ORDER BY users DESC, attention"""
-        ),
+        "nearest neighbours, before and after reweighting": source.grid(_NEIGHBOURS),
     }
 
 
@@ -60,8 +67,8 @@ def louvain_hierarchy(source: Source) -> Page:
         ),
         "preview: the largest topics": source.grid(
             """SELECT topic_id, name, size,
-                   (SELECT list(name ORDER BY size DESC, topic_id)[:3] FROM louvain_hierarchy c WHERE c.parent_id = t.topic_id)
-                       .array_to_string(' · ') AS "largest subtopics"
+                   (SELECT list(name ORDER BY size DESC, topic_id)[:3].array_to_string(' · ')
+                    FROM louvain_hierarchy c WHERE c.parent_id = t.topic_id) AS "largest subtopics"
                FROM louvain_hierarchy t WHERE depth = 1 ORDER BY size DESC, topic_id LIMIT 25"""
         ),
         "topics by depth": charts.bars(by_depth, "depth", "topics", "attentions in leaves"),
@@ -118,7 +125,8 @@ def bkb_labels(source: Source) -> Page:
         "preview: the best label of the largest topics": source.grid(
             f"""SELECT topic_id, name AS topic, concept AS label, domain, covered, in_domain AS "of"
                 FROM bkb_labels JOIN louvain_hierarchy USING (topic_id)
-                WHERE rank = 1 AND depth > 0 AND concept NOT IN {_RARE_CONCEPTS} ORDER BY size DESC, topic_id LIMIT 30"""
+                WHERE rank = 1 AND depth > 0 AND concept NOT IN {_RARE_CONCEPTS}
+                ORDER BY size DESC, topic_id LIMIT 30"""
         ),
         "a wrong label?": "Launch the job `explain` with its topic_id to see the members and senses behind it.",
     }
