@@ -1,11 +1,13 @@
 """Dagster's home inside the data folder, where the command and the UI share one history."""
 
+import json
 from pathlib import Path
 
 from attention_assets.files import write_text
 from attention_assets.folder import DataFolder
 
 INSTANCE_SETTINGS = """\
+# Written anew by each `attention run` and `attention ui`.
 telemetry:
   enabled: false
 nux:
@@ -18,11 +20,16 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+event_log_storage:
+  module: attention_assets.orchestration.event_log
+  class: EventLog
+  config:
+    base_dir: {events}
 """
 
 
 def prepare_home(folder: DataFolder) -> Path:
     folder.state.mkdir(mode=0o700, exist_ok=True)
-    if not (settings := folder.dagster_home / "dagster.yaml").exists():
-        write_text(settings, INSTANCE_SETTINGS)
+    events = json.dumps(str(folder.dagster_home / "history" / "runs"), ensure_ascii=False)
+    write_text(folder.dagster_home / "dagster.yaml", INSTANCE_SETTINGS.format(events=events))
     return folder.dagster_home
