@@ -10,6 +10,8 @@ from attention_assets.network.graph import Graph
 
 LEAST_GAIN = 1e-9
 """As a share of the node's degree. Rounding stays far below it, so a tie cannot be swapped for ever."""
+GROUP_INERTIA = 0.1
+"""The share of its nodes' inertia that holds a group. It is low because a group that moves stays whole."""
 
 
 def dendrogram(graph: Graph, seed: int, resolution: float = 1.0) -> list[np.ndarray]:
@@ -36,7 +38,7 @@ def settle(
 ) -> np.ndarray:
     """Improve a partition: move each level of `parts` as wholes, then single nodes, then whole communities.
 
-    A node moves only for a gain above its `inertia` times its degree, and a group for the sum of its nodes'.
+    A node moves only for a gain above its `inertia` times its degree, and a group by `GROUP_INERTIA`.
     """
     degrees = graph.degrees()
     scale, random = resolution / max(degrees.sum(), LEAST_GAIN), np.random.default_rng(seed)
@@ -46,7 +48,7 @@ def settle(
         start = np.empty(groups.max() + 1, np.int32)
         start[groups] = labels
         merged, sizes = _merged(graph, groups), np.bincount(groups, degrees)
-        return _moved(merged, sizes, start, scale, random, np.bincount(groups, margins))[groups]
+        return _moved(merged, sizes, start, scale, random, np.bincount(groups, margins) * GROUP_INERTIA)[groups]
 
     labels = renumber(labels)
     for groups in parts:

@@ -51,14 +51,17 @@ def grow(graph: Graph, settings: Hierarchy, seed: int, before: np.ndarray | None
 def top_levels(
     graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None = None, scale: float = 1.0
 ) -> list[np.ndarray]:
-    """The communities of a graph, as nested levels from the coarsest. `earlier` has the labels to start from."""
+    """The communities of a graph, as nested levels from the coarsest.
+
+    The first row of `earlier` has the labels to start from. Further rows have subtopics, which may move as wholes.
+    """
     resolution = settings.resolution * scale
     if settings.algorithm != "louvain":
         labels = renumber(find_communities(graph, settings.algorithm, seed))
     elif earlier is not None:
         is_new = earlier[0] == NEW
         start = np.where(is_new, NEW - np.arange(graph.size), earlier[0])
-        labels = settle(graph, start, np.where(is_new, 0.0, settings.inertia), seed, resolution, [])
+        labels = settle(graph, start, np.where(is_new, 0.0, settings.inertia), seed, resolution, list(earlier[1:]))
     elif settings.every_level:
         return dendrogram(graph, seed, settings.resolution)[::-1]
     else:
@@ -69,7 +72,7 @@ def top_levels(
 def _split(graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None) -> list[np.ndarray]:
     """The levels under a topic: from its previous children if it had any, or anew if it is large enough."""
     known = np.empty(0) if earlier is None else earlier[0][earlier[0] != NEW]
-    starts = [earlier] if known.size and known.min() < known.max() else []
+    starts = [earlier[:1]] if earlier is not None and known.size and known.min() < known.max() else []
     if graph.size >= settings.split_size * (OVERGROWTH if known.size else 1):
         starts.append(None)
     # A large topic gets a few broad children, not dozens of narrow ones. Smooth in size, so that nothing flickers.
