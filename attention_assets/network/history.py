@@ -60,7 +60,7 @@ def changes(db: duckdb.DuckDBPyConnection, before: date | None = None, after: da
     after = _in_force(dates, after or dates[-1])
     before = _in_force(dates, before or dates[max(dates.index(after) - 1, 0)])
     both = {"before": before, "after": after}
-    topics = db.execute(
+    topics = db.sql(
         """
         SELECT topic_id, was.name AS name_before, now.name AS name_after, was.size AS size_before,
             now.size AS size_after, was.parent_id AS parent_before, now.parent_id AS parent_after
@@ -69,15 +69,15 @@ def changes(db: duckdb.DuckDBPyConnection, before: date | None = None, after: da
             AND (was.name != now.name OR was.size != now.size OR was.parent_id IS DISTINCT FROM now.parent_id)
         ORDER BY abs(now.size - was.size) DESC, topic_id
         """,
-        both,
+        params=both,
     ).pl()
-    leaves = db.execute(
+    leaves = db.sql(
         """
         SELECT attention, max(topic_id) FILTER (log_date = $before) AS topic_before,
             max(topic_id) FILTER (log_date = $after) AS topic_after
         FROM member_history WHERE log_date IN ($before, $after) GROUP BY attention ORDER BY attention
         """,
-        both,
+        params=both,
     ).pl()
     was, now = pl.col("topic_before"), pl.col("topic_after")
     same_leaf = leaves.select((was == now).mean()).item()
@@ -86,8 +86,8 @@ def changes(db: duckdb.DuckDBPyConnection, before: date | None = None, after: da
 
 def events(db: duckdb.DuckDBPyConnection, before: date, after: date) -> pl.DataFrame:
     """Births, splits, deaths and merges from one kept build to another."""
-    came = db.execute(_UNMATCHED, {"own": after, "other": before, "alone": "birth", "related": "split"}).pl()
-    went = db.execute(_UNMATCHED, {"own": before, "other": after, "alone": "death", "related": "merge"}).pl()
+    came = db.sql(_UNMATCHED, params={"own": after, "other": before, "alone": "birth", "related": "split"}).pl()
+    went = db.sql(_UNMATCHED, params={"own": before, "other": after, "alone": "death", "related": "merge"}).pl()
     return pl.concat([came, went]).sort("size", "topic_id", descending=[True, False])
 
 

@@ -55,10 +55,13 @@ def test_events_agree_with_the_lifecycle_of_cdlib(two_builds):
     from cdlib.lifecycles.algorithms.classic_match import events_asur
 
     clustering = TemporalClustering()
+    ids = {}
     for time, leaves in enumerate([BEFORE, AFTER]):
-        clustering.add_clustering(NodeClustering([list(members) for members in leaves.values()], None), time)
-    ids = {f"{time}_{at}": leaf for time, leaves in enumerate([BEFORE, AFTER]) for at, leaf in enumerate(leaves)}
-    theirs, _ = events_asur(LifeCycle(clustering).clustering and LifeCycle(clustering).algo)
+        groups = NodeClustering([list(members) for members in leaves.values()], None)
+        clustering.add_clustering(groups, time)
+        leaf_of = {members: leaf for leaf, members in leaves.items()}
+        ids |= {f"{time}_{at}": leaf_of["".join(members)] for at, members in enumerate(groups.communities)}
+    theirs, _ = events_asur(LifeCycle(clustering).cm)
     ours = changes(two_builds).events.select("event", subject=pl.coalesce("other_id", "topic_id")).rows()
     assert set(ours) == {
         (kind.lower(), ids[event["src"]]) for kind in theirs.keys() - {"Continuation"} for event in theirs[kind]

@@ -1,4 +1,5 @@
 from itertools import pairwise
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -81,12 +82,12 @@ def test_warm_starts_can_be_turned_off():
 
 
 def test_scores_equal_those_of_cdlib_on_the_whole_graph():
-    from cdlib import NodeClustering, evaluation
+    from cdlib import evaluation
 
     reference = nx.planted_partition_graph(6, 20, 0.3, 0.03, seed=0)
     paths = grow(graph_of(reference), Hierarchy(), 0)
     scores = score_topics(graph_of(reference), paths)[1:]
-    topics = NodeClustering([np.flatnonzero((paths == topic).any(0)).tolist() for topic in scores["topic_id"]], None)
+    topics = SimpleNamespace(communities=[np.flatnonzero((paths == id_).any(0)).tolist() for id_ in scores["topic_id"]])
     peers = {
         "conductance": evaluation.conductance,
         "density": evaluation.internal_edge_density,
