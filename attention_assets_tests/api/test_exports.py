@@ -1,0 +1,103 @@
+import csv
+import re
+
+import networkx as nx
+import polars as pl
+import pytest
+
+from attention_assets import open_warehouse
+from attention_assets.api.sharing import PERSONAL_COLUMNS, rules
+from attention_assets.errors import UserError
+from attention_assets.pipeline.steps import TABLES
+from attention_assets_tests.explain.anglers import AWKWARD, RARE
+from attention_assets_tests.test_docs import attention
+
+
+@pytest.fixture
+def warehouse(anglers):
+    with open_warehouse(anglers.root) as opened:
+        yield opened
+
+
+def test_every_table_is_either_personal_or_has_a_rule_for_sharing():
+    impersonal = {table.name for table in TABLES if not PERSONAL_COLUMNS & set(table.column_names)}
+    assert impersonal == set(rules(3))
+
+
+def test_no_shared_table_holds_a_user_or_a_rare_word(warehouse, tmp_path):
+    secrets = re.compile("|".join([*RARE, "angler-", "player-", "load-test", "healthcheck", "marimba"]))
+    whole, shared = tmp_path / "whole.csv", tmp_path / "shared.csv"
+    cleaned = set()
+    for table in TABLES:
+        total = warehouse.export_table(table.name, whole, private=True).rows
+        if table.name not in rules(3):
+            with pytest.raises(UserError, match="single users.*--private"):
+                warehouse.export_table(table.name, shared)
+            continue
+        written = warehouse.export_table(table.name, shared)
+        assert written.rows + written.withheld == total
+        assert not secrets.findall(shared.read_text()), table.name
+        if secrets.search(whole.read_text()) and written.rows:
+            cleaned.add(table.name)
+    assert cleaned >= {"keywords", "query_keywords", "taxonomy", "clusters", "site_categories", "attention_concepts"}
+
+
+def test_a_private_copy_is_whole_and_only_its_owner_can_read_it(warehouse, tmp_path):
+    written = warehouse.export_table("cleaned_log", tmp_path / "it's *.parquet", private=True)
+    assert pl.read_parquet(written.path.read_bytes()).equals(warehouse.db.table("cleaned_log").pl())
+    assert written.path.stat().st_mode & 0o077 == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["it's *.parquet"]
+
+
+def test_case_21_queries_are_plain_text_in_exports(warehouse, tmp_path):
+    warehouse.export_table("raw_log", tmp_path / "raw.csv", private=True)
+    with (tmp_path / "raw.csv").open(newline="", encoding="utf-8") as file:
+        queries = {row["query"] for row in csv.DictReader(file)}
+    assert {"'=1+1", *(f"trout {text}" for text in AWKWARD)} <= queries
+    assert "=1+1" not in queries
+    warehouse.export_table("raw_log", tmp_path / "raw.parquet", private=True)
+    assert "=1+1" in pl.read_parquet(tmp_path / "raw.parquet")["query"]
+
+
+def test_the_command_says_how_many_rows_it_withheld(anglers, warehouse, tmp_path):
+    [(rare,)] = warehouse.db.sql("SELECT count(*) FROM keywords WHERE users < 3").fetchall()
+    assert (
+        f"Withheld {rare} " in attention("export", "table", "keywords", tmp_path / "k.csv", "--data", anglers.root)[1]
+    )
+
+
+def test_an_export_cannot_become_input_or_have_an_unknown_format(anglers, warehouse, tmp_path):
+    for path in (anglers.logs / "keywords.csv", anglers.knowledge_base):
+        with pytest.raises(UserError, match="builds read from"):
+            warehouse.export_table("keywords", path)
+    with pytest.raises(UserError, match=r"\.parquet or \.csv"):
+        warehouse.export_table("keywords", tmp_path / "keywords.xlsx")
+
+
+def test_an_audience_needs_asking_for_a_private_copy(warehouse, tmp_path):
+    with pytest.raises(UserError, match="--private"):
+        warehouse.export_audience("violin", tmp_path / "a.csv")
+    warehouse.export_audience("violin", tmp_path / "a.csv", private=True)
+    assert set(pl.read_csv(tmp_path / "a.csv")["user_id"]) == {f"player-{number}" for number in range(8)}
+
+
+def test_graphml_reads_back_as_the_network(warehouse, tmp_path):
+    written = warehouse.export_network(tmp_path / "network.graphml")
+    graph = nx.read_graphml(written.path)
+    assert nx.utils.graphs_equal(nx.Graph(graph.edges(data=True)), nx.Graph(warehouse.network().edges(data=True)))
+    assert len(graph.edges) == len(warehouse.db.table("user_attention_network")) > 0
+    assert graph.nodes["violin"]["topic_id"] != graph.nodes["trout"]["topic_id"]
+
+
+def test_the_clustering_is_cdlibs_and_keeps_topic_ids_in_step(sample_folder, tmp_path):
+    with open_warehouse(sample_folder.root) as warehouse:
+        leaves, top = warehouse.clustering(), warehouse.clustering(depth=1)
+        leaf_of = dict(warehouse.db.sql("SELECT attention, topic_id FROM topic_members").fetchall())
+        [(modularity,)] = warehouse.db.sql("SELECT modularity FROM hierarchy_builds").fetchall()
+        warehouse.export_hierarchy(tmp_path / "topics.json")
+    from cdlib.readwrite import read_community_json
+
+    pairs = zip(leaves.method_parameters["topic_ids"], leaves.communities, strict=True)
+    assert {attention: topic for topic, members in pairs for attention in members} == leaf_of
+    assert nx.community.modularity(top.graph, top.communities) == pytest.approx(modularity, abs=1e-3)
+    assert read_community_json(str(tmp_path / "topics.json")).communities == leaves.communities
