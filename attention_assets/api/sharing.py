@@ -29,7 +29,8 @@ def rules(min_users: int) -> dict[str, Rule]:
         UNION SELECT parent FROM above JOIN concept_edges USING (concept))
         FROM above EXCEPT FROM {rare["attention"]})"""
     groups = {
-        Rule(): """source_files source_days rejected_rows log_usability taxonomy_shape cluster_links threshold_sweep
+        Rule(): """source_files source_days rejected_rows rejected_profile_rows log_usability taxonomy_shape
+            cluster_links threshold_sweep
             louvain_hierarchy topic_paths topic_quality hierarchy_builds topic_history topic_events topic_summaries
             topic_trends communities categories build_steps build_notes model_days issued_ids""",
         Rule(attention): """keywords attentions topic_members unplaced_attentions member_history topic_attentions

@@ -8,6 +8,7 @@ from attention_assets.explain.evidence import EXAMPLES
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Kind, Row, Section
 from attention_assets.folder import DataFolder
+from attention_assets.ingest.reasons import ADVICE
 from attention_assets.senses.stopwords import STOP_WORDS
 from attention_assets.text import normalise, normalise_sql, site_of, site_sql
 
@@ -20,6 +21,7 @@ BLOCKING = {
     "user": "blocked_users",
 }
 
+_SETTING = re.compile(r"\b(?:input|cleaning|window|senses|names)\.\w+")
 _HOLDS = {
     "keyword": "regexp_matches(query, $pattern)",
     "query": f"regexp_matches(query, $pattern) AND {normalise_sql('query')} = $id",
@@ -50,7 +52,9 @@ def explain_missing(
     read_as = _read_as(reader, name) if kind == "keyword" else []
     kept = reader.value("SELECT count(*) FROM traced WHERE reason IS NULL AND log_date IN (FROM model_days)")
     if (kept or not filters) and not is_blocked:
-        filters.insert(0, _model_filter(reader, folder, kind, name, bool(read_as)) | {"rows": kept or None})
+        why, setting = _model_filter(reader, kind, name, bool(read_as))
+        filters.insert(0, {"filter": why, "setting": setting, "rows": kept or None})
+    filters = [row | {"setting": _with_values(folder, row["setting"]) or None} for row in filters]
     total, users = reader.row("SELECT count(*), count(DISTINCT user_id) FROM traced").values()
     note = f"Counted over the first {TRACED_ROWS:,} rows found." if total == TRACED_ROWS else ""
     sections = [Section("Why it is missing", rows=filters, note=note), Section("Read as part of", rows=read_as)]
@@ -79,12 +83,16 @@ def _supplied_rows(reader: Reader, kind: Kind, name: str) -> list[Row]:
 
 
 def _row_filters(reader: Reader) -> list[Row]:
-    return reader.rows(
-        """SELECT coalesce('row set aside: ' || reason, 'outside the days that the models cover') AS filter,
-            CASE WHEN reason IS NULL THEN 'window.days, window.as_of' END AS setting, count(*) AS rows
-        FROM traced WHERE reason IS NOT NULL OR log_date NOT IN (FROM model_days)
-        GROUP BY reason ORDER BY rows DESC, filter"""
+    counts = reader.mapping(
+        """SELECT reason, count(*) FROM traced WHERE reason IS NOT NULL OR log_date NOT IN (FROM model_days)
+        GROUP BY 1 ORDER BY 2 DESC, 1"""
     )
+    return [
+        {"filter": f"row set aside: {reason}", "setting": ADVICE.get(reason, "").removeprefix("see "), "rows": rows}
+        if reason
+        else {"filter": "outside the days that the models cover", "setting": "window.days, window.as_of", "rows": rows}
+        for reason, rows in counts.items()
+    ]
 
 
 def _read_as(reader: Reader, name: str) -> list[Row]:
@@ -100,31 +108,31 @@ def _read_as(reader: Reader, name: str) -> list[Row]:
     )
 
 
-def _model_filter(reader: Reader, folder: DataFolder | None, kind: Kind, name: str, is_absorbed: bool) -> Row:
-    """Why rows that were kept gave the models nothing."""
+def _model_filter(reader: Reader, kind: Kind, name: str, is_absorbed: bool) -> tuple[str, str]:
+    """Why rows that were kept gave the models nothing, and the settings that decide."""
     words = name.replace("'", "").split()
-    if kind == "user" or kind == "site":
-        why, setting = "none of its searches in the window has a keyword", None
-    elif all(word in STOP_WORDS for word in words):
-        why, setting = "stop word", "none; the list is built in"
-    elif all(word in STOP_WORDS or re.fullmatch(r"[a-z]|[\d\W]+(st|nd|rd|th)?", word) for word in words):
-        why, setting = "a number, a sign or a single letter", "none; the rule is built in"
-    elif is_absorbed:
-        why, setting = "its words were read as other keywords", _setting(folder, "senses.word_forms", "names.learn")
-    elif not reader.value("SELECT usable FROM log_usability"):
-        why, setting = "WordNet knows too little of the log", _setting(folder, "names.understood_queries")
-    else:
-        why = "it is outside WordNet, or too many of its queries' words are"
-        setting = _setting(folder, "senses.keep_unknown_words", "senses.known_words")
-    return {"filter": why, "setting": setting}
+    if kind == "user":
+        return "none of their searches has a keyword", ""
+    if kind == "site":
+        return "no search for it has a keyword, or its clicks count for other sites", "cleaning.site"
+    if all(word in STOP_WORDS for word in words):
+        return "stop word", "none; the list is built in"
+    if all(word in STOP_WORDS or re.fullmatch(r"[a-z]|[\d\W]+(st|nd|rd|th)?", word) for word in words):
+        return "a number, a sign or a single letter", "none; the rule is built in"
+    if is_absorbed:
+        return "read as other keywords", "senses.word_forms, names.learn"
+    if not reader.value("SELECT usable FROM log_usability"):
+        return "WordNet knows too little of the log", "names.understood_queries"
+    return "outside WordNet, or in queries that mostly are", "senses.keep_unknown_words, senses.known_words"
 
 
-def _setting(folder: DataFolder | None, *keys: str) -> str:
-    """With their values, where the folder is known."""
-    if folder is None:
-        return ", ".join(keys)
+def _with_values(folder: DataFolder | None, text: str) -> str:
+    """Each setting that the text names, with its value where the folder is known."""
+    if folder is None or not _SETTING.search(text):
+        return text
     from attention_assets.settings import load_settings
     from attention_assets.settings.template import toml_value
 
     settings = load_settings(folder)
-    return ", ".join(f"{key} = {toml_value(attrgetter(key)(settings))}" for key in keys)
+    named = _SETTING.sub(lambda key: f"{key[0]} = {toml_value(attrgetter(key[0])(settings))}", text)
+    return named.replace("= null", "is unset")
