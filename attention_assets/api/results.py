@@ -81,6 +81,7 @@ class Expansion:
 
 @dataclass(frozen=True)
 class Meaning:
+    typed: str
     attention: str
     synset: str | None
     probability: float

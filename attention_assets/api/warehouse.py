@@ -24,7 +24,6 @@ from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Answer, Kind
 from attention_assets.folder import DataFolder
 from attention_assets.settings import load_settings
-from attention_assets.text import normalise
 from attention_assets.warehouse.connection import open_published
 
 if TYPE_CHECKING:
@@ -83,8 +82,8 @@ class PublishedWarehouse:
         return expansion.expand(self._reader, self._user(user), limit, self.settings.min_users)
 
     def meanings(self, user: str, query: str, limit: int = 10) -> list[Meaning]:
-        """The senses and names, each with its topic, that this user may mean by a word or phrase."""
-        return meaning.meanings(self._reader, [normalise(query)], self._user(user), limit)
+        """The senses and names, each with its topic, that this user may mean by each keyword of a query."""
+        return meaning.meanings(self._reader, self._user(user), query, limit, self.settings.senses)
 
     def rerank(self, user: str, sites: str | Iterable[str]) -> list[RankedSite]:
         """A list of sites, given best first, in the order that suits this user."""

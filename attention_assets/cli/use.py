@@ -86,10 +86,9 @@ def expand(user: User, limit: Limit = 10, data: Data = None, as_json: AsJson = F
 
 
 def meanings(user: User, query: Query, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
-    """List the senses and topics that a user may mean by an ambiguous word or phrase."""
+    """List the senses and topics that a user may mean by an ambiguous query."""
     with open_warehouse(data) as warehouse:
-        none = "No keyword is spelt so or holds these words; `attention profile` reads a longer query."
-        _show(warehouse.meanings(user, " ".join(query), limit), as_json, none)
+        _show(warehouse.meanings(user, " ".join(query), limit), as_json, "The log has none of these words.")
 
 
 def rerank(

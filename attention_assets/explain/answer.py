@@ -45,10 +45,8 @@ def explain(
     overrides = OverridesFile(folder and folder.overrides, quotable=min_users is None)
     matches = find(reader, text, kind)
     explanations = [_EXPLAINERS[match.kind](reader, overrides, match.id) for match in matches[:EXPLAINED_IN_FULL]]
-    suggestions = []
-    if not matches:
-        explanations += _first_missing(reader, overrides, folder, text, kind)
-        suggestions = near(reader, text, kind, min_users or 1)
+    explanations = explanations or _first_missing(reader, overrides, folder, text, kind)
+    suggestions = [] if explanations else near(reader, text, kind, min_users or 1)
     answer = Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions)
     return answer if min_users is None else _for_sharing(reader, answer, min_users)
 

@@ -49,7 +49,7 @@ def explain_missing(
     filters = _row_filters(reader)
     if is_blocked:
         filters.insert(0, {"filter": "blocked", "setting": f"{BLOCKING[kind]} in overrides.toml", "rows": None})
-    read_as = _read_as(reader, name) if kind == "keyword" else []
+    read_as = _read_as(reader, name) if kind == "keyword" and name not in STOP_WORDS else []
     kept = reader.value("SELECT count(*) FROM traced WHERE reason IS NULL AND log_date IN (FROM model_days)")
     if (kept or not filters) and not is_blocked:
         why, setting = _model_filter(reader, kind, name, bool(read_as))

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from attention_assets.explain.result import Answer, Correction, Explanation, Match, Row, Section
 
-CELL_LENGTH = 72
+CELL_LENGTH = 60
 """Longer text is cut short in a table, though not in JSON."""
 _UNCUT = {"file", "reason", "filter", "setting", "path", "is_a", "id", "site"}
 
@@ -87,9 +87,9 @@ def _blocks(answer: Answer) -> Iterator[Explanation | Section | list[Correction]
     if len(matches) > 1:
         cut = f"The first {len(answer.explanations)} follow." if answer.more_matches else ""
         yield Section(f"{len(matches)} matches", rows=_match_rows(matches), note=cut)
-    if answer.suggestions or not matches:
-        title = "Near matches" if matches else "No match"
-        note = "" if matches else "Nothing has that id or name." + " These come nearest." * bool(answer.suggestions)
+    if not matches:
+        title = "No match. These come nearest" if answer.suggestions else "No match"
+        note = "" if answer.suggestions else "Nothing has that id or name, or one like it."
         yield Section(title, rows=_match_rows(answer.suggestions), note=note)
     for explanation in answer.explanations:
         yield explanation
@@ -124,11 +124,12 @@ def _facts(section: Section) -> list[tuple[str, Any]]:
 def _table(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     """The columns that hold something, and the rows as text."""
     names = [name for name in rows[0] if any(row[name] not in (None, []) for row in rows)]
-    return names, [[_cell(name, row[name]) for name in names] for row in rows]
+    tiny = {name for name in names if all(isinstance(row[name], float) and 0 < row[name] < 0.02 for row in rows)}
+    return names, [[_cell(name, row[name], name in tiny) for name in names] for row in rows]
 
 
-def _cell(name: str, value: Any) -> str:
-    text = plain(_shown(name, value))
+def _cell(name: str, value: Any, is_tiny: bool) -> str:
+    text = f"{value:.5f}" if is_tiny else plain(_shown(name, value))
     return text if len(text) <= CELL_LENGTH or name in _UNCUT else text[: CELL_LENGTH - 1] + "…"
 
 
