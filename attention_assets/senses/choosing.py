@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.context import scores_by_role
+from attention_assets.senses.context import prior_scores, role_scores
 from attention_assets.senses.layout import Reason
 from attention_assets.senses.scene import Scene
 from attention_assets.senses.spans import roles
@@ -17,12 +17,13 @@ def choose_senses(scene: Scene, spans: pl.DataFrame, own: pl.DataFrame, method: 
     terms, term = scene.beliefs.terms, spans["term"].to_numpy()
     at, own_row, support = _own_choices(scene, spans, own)
     if method == "context":
-        role, scores = roles(scene.tokens, spans), scores_by_role(terms, scene.beliefs.scores)
-        by_prior = scores_by_role(terms, np.log(terms.senses["prior"].to_numpy()))
+        role, by_prior = roles(scene.tokens, spans), prior_scores(terms) + role_scores(terms)
+        scores = scene.beliefs.scores + role_scores(terms)
+        scores[:, terms.best(scene.beliefs.scores)] += STICKINESS
         best, usual = (np.array([terms.best(row) for row in rows], np.int32) for rows in (scores, by_prior))
         row = best[role, term]
         reason = np.where(best == usual, Reason.USUAL_SENSE, Reason.COMPANY_IN_THE_LOG).astype(np.uint8)[role, term]
-        moves = scores[role[at], own_row] + support > scores[role[at], row[at]] + STICKINESS
+        moves = scores[role[at], own_row] + support > scores[role[at], row[at]]
         moves &= own_row != row[at]
         row[at[moves]], reason[at[moves]] = own_row[moves], Reason.REST_OF_THE_QUERY
     else:

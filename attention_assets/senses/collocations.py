@@ -14,6 +14,7 @@ COHESION = 0.5
 """Wherever a name is cut in two, this share of the users of the rarer part have the whole."""
 EDGE_SHARE = 0.1
 """Less of a first or last word's users than this, and the word goes with anything, like `free` or `lyrics`."""
+FORETOLD = 0.75
 LIFT = 10
 """How many times more often than by chance the words must meet."""
 
@@ -21,13 +22,18 @@ LIFT = 10
 def collocations(scene: Scene) -> np.ndarray:
     """The keys of phrases that keep together and do not behave as ordinary noun phrases."""
     tokens, levels = scene.tokens, _repeated(scene)
-    found = [np.empty(0, np.uint64)]
+    found = [_towns(scene, levels)]
     for length, level in levels.items():
         runs = level.unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
         first, users = runs["first"].to_numpy(), runs["users"].to_numpy()
         opening, closing = tokens.word[first], tokens.word[first + length - 1]
         left, right = scene.word_users[opening], scene.word_users[closing]
-        kept = tokens.is_content[opening] & tokens.is_content[closing] & (users >= EDGE_SHARE * np.maximum(left, right))
+        kept = users >= EDGE_SHARE * np.maximum(left, right)
+        if length > 2:
+            # A title may open and close with everyday words, as long as the rest of it foretells them.
+            rest = (_users_at(scene, levels, start, length - 1) for start in (first, first + 1))
+            kept |= (users >= 3) & (users >= FORETOLD * np.maximum(*rest))
+        kept &= tokens.is_content[opening] & tokens.is_content[closing] & ~scene.word_trait("verb")[opening]
         kept &= users * float(scene.log.searchers.height) >= LIFT * left.astype(float) * right
         for cut in range(1, length):
             parts = _users_at(scene, levels, first, cut), _users_at(scene, levels, first + cut, length - cut)
@@ -50,6 +56,23 @@ def run_together(scene: Scene) -> pl.DataFrame:
     row = runs["row"].to_numpy()
     split_users = scene.log.users(runs["first"].to_numpy(), row, len(words))
     return runs.filter((2 * scene.word_users[words] >= split_users)[row] & (scene.whole_term(runs) < 0))
+
+
+def _towns(scene: Scene, levels: dict[int, pl.DataFrame]) -> np.ndarray:
+    """Two words that one state keeps following are a town, however free each of them is."""
+    tokens, runs = scene.tokens, levels[3].unique("phrase").with_columns(length=pl.lit(2, pl.Int32))
+    first, users = runs["first"].to_numpy(), runs["users"].to_numpy()
+    open_word = tokens.is_content & ~scene.word_trait("state")
+    kept = scene.beliefs.trait("state")[scene.term[first + 2]] & ~scene.inside_phrase[first + 2]
+    kept &= (
+        open_word[tokens.word[first]]
+        & open_word[tokens.word[first + 1]]
+        & ~scene.beliefs.trait("place")[scene.term[first + 1]]
+    )
+    kept &= (users >= 0.3 * _users_at(scene, levels, first, 2)) & (
+        users >= COHESION * _users_at(scene, levels, first + 1, 2)
+    )
+    return scene.keys(runs.filter(kept & (users >= 3)))
 
 
 def _repeated(scene: Scene) -> dict[int, pl.DataFrame]:

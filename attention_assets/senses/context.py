@@ -6,19 +6,25 @@ from numba import njit
 from attention_assets.senses.signatures import load_signatures
 from attention_assets.senses.spans import Terms
 
-PART_WEIGHTS = np.log([[1, 0.02, 0.2, 0.1], [1, 0.05, 1.5, 0.3], [1, 2, 1, 0.5]])
-"""By role, for noun, verb, adjective and adverb. SemCor is prose; queries are mostly noun phrases."""
+PART_WEIGHTS = np.log([1, 0.1, 0.7, 0.25])
+"""For noun, verb, adjective and adverb. SemCor is prose; queries are mostly noun phrases."""
+ROLE_WEIGHTS = np.log([[1, 0.25, 0.3, 0.5], [1, 0.7, 2, 1], [1, 15, 1, 2]])
+"""How much likelier than a noun each of those is to stand in each of the ROLES."""
 CLUE_WEIGHT = 30
 """A word of ordinary weight in a sense's signature makes that sense about four times as likely."""
 
 
-def scores_by_role(terms: Terms, scores: np.ndarray) -> np.ndarray:
-    """A row for each role, with the score of each of `terms.senses` there."""
-    return scores + PART_WEIGHTS[:, terms.senses["part"].to_numpy()]
+def prior_scores(terms: Terms) -> np.ndarray:
+    return np.log(terms.senses["prior"].to_numpy()) + PART_WEIGHTS[terms.senses["part"].to_numpy()]
+
+
+def role_scores(terms: Terms) -> np.ndarray:
+    """A row for each role, with what it adds to the score of each of `terms.senses`."""
+    return ROLE_WEIGHTS[:, terms.senses["part"].to_numpy()]
 
 
 def senses_in_context(
-    terms: Terms, scores: np.ndarray, query_starts: np.ndarray, term: np.ndarray, role: np.ndarray
+    terms: Terms, query_starts: np.ndarray, term: np.ndarray, role: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each span, its row of `terms.senses`, and by how much the other words favour that row over any rival."""
     signatures = load_signatures()[terms.senses["synset"].to_numpy()].tocsc()
@@ -28,6 +34,7 @@ def senses_in_context(
         signatures.indices.astype(np.int32),
         np.log1p(CLUE_WEIGHT * signatures.data),
     )
+    scores = prior_scores(terms) + role_scores(terms)
     best = np.array([terms.best(row) for row in scores])
     return _choose(
         query_starts, term.copy(), role, terms.starts, terms.lemma, np.ascontiguousarray(scores), best, clues

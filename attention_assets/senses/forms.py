@@ -123,12 +123,30 @@ def _phrases() -> pl.DataFrame:
     """Nouns and adjectives only: in a query, `look up` or `in time` is mostly two words that happen to meet."""
     base = pl.col("base")
     phrases = sense_table().filter(base.str.contains(" "), pl.col("part").is_in([NOUN, ADJECTIVE]))
+    phrases = pl.concat([phrases, _opened_compounds().join(phrases, on="base", how="anti")])
     joined = base.str.replace_all(" ", "")
     return phrases.with_columns(
         opening=base.str.extract(r"^(\S+)"),
         last=base.str.extract(r"(\S+)$"),
         joined=pl.when(~joined.is_in(sense_table()["base"].implode())).then(joined),
     ).filter(~pl.col("opening").is_in(STOP_WORDS), ~pl.col("last").is_in(STOP_WORDS - {"a", "i"}))
+
+
+def _opened_compounds() -> pl.DataFrame:
+    """`house plant` for `houseplant`, where the definition has one of the halves; so not `car pet`."""
+    base, left, right = pl.col("base"), pl.col("left"), pl.col("right")
+    nouns = sense_table().filter(pl.col("part") == NOUN, ~pl.col("proper"), ~base.str.contains(" "))
+    halves = nouns.filter(base.str.len_bytes() >= SHORTEST_BASE)["base"].unique().implode()
+    cuts = [
+        nouns.lazy().with_columns(left=base.str.head(cut), right=base.str.slice(cut)).filter(left.is_in(halves))
+        for cut in range(SHORTEST_BASE, 8)
+    ]
+    found = pl.concat(cuts).filter(right.is_in(halves)).collect()
+    defined_by = pl.lit(pl.Series(load_lexicon().glosses).gather(found["synset"])).str.split(" ")
+    found = found.filter(
+        defined_by.list.contains(left) | defined_by.list.contains(right) | defined_by.list.contains(right + "s")
+    )
+    return found.with_columns(base=left + " " + right).drop("left", "right")
 
 
 @cache

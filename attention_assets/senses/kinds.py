@@ -1,7 +1,5 @@
 """What is left of ordinary words in and around a name: the words that keep their sense, and the name's kind."""
 
-from functools import cache
-
 import numpy as np
 import polars as pl
 
@@ -15,6 +13,12 @@ ESTABLISHED_USERS = 3
 KIND_NAMES = 3
 """A word says what kind of thing a name is only if it heads so many names."""
 USUAL_FOLLOWER = 0.3
+ORGANISATION = "organization.n.01"
+NAMED_THINGS = (
+    *(ORGANISATION, "body.n.02", "region.n.03", "building.n.01", "establishment.n.04", "facility.n.01"),
+    *("geological_formation.n.01", "body_of_water.n.01", "print_media.n.01"),
+)
+"""The things whose names tend to say what they are."""
 
 
 def literal_words(scene: Scene, names: pl.DataFrame) -> pl.DataFrame:
@@ -38,10 +42,14 @@ def literal_words(scene: Scene, names: pl.DataFrame) -> pl.DataFrame:
     free = (2 * np.bincount(term, minlength=count) < everywhere)[term]
     heads = np.bincount(inner.filter(head).unique(["term", "name"])["term"].to_numpy(), minlength=count)[term]
     after_a_name = ~trait("common")[scene.term[first - 1]] & tokens.is_content[tokens.word[first - 1]] & ~before_of
-    kind = head & free & (heads >= KIND_NAMES) & (after_a_name | _is_organisation()[trait("synset")[term]])
+    synset = trait("synset")[term]
+    named_thing = load_lexicon().under(*NAMED_THINGS)[synset] & ~trait("plural")[term]
+    kind = (
+        head & free & (heads >= KIND_NAMES) & (load_lexicon().under(ORGANISATION)[synset] | named_thing & after_a_name)
+    )
     rare = inner["users"].to_numpy() < ESTABLISHED_USERS
-    literal = free & (head | trait("place")[term] | trait("common")[term] & (trait("fit")[term] >= 1))
-    return inner.with_columns(head=kind).filter(kind | rare & literal).select("first", "length", "term", "name", "head")
+    literal = rare & (head | trait("common")[term] & (trait("fit")[term] >= 1)) | trait("place")[term]
+    return inner.with_columns(head=kind).filter(kind | free & literal).select("first", "length", "term", "name", "head")
 
 
 def kinds(scene: Scene, names: pl.DataFrame, literal: pl.DataFrame, count: int) -> np.ndarray:
@@ -51,9 +59,8 @@ def kinds(scene: Scene, names: pl.DataFrame, literal: pl.DataFrame, count: int) 
     found[names.filter(pl.col("reason") == Reason.READS_AS_A_PERSON)["name"].to_numpy()] = index["person.n.01"]
     heads = literal.filter("head").with_columns(synset=trait("synset")[literal.filter("head")["term"].to_numpy()])
     # A name that a state keeps following is a place.
-    says = np.where(trait("place"), index["geographical_area.n.01"], -1)
+    says = np.where(trait("state"), index["geographical_area.n.01"], -1)
     head_terms = heads["term"].to_numpy()
-    head_terms = head_terms[~trait("plural")[head_terms] | _is_organisation()[trait("synset")[head_terms]]]
     says[head_terms] = trait("synset")[head_terms]
     first, length = bounds(names)
     followed = names.with_columns(next=np.minimum(first + length, len(tokens.word) - 1)).filter(
@@ -67,14 +74,4 @@ def kinds(scene: Scene, names: pl.DataFrame, literal: pl.DataFrame, count: int) 
     for evidence in (usual.sort("together", "synset"), heads.sort("synset")):
         best = evidence.unique("name", keep="last")
         found[best["name"].to_numpy()] = best["synset"].to_numpy()
-    return found
-
-
-@cache
-def _is_organisation() -> np.ndarray:
-    lexicon = load_lexicon()
-    child = np.repeat(np.arange(len(lexicon)), np.diff(lexicon.hypernyms.indptr))
-    found = np.arange(len(lexicon)) == lexicon.index["organization.n.01"]
-    for _ in range(lexicon.level.max()):
-        found[child[found[lexicon.hypernyms.indices]]] = True
     return found

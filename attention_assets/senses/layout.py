@@ -26,6 +26,7 @@ class Reason(IntEnum):
     WEB_ADDRESS = auto()
     TYPED_AS_ONE_WORD = auto()
     WORDS_KEEP_TOGETHER = auto()
+    LEADS_TO_ONE_SITE = auto()
     READS_AS_A_PERSON = auto()
     SPELLS_ITS_SITE = auto()
     OVERRIDE = auto()

@@ -7,7 +7,7 @@ from attention_assets.senses.collocations import collocations, run_together
 from attention_assets.senses.layout import Layout, Reason
 from attention_assets.senses.people import people
 from attention_assets.senses.scene import Scene, bounds
-from attention_assets.senses.site_names import site_names
+from attention_assets.senses.site_names import destinations, site_names
 from attention_assets.senses.tokens import ADDRESS_END
 
 LONGEST_ADDRESS = 4
@@ -23,8 +23,9 @@ def offer_learnt_names(layout: Layout, scene: Scene) -> None:
     layout.offer(single_tokens(scene.beliefs.trait("doubtful")[scene.term]), Reason.NO_SENSE_FITS)
     _offer_addresses(layout, scene)
     layout.offer(run_together(scene), Reason.TYPED_AS_ONE_WORD)
-    together = scene.find(collocations(scene))
-    layout.offer(together.filter(scene.whole_term(together) < 0), Reason.WORDS_KEEP_TOGETHER)
+    for learn, reason in [(collocations, Reason.WORDS_KEEP_TOGETHER), (destinations, Reason.LEADS_TO_ONE_SITE)]:
+        runs = scene.find(learn(scene))
+        layout.offer(runs.filter(scene.whole_term(runs) < 0), reason)
     layout.offer(people(scene), Reason.READS_AS_A_PERSON)
     layout.offer(site_names(scene), Reason.SPELLS_ITS_SITE)
 

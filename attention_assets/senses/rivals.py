@@ -3,14 +3,13 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.context import scores_by_role
+from attention_assets.senses.context import prior_scores
 from attention_assets.senses.deciding import Decided
-from attention_assets.senses.spans import HEAD
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
 def rival_senses(decided: Decided, method: str, min_users: int) -> pl.DataFrame:
-    """The rows of `word_senses`. Scores are for a word that ends its phrase, and only the `context` method has any."""
+    """The rows of `word_senses`. Only the `context` method has scores and clues."""
     scene, lexicon = decided.scene, load_lexicon()
     beliefs, terms = scene.beliefs, scene.beliefs.terms
     term, synset = scene.spans["term"].to_numpy(), terms.senses["synset"]
@@ -18,10 +17,7 @@ def rival_senses(decided: Decided, method: str, min_users: int) -> pl.DataFrame:
     occurs = np.bincount(term, minlength=len(terms.forms)) + np.bincount(terms.term, chosen) > 0
     lemma_users = scene.log.users(scene.spans["first"].to_numpy(), terms.lemma[term], len(lexicon.words))
     shown = (beliefs.clue >= 0) & (lemma_users[beliefs.clue] >= min_users)
-    prior, score = (
-        terms.shares(np.exp(scores_by_role(terms, scores)[HEAD])).round(4)
-        for scores in (np.log(terms.senses["prior"].to_numpy()), beliefs.scores)
-    )
+    prior, score = (terms.shares(np.exp(scores)).round(4) for scores in (prior_scores(terms), beliefs.scores))
     rows = terms.senses.select(word="form", keyword="lemma").with_columns(
         synset=pl.Series(lexicon.names).gather(synset),
         gloss=pl.Series(lexicon.glosses).gather(synset),

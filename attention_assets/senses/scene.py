@@ -69,8 +69,8 @@ class Scene:
         """The term that each run, which cuts no phrase, is from end to end; or -1."""
         first, length = bounds(runs)
         last = first + length - 1
-        one_span = (length == 1) | (self.term[first] == self.term[last]) & self.inside_phrase[last]
-        return np.where(one_span, self.term[first], -1)
+        phrase = np.where((self.term[first] == self.term[last]) & self.inside_phrase[last], self.term[first], -1)
+        return np.where(length == 1, self.word_term[self.tokens.word[first]], phrase)
 
     def shapes(self, runs: pl.DataFrame) -> pl.DataFrame:
         """The runs, and whether each reads as ordinary words: `plain`, `plural`, `topical` and `placed`."""

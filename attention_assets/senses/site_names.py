@@ -31,6 +31,24 @@ def site_names(scene: Scene) -> pl.DataFrame:
     return pl.concat(part.select("first", "length") for part in found)
 
 
+def destinations(scene: Scene) -> np.ndarray:
+    """The keys of whole queries whose searchers nearly all go to one site, as to a company's under another name."""
+    tokens, users = scene.tokens, pl.col("users")
+    clicks = scene.log.clicks.filter((scene.log.query_users >= 3)[scene.log.clicks["query"].to_numpy()])
+    spread = clicks.group_by("query").agg(top=users.max(), clicks=users.sum())
+    query = spread.filter(pl.col("top") >= 3, pl.col("top") >= 0.6 * (pl.col("clicks") + 1))["query"].to_numpy()
+    runs = pl.DataFrame({"first": tokens.starts[query], "length": tokens.starts[query + 1] - tokens.starts[query]})
+    runs = scene.shapes(runs.filter(pl.col("length").is_between(2, 3)))
+    first, length = bounds(runs)
+    edges = np.array([tokens.word[first], tokens.word[first + length - 1]])
+    # A name with a word after it, like a site's mail or maps, is that name still.
+    words = tokens.is_content & (scene.word_term >= 0) & ~scene.word_trait("brand")
+    runs = runs.filter(words[edges].all(axis=0)).filter(
+        ~pl.col("placed"), ~pl.col("plural"), ~(pl.col("plain") & pl.col("topical"))
+    )
+    return np.unique(scene.keys(runs))
+
+
 def _phrases(scene: Scene, runs: pl.DataFrame) -> pl.DataFrame:
     """The more a phrase reads as ordinary words, the more of its clicks the site must have."""
     ordinary = pl.col("placed") | pl.col("plain") & (pl.col("plural") | pl.col("topical"))

@@ -20,5 +20,5 @@ STOP_WORDS = BEFORE_A_VERB | _words(
     toward towards under until up upon versus via vs with within without
     and or nor but if because although though unless while so then also too very just only ever never again already
     still yet more most much many few less least etc
-    www http https com org html htm"""
+    www http https com org gov edu html htm"""
 )

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.context import scores_by_role, senses_in_context
+from attention_assets.senses.context import senses_in_context
 from attention_assets.senses.spans import Terms, phrase_spans, roles
 from attention_assets.senses.stems import stem_spans
 from attention_assets.senses.tokens import Tokens, tokenise
@@ -21,8 +21,7 @@ def tag(queries: pl.Series, settings: Senses) -> pl.DataFrame:
     synsets, support = terms.senses["synset"].to_numpy(), np.zeros(len(first), np.float32)
     query_starts = np.searchsorted(first, tokens.starts)
     if settings.method == "context":
-        scores = scores_by_role(terms, np.log(terms.senses["prior"].to_numpy()))
-        chosen, support = senses_in_context(terms, scores, query_starts, term, roles(tokens, spans))
+        chosen, support = senses_in_context(terms, query_starts, term, roles(tokens, spans))
     elif settings.method == "tree":
         chosen = tree_senses(query_starts, terms.starts[term], terms.starts[term + 1], synsets)
     else:

@@ -105,6 +105,15 @@ class Lexicon:
         """The synset's words, with WordNet's capitals and with spaces."""
         return self.written_lemmas[synset].split("\t")
 
+    def under(self, *ancestors: str) -> np.ndarray:
+        """For each synset, whether it is one of these nouns or lies below one."""
+        child = np.repeat(np.arange(len(self)), np.diff(self.hypernyms.indptr))
+        found = np.zeros(len(self), bool)
+        found[[self.index[name] for name in ancestors]] = True
+        for _ in range(self.level.max()):
+            found[child[found[self.hypernyms.indices]]] = True
+        return found
+
     def senses(self, word: str) -> list[Sense]:
         """The senses of exactly this spelling, in the order of `word_senses`; none if it is not in `words`."""
         if (row := self.word_index.get(word)) is None:
