@@ -6,8 +6,6 @@ import polars as pl
 from attention_assets.taxonomy.tree import Tree
 
 EXAMPLES = 3
-HEAD_SHARE = 2 / 3
-"""A name's head lies above at least this share of the cluster."""
 VAGUE_LEVELS = 2
 """`entity` and its children head a name only if nothing else can be said."""
 
@@ -30,17 +28,21 @@ def name_clusters(tree: Tree, clusters: np.ndarray, words: list[str], users: np.
         .head(EXAMPLES)
     )
     shown = dict(examples.group_by("cluster").agg("word").iter_rows())
-    heads = _heads(tree, clusters, may_head)
+    heads = _heads(tree, clusters, may_head, examples["node"].to_numpy())
     vague = tree.levels <= VAGUE_LEVELS
     return [_name(words[head], shown.get(number, []), vague[head]) for number, head in enumerate(heads)]
 
 
-def _heads(tree: Tree, clusters: np.ndarray, allowed: np.ndarray) -> list[int]:
-    """For each cluster, the deepest allowed concept above most of its members."""
-    above = pl.DataFrame({"cluster": clusters[tree.up.rows], "head": tree.up.nodes}).filter(allowed[tree.up.nodes])
-    counted = above.group_by("cluster", "head").len()
+def _heads(tree: Tree, clusters: np.ndarray, allowed: np.ndarray, examples: np.ndarray) -> list[int]:
+    """For each cluster, the deepest allowed concept above its examples and at least half of its members."""
+    rows = tree.up.rows
+    above = pl.DataFrame({"cluster": clusters[rows], "head": tree.up.nodes, "examples": np.isin(rows, examples)})
+    counted = above.filter(allowed[tree.up.nodes]).group_by("cluster", "head").agg(pl.len(), pl.sum("examples"))
     return (
-        counted.filter(pl.col("len") >= HEAD_SHARE * pl.col("len").max().over("cluster"))
+        counted.filter(
+            2 * pl.col("len") >= pl.col("len").max().over("cluster"),
+            pl.col("examples") == pl.col("examples").max().over("cluster"),
+        )
         .with_columns(level=pl.lit(pl.Series(tree.levels)).gather("head"))
         .sort("cluster", "level", "len", "head", descending=[False, True, True, False])
         .unique("cluster", keep="first", maintain_order=True)["head"]

@@ -84,3 +84,10 @@ def test_names_use_no_rare_word_nor_a_concept_that_only_rare_words_brought():
     clusters, users = np.array([2, 0, 0, 0, 0, 1, 1, 2]), np.array([0, 0, 3, 9, 2, 0, 1, 5])
     names = name_clusters(tree, clusters, words, users, min_users=3)
     assert names == ["garment: shirt, dress", "entity (rarely searched)", "object"]
+
+
+def test_the_head_of_a_name_lies_above_every_example():
+    words = ["entity", "object", "person", "male", "man", "boy", "woman"]
+    tree = Tree([[], [0], [1], [2], [3], [3], [2]], np.array([1, 2, 3, 4, 5, 5, 4]))
+    names = name_clusters(tree, np.array([1, 1, 1, 0, 0, 0, 0]), words, np.array([0, 0, 0, 0, 8, 7, 9]), min_users=3)
+    assert names[0] == "person: woman, man, boy"
