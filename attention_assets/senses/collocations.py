@@ -38,6 +38,8 @@ def collocations(scene: Scene) -> np.ndarray:
         for cut in range(1, length):
             parts = _users_at(scene, levels, first, cut), _users_at(scene, levels, first + cut, length - cut)
             kept &= users >= COHESION * np.minimum(*parts)
+        if not kept.any():
+            continue
         runs = scene.shapes(runs.filter(kept))
         ordinary = (pl.col("users") < 3) | pl.col("topical") | pl.lit(_inflects(scene, runs, level))
         runs = runs.filter(~pl.col("placed"), ~((pl.col("plain") | pl.col("plural")) & ordinary))
