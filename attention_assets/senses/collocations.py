@@ -101,8 +101,6 @@ def _users_at(scene: Scene, levels: dict[int, pl.DataFrame], first: np.ndarray, 
 
 def _inflects(scene: Scene, runs: pl.DataFrame, level: pl.DataFrame) -> pl.Series:
     """Whether each run is also searched with its last word in the other number, as names seldom are."""
-    if runs.is_empty():
-        return pl.Series(dtype=pl.Boolean)
     tokens, (first, length) = scene.tokens, bounds(runs)
     last = tokens.word[first + length - 1]
     lemmas = scene.beliefs.traits["lemma"].gather(scene.word_term[last]).fill_null("")
