@@ -37,7 +37,7 @@ def explain_cluster(reader: Reader, overrides: OverridesFile, cluster_id: str) -
     return Explanation("cluster", cluster_id, cluster["name"], None, [*filter(None, sections)], corrections, examples)
 
 
-_WEAKEST_NOTE = "Those whose sense won by the least over its best rival. A wrong member is nearly always a wrong sense."
+_WEAKEST_NOTE = "Those whose sense leads its best rival by the least. A wrong member is nearly always a wrong sense."
 
 
 def _summary(reader: Reader, cluster: Row) -> Section:
@@ -70,13 +70,15 @@ def _members(reader: Reader, cluster: Row, searched: list[Row]) -> Section:
 
 
 def _weakest(reader: Reader) -> list[Row]:
+    """Only a rival outside the cluster would take a member away. Methods that give no score go by the prior."""
     return reader.rows(
-        f"""WITH chosen AS (
-            SELECT attention, synset, users, word, score FROM members JOIN word_senses USING (synset) WHERE queries > 0
-            QUALIFY row_number() OVER (PARTITION BY attention ORDER BY queries DESC, word) = 1)
-        SELECT attention, users, c.score, r.keyword AS typed, r.synset AS rival, r.score AS rival_score, r.gloss
-        FROM chosen c JOIN word_senses r USING (word) WHERE r.synset != c.synset
-        QUALIFY row_number() OVER (PARTITION BY attention ORDER BY r.score DESC, r.synset) = 1
+        f"""WITH senses AS (SELECT * REPLACE (coalesce(score, prior) AS score) FROM word_senses),
+        chosen AS (
+            SELECT attention, users, word, score FROM members JOIN senses USING (synset) WHERE queries > 0
+            QUALIFY row_number() OVER (PARTITION BY attention ORDER BY word != keyword, queries DESC, word) = 1)
+        SELECT attention, users, word AS typed, c.score, synset AS rival, r.score AS rival_score, gloss
+        FROM chosen c JOIN senses r USING (word) ANTI JOIN members USING (synset)
+        QUALIFY row_number() OVER (PARTITION BY attention ORDER BY r.score DESC, synset) = 1
         ORDER BY c.score - r.score, users DESC, attention LIMIT {WEAKEST}"""
     )
 

@@ -97,7 +97,7 @@ def _decisions(reader: Reader, keyword_id: int | None) -> Section:
 
 def _senses(word: str | None, rivals: list[Row], synset: str | None) -> Section:
     rows = [
-        {"this": "*" if rival["sense"] == synset else None} | {k: v for k, v in rival.items() if k != "keyword"}
+        {"this": "*" if rival["sense"] == synset else None} | rival
         for place, rival in enumerate(rivals)
         if place < SHOWN or rival["sense"] == synset
     ]
@@ -160,7 +160,7 @@ def _corrections(overrides: OverridesFile, found: Row, word: str | None, rivals:
     others = [rival for rival in rivals if rival["sense"] != found["synset"]]
     if word and others:
         purpose = "If it always means this sense, or another of those above"
-        corrections.append(overrides.assign(purpose, "senses", others[0]["keyword"], others[0]["sense"]))
+        corrections.append(overrides.assign(purpose, "senses", word, others[0]["sense"]))
     if found["keyword"]:
         purpose = "If it is a name" if found["synset"] else "To merge other spellings into it, list them here"
         corrections.append(overrides.assign(purpose, "names", found["keyword"], []))

@@ -33,19 +33,10 @@ class Hypernyms:
         return {synset}.union(*map(self._above, self._parents[synset]))
 
 
-def usual_words(reader: Reader, synsets: list[str]) -> dict[str, str]:
-    """The word that each synset was most often chosen for."""
-    return reader.mapping(
-        """SELECT synset, first(word ORDER BY queries DESC, word) FROM word_senses
-        WHERE synset IN (SELECT unnest($synsets::TEXT[])) AND queries > 0 GROUP BY 1""",
-        synsets=synsets,
-    )
-
-
 def rival_senses(reader: Reader, word: str) -> list[Row]:
     """Every sense of a typed word or phrase, best first."""
     return reader.rows(
-        """SELECT synset AS sense, keyword, score, prior, queries, clue, gloss FROM word_senses WHERE word = $word
+        """SELECT synset AS sense, score, prior, queries, clue, gloss FROM word_senses WHERE word = $word
         ORDER BY score DESC, prior DESC, synset""",
         word=word,
     )
