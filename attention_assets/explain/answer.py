@@ -44,6 +44,9 @@ def explain(
     reader = Reader(db)
     overrides = OverridesFile(folder and folder.overrides, quotable=min_users is None)
     matches = find(reader, text, kind)
+    if not matches and kind in ("topic", "cluster"):
+        # A keyword's own explanation says why it is in none.
+        matches = find(reader, text, "keyword")
     explanations = [_EXPLAINERS[match.kind](reader, overrides, match.id) for match in matches[:EXPLAINED_IN_FULL]]
     explanations = explanations or _first_missing(reader, overrides, folder, text, kind)
     suggestions = [] if explanations else near(reader, text, kind, min_users or 1)

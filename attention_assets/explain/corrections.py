@@ -9,7 +9,7 @@ from attention_assets.explain.result import Correction
 
 
 class OverridesFile:
-    """Read without pydantic, which takes longer to import than an explanation takes to make."""
+    """The file as plain TOML: checking it is the build's job."""
 
     def __init__(self, path: Path | None, quotable: bool = True) -> None:
         """Unless it is `quotable`, no line repeats the file's entries, which may be rare words."""

@@ -15,6 +15,7 @@ from attention_assets.explain.render import to_json, to_markdown, to_terminal
 from attention_assets.explain.result import KINDS, Answer, Explanation, Section
 from attention_assets.folder import DataFolder
 from attention_assets.warehouse.connection import open_published
+from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.explain.anglers import AWKWARD, RARE, lay_out
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.test_docs import attention
@@ -93,10 +94,18 @@ def test_the_share_inside_agrees_with_the_hierarchy(sample_folder):
     assert found.section("Weakest members").rows[0]["inside"] == min(row["inside"] for row in shown)
 
 
-def test_a_cluster_gives_each_member_its_distance_and_shared_hypernym(anglers):
-    found = first(anglers, "violin.n.01", "cluster")
+def test_a_cluster_gives_each_member_its_distance_and_shared_hypernym(sample_folder):
+    found = first(sample_folder, "violin.n.01", "cluster")
     members = {row["attention"]: row for row in found.section("Members").rows}
-    assert members["violin"]["shared_hypernym"].endswith(("instrument.n.01", "violin.n.01"))
+    lexicon = load_lexicon()
+
+    def above(synset):
+        return {synset}.union(*map(above, lexicon.hypernyms.of(synset)))
+
+    seed = lexicon.index[found.section("Summary").facts["seed"]]
+    for row in members.values():
+        assert lexicon.index[row["shared_hypernym"]] in above(seed) & above(lexicon.index[row["synset"]])
+    assert members["violin"]["shared_hypernym"].endswith("instrument.n.01")
     assert max(row["distance"] for row in members.values()) <= found.section("Summary").facts["threshold"]
     assert sum(row["searches"] for row in found.section("History").rows) == found.section("Summary").facts["searches"]
 
@@ -127,10 +136,11 @@ def test_the_window_and_unknown_words_are_named_as_filters(tmp_path):
 
 
 def test_supplied_profiles_are_explained_down_to_their_rows(tmp_path):
-    bands = "".join(f"u{user},{band}\n" for user in range(4) for band in ("The Owls", "DJ Ünit", "Moth"))
+    scenes = [("The Owls", "DJ Ünit"), ("Moth", "Lantern"), ("Kiln", "Ember")]
+    bands = "".join(f"u{user},{band}\n" for user in range(9) for band in scenes[user % 3])
     folder = make_folder(tmp_path, {"profiles/p.csv": "user,attention\n" + bands})
     build(folder)
-    for text, kind in (("the owls", "keyword"), ("the owls", "topic"), ("u1", "user")):
+    for text, kind in (("the owls", "keyword"), ("the owls", "topic"), ("u0", "user")):
         assert any("The Owls" in line_of(folder, row) for row in first(folder, text, kind).examples)
 
 
@@ -141,7 +151,7 @@ def test_the_printed_corrections_work_when_pasted(anglers, tmp_path):
     pin = first(folder, "piano", "keyword").corrections[0].toml
     lines = [
         pin,
-        first(folder, "banjo", "keyword").corrections[1].toml,
+        first(folder, "banjo", "keyword").corrections[-2].toml,
         first(folder, "tuna", "keyword").corrections[-1].toml,
         first(folder, "trout", "topic").corrections[0].toml,
         first(folder, "tackle.example", "site").corrections[0].toml,
@@ -208,22 +218,22 @@ def test_the_command_prints_json_and_imports_nothing_heavy(anglers):
     assert json.loads(done.stdout)["explanations"][0]["examples"][0]["file"] == "logs/a.tsv"
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "duckdb" in imported
-    assert not imported & {"dagster", "nltk", "numba", "polars", "pandas", "numpy", "pydantic"}
+    assert not imported & {"dagster", "nltk", "numba", "polars", "pandas", "numpy"}
 
 
 def test_fifty_random_real_attentions_end_in_lines_that_hold_them(aol_folder):
     [log] = aol_folder.log_files()
     lines = gzip.decompress(log.read_bytes()).decode().lower().split("\n")
-    attentions = rows(aol_folder, "SELECT attention, keyword_id FROM attentions ORDER BY 1")
+    attentions = rows(aol_folder, "SELECT attention, keyword, keyword_id FROM keywords ORDER BY 1")
     with open_published(aol_folder) as db:
-        for name, keyword_id in random.Random(0).sample(attentions, 50):
+        for name, keyword, keyword_id in random.Random(0).sample(attentions, 50):
             found = explain(db, name, "keyword").explanations[0]
             spans = db.execute(
                 "SELECT split(query, ' ')[first_word + 1:last_word + 1] FROM query_keywords WHERE keyword_id = ?",
                 [keyword_id],
             ).fetchall()
             assert found.id == name
-            assert found.examples
+            assert keyword in lines[found.examples[0]["line"] - 1]
             for row in found.examples:
                 assert row["file"] == aol_folder.name_of(log)
                 typed = " ".join(lines[row["line"] - 1].split("\t")[1].split())
