@@ -82,8 +82,8 @@ def _is_robot(rows: pl.DataFrame, most_queries: int) -> pl.Expr:
 
 def _with_searches(rows: pl.DataFrame) -> pl.DataFrame:
     """A query is one search however often its session repeats it. Its id, for now, is the place of its first row."""
-    keys = rows.select("session_id", _QUERY.hash()).with_row_index()
-    first = keys.select(pl.col("index").first().over("session_id", "query")).to_series()
+    keys = rows.select(pair=_pair("session_id", "query")).with_row_index()
+    first = keys.select(pl.col("index").first().over("pair")).to_series()
     return rows.with_columns(search_id=first, searched_at=_TIME.gather(first)).sort("search_id", maintain_order=True)
 
 
@@ -97,12 +97,17 @@ def _surplus(rows: pl.DataFrame, rules: Cleaning) -> dict[str, pl.Expr]:
         reasons["extended by the next search"] = following.str.contains(" " + _QUERY + " ", literal=True)
     if not rules.keep_unclicked:
         reasons["no click"] = ~clicked
-    again = ~pl.struct(search, _SITE.hash()).is_first_distinct() | _SITE.is_null() & clicked
+    again = ~_pair("search_id", "site").is_first_distinct() | _SITE.is_null() & clicked
     repeated = pl.lit(rows.select(again).to_series())
     reasons |= {"blocked site": repeated & pl.col("blocked_site"), "duplicate": repeated}
     if not rules.keep_further_clicks:
         reasons["further click"] = _SITE.is_not_null().cum_sum().over("search_id") > 1
     return reasons
+
+
+def _pair(number: str, text: str) -> pl.Expr:
+    """One 64-bit key groups much faster than two columns, and a batch is far too small for a collision."""
+    return pl.col(text).hash() + pl.col(number).cast(pl.UInt64)
 
 
 def _changes(column: str) -> pl.Expr:

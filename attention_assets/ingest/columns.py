@@ -106,6 +106,9 @@ def find_header(head: Sequence[Cells], kind: Kind, source: Source) -> Layout | N
         found = {role: positions[0] for role, positions in kind.candidates(cells, source).items()}
         if not kind.missing(found) and len(set(found.values())) == len(found):
             note_absent(cells, kind, source)
+            for role in {"click", "weight"}.intersection(kind.usual).difference(found):
+                if sum(map(bool, cells)) > len(found):
+                    source.notes.add(f"has no column known as `{role}`; if it has one, name it in input.{kind.setting}")
             if any(sum(map(bool, above)) >= sum(map(bool, cells)) for above in head[:index]):
                 source.notes.add("has full rows above its header, which were taken for a title and not read")
             return Layout(found, cells, index)

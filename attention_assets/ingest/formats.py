@@ -38,7 +38,9 @@ def present(field: str, *stand_ins: str) -> pl.Expr:
 
 def identifier(field: str, *stand_ins: str) -> pl.Expr:
     """Data frames write whole numbers as floats wherever a column has a gap, and user 7.0 is user 7."""
-    return present(field, *stand_ins).str.replace(r"^([0-9]+)\.0$", "$1")
+    text = pl.col(field).str.strip_chars()
+    whole = pl.when(text.str.contains(r"^[0-9]+\.0$")).then(text.str.strip_suffix(".0"))
+    return whole.otherwise(present(field, *stand_ins))
 
 
 def _text(source: Source, kind: Kind) -> Iterator[pl.DataFrame]:

@@ -18,14 +18,14 @@ from attention_assets.ingest.worker import connect, is_forgotten, write_blocks
 
 SCHEMA = pl.Schema(
     {
-        "line": pl.Int64,
-        "reason": pl.String,
-        "log_date": pl.Date,
-        "user_id": pl.String,
-        "query": pl.String,
+        "line": pl.Int64(),
+        "reason": pl.String(),
+        "log_date": pl.Date(),
+        "user_id": pl.String(),
+        "query": pl.String(),
         "searched_at": pl.Datetime("us"),
-        "click": pl.String,
-        "query_id": pl.String,
+        "click": pl.String(),
+        "query_id": pl.String(),
     }
 )
 """A row with a `reason` keeps nothing else but its line."""

@@ -21,7 +21,8 @@ def build_supplied_profiles(build: Build) -> None:
         return
     retained = _first_retained(build, list(paths.values()))
     blocked = [user.strip() for user in build.overrides.blocked_users]
-    contents, matched = set(), set()
+    contents: set[int] = set()
+    matched: set[str] = set()
     for name, path in paths.items():
         [(content, users)] = build.db.execute(
             f"""SELECT sum(hash(user_id, attention, weight, log_date)) FILTER (reason IS NULL),

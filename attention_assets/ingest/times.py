@@ -83,7 +83,7 @@ def _parse(values: pl.Series, zone: str, given: str | None, order: Callable[[], 
 def _local(times: pl.Series, zone: str) -> pl.Series:
     if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
         times = times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
-    return times.cast(_TIME)
+    return times.cast(_TIME, strict=False)
 
 
 def _by_format(text: pl.Series, pattern: str, zone: str, shape: str = "") -> pl.Series:

@@ -176,3 +176,8 @@ def test_real_logs_need_no_settings(tmp_path, name, read, clicked):
     assert len(fates(folder)) == read
     assert rows(folder, "SELECT count(*) > 200, count(site) > 100 FROM cleaned_log") == [(True, clicked)]
     assert "unreadable time" not in fates(folder)
+
+
+def test_a_column_that_may_hold_the_clicks_is_pointed_out(tmp_path):
+    folder = cleaned(tmp_path, "user,query,time,opened\n1,kite,2026-03-01,a.com\n")
+    assert "logs/a has no column known as `click`" in notes(folder)
