@@ -4,8 +4,9 @@ import duckdb
 
 _ATTENTIONS = """CREATE OR REPLACE TEMP TABLE shown_attentions AS
 SELECT (row_number() OVER (ORDER BY users DESC, attention) - 1)::INTEGER AS number,
-    attention, keyword_id, users, topic_id, cluster_id
+    attention, keyword_id, users, topic_id, cluster_id, gloss
 FROM attentions LEFT JOIN topic_members USING (attention) LEFT JOIN clusters USING (synset)
+LEFT JOIN (SELECT synset, gloss FROM taxonomy_synsets) USING (synset)
 WHERE users >= $min_users AND (topic_id IS NOT NULL OR cluster_id IS NOT NULL)"""
 
 # A name is a list of attentions without their brackets: `bank, loan` or `fruit: apple, pear`.

@@ -12,7 +12,7 @@ _TOPICS = """SELECT topic_id AS id, parent_id AS parent, named.name, size, coale
 FROM louvain_hierarchy JOIN topic_names named USING (topic_id) LEFT JOIN topic_summaries USING (topic_id)
 ORDER BY depth, users DESC, topic_id"""
 
-_ATTENTIONS = """SELECT attention AS name, users, topic_id AS topic, cluster_id AS cluster
+_ATTENTIONS = """SELECT attention AS name, users, topic_id AS topic, cluster_id AS cluster, gloss
 FROM shown_attentions ORDER BY number"""
 
 _CLUSTERS = """SELECT cluster_id AS id, named.name, size, frequency AS searches

@@ -79,7 +79,7 @@ class PlantedSearches:
     def searches(self, topics: Integers, rng: np.random.Generator) -> pl.DataFrame:
         """A search for each of these topics; some stray to a sibling, and a few to anywhere."""
         stray = rng.random(len(topics))
-        topics = np.where(stray < 0.14, self._sibling(topics, rng.random(len(topics))), topics)
+        topics = np.where(stray < 0.4, self._sibling(topics, rng.random(len(topics))), topics)
         topics = np.where(stray < 0.02, weighted(self.popularity, rng.random(len(topics))), topics)
         chosen = self.queries[_within(self.queries, topics, rng.random(len(topics)))]
         click_rate = np.where(chosen["named"], 0.9, np.where(self.unmet[topics], 0.08, 0.68))

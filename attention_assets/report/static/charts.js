@@ -48,26 +48,28 @@ function firstParts(name, letters) {
   return shortened(fitting.join(", "), 48);
 }
 
+const largestFirst = (one, other) => other.size - one.size;
+
 // Each tile has name, size, colour, hint and link, and may have a note and tiles inside it.
 function treemap(label, tiles) {
   const flat = [];
   const total = tiles.reduce((sum, tile) => sum + tile.size, 0);
-  for (const tile of tiles) {
+  for (const tile of tiles.toSorted(largestFirst)) {
     const parent = `${flat.length}`;
-    const inside = tile.inside ?? [];
-    const shown = inside.reduce((sum, inner) => sum + inner.size, 0);
-    flat.push({ ...tile, parent: "", isGroup: shown > 0, share: tile.size / total });
-    flat.push(...inside.map((inner) => ({ ...inner, parent, share: (inner.size / shown) * (tile.size / total) })));
+    const inside = tile.inside?.toSorted(largestFirst) ?? [];
+    const rest = tile.size - inside.reduce((sum, inner) => sum + inner.size, 0);
+    const more = inside.length && rest > 0 ? [{ ...tile, name: "…", note: "", hint: `the rest of ${tile.name}`, size: rest }] : [];
+    flat.push({ ...tile, parent: "", isGroup: inside.length > 0 }, ...[...inside, ...more].map((inner) => ({ ...inner, parent })));
   }
   return chart("div.map", label, (element) => {
-    const side = (tile) => Math.sqrt(tile.share * element.clientWidth * element.clientHeight * 0.85);
+    const side = (tile) => Math.sqrt((tile.size / total) * element.clientWidth * element.clientHeight * 0.85);
     plot(element, [{
       type: "treemap",
       ids: flat.map((_, at) => `${at}`),
       parents: flat.map((tile) => tile.parent),
-      values: flat.map((tile) => (tile.isGroup ? 0 : tile.share)),
+      values: flat.map((tile) => (tile.isGroup ? 0 : tile.size)),
       labels: flat.map((tile) => tileLabel(tile, side(tile))),
-      hovertext: flat.map((tile) => `<b>${plain(shortened(tile.name, 80))}</b><br>${plain(tile.hint)}`),
+      hovertext: flat.map((tile) => `<b>${plain(shortened(tile.name, 80))}</b><br>${plain(shortened(tile.hint, 80))}`),
       hoverinfo: "text",
       textinfo: "label",
       textposition: "middle center",
@@ -78,6 +80,7 @@ function treemap(label, tiles) {
         pad: { t: 24, l: 3, r: 3, b: 3 },
         cornerradius: 4,
       },
+      sort: false,
       tiling: { pad: 2 },
       pathbar: { visible: false },
     }]);

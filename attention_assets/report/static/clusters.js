@@ -24,14 +24,14 @@ function overallCrossing() {
     .map((groups) => new Set(groups).size);
   const ofTopics = root ? spread(leavesOf(root), (member) => member.cluster) : [];
   const ofClusters = spread([...clusters.values()], (member) => member.topic);
-  const several = (counts) => percent(counts.filter((count) => count > 1).length / counts.length);
+  const several = (counts) => `${number(counts.filter((count) => count > 1).length)} of ${number(counts.length)}`;
   return ofTopics.length && ofClusters.length && h("div.card.crossing", {},
     h("h2", {}, "Do topics cut across concepts?"),
     h("p.about", {}, "A topic holds what the same people look for. A WordNet cluster holds nouns of similar meaning. "
       + "Of those with two or more nouns in both groupings:"),
     figures([
-      ["of the finest topics span several clusters", several(ofTopics)],
-      ["of the clusters span several topics", several(ofClusters)],
+      ["finest topics span several clusters", several(ofTopics)],
+      ["clusters span several topics", several(ofClusters)],
     ]));
 }
 
@@ -60,7 +60,7 @@ function clusterLayout(line, tiles, caption, below, details) {
 
 function allClusters() {
   const all = [...clusters.values()];
-  const largest = all.slice(0, tileBudget() / 5);
+  const largest = all.slice(0, tileBudget() / 6);
   const total = largest.reduce((sum, cluster) => sum + cluster.reach, 0);
   const tiles = largest.map((cluster) => ({
     name: cluster.name.split(": ")[0],
@@ -94,6 +94,9 @@ function oneCluster(cluster, chosen) {
     h("p.about", {}, `WordNet cluster ${cluster.id}`),
     figures([["searches", number(cluster.searches)], ["senses", number(cluster.size)], ["topics", number(groups.length)]]),
     attentionCard(chosen),
-    section("Members", "users", chips(cluster.members, chosen, (member) => `${cluster.link}/${member.number}`)),
+    section("Members", "users", bars(cluster.members, {
+      label: (member) => [h("a", { href: `${cluster.link}/${member.number}` }, member.name), h("small.gloss", {}, member.gloss)],
+      size: (member) => member.users,
+    }, 14)),
   ]);
 }

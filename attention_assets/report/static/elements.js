@@ -57,9 +57,9 @@ function bars(items, describe, first = 8) {
   return growing(h("ul.bars", {}), items, row, first);
 }
 
-function chips(members, chosen, linkOf = (member) => member.link) {
+function chips(members, chosen) {
   const chip = (attention) => h("li", {},
-    h("a", { href: linkOf(attention), "aria-current": attention === chosen || undefined },
+    h("a", { href: attention.link, "aria-current": attention === chosen || undefined },
       attention.name, h("small", {}, number(attention.users))));
   const first = members.includes(chosen) ? [chosen, ...members.filter((member) => member !== chosen)] : members;
   return growing(h("ul.chips", {}), first, chip, 18);
@@ -71,6 +71,7 @@ function attentionCard(attention) {
     item ? linkTo({ ...item, link: `${item.link}/${attention.number}` }) : missing);
   return attention && h("div.callout", {},
     h("p", {}, h("strong", {}, attention.name), ` · ${counted(attention.users, "user")}`),
+    attention.gloss && h("p.gloss", {}, attention.gloss),
     place("Topic", attention.topic, "none"), place("Cluster", attention.cluster, "none: not a WordNet noun"));
 }
 

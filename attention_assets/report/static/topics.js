@@ -2,6 +2,7 @@
 
 const OUTER_TILES = 60;
 const INNER_TILES = 180;
+const LINKS = 6;
 
 const scale = (value) => mixed("#d9dbde", value < 0 ? "#2f7fd0" : "#e8500f", Math.min(1, Math.abs(value)));
 const COLOURINGS = {
@@ -61,16 +62,16 @@ function topicMap(topic, chosen) {
   const outer = parts(topic).slice(0, OUTER_TILES);
   if (!outer.length) return h("p.caption", {}, "Too few users share any attention of this topic to show it.");
   const total = outer.reduce((sum, part) => sum + tile(part).size, 0);
-  const room = (part) => Math.floor((tileBudget() * part.reach) / total);
+  const room = (part) => Math.round((tileBudget() * part.reach) / total);
   const tiles = outer.map((part) => ({
     ...tile(part), inside: part.children && room(part) > 1 ? parts(part).slice(0, room(part)).map(tile) : [],
   }));
   const cut = parts(topic).length > outer.length ? ` These are the largest ${outer.length} of ${number(parts(topic).length)}.` : "";
-  return [treemap(`Map of ${topic.name}`, tiles), h("p.caption", {}, `Area follows users. Click a tile to open it.${cut}${key}`)];
+  return [treemap(`Map of ${topic.name}`, tiles), h("p.caption", {}, `Area follows the members' users. Click a tile to open it.${cut}${key}`)];
 }
 
 // Fewer tiles in a narrow window, so that their labels stay readable.
-const tileBudget = () => Math.min(INNER_TILES, innerWidth / 10);
+const tileBudget = () => Math.min(INNER_TILES, innerWidth / 8);
 
 function topicSummary(topic) {
   const demand = demandOf(topic);
@@ -100,13 +101,14 @@ function topicDetails(topic) {
 
 function topicEvidence(topic) {
   const users = (row) => row.users;
+  const links = leavesOf(topic).flatMap((leaf) => tables.links.of(leaf)).sort((one, other) => other.users - one.users);
   const sections = [
     section("Neighbours", "share of outside links", bars(tables.neighbours.of(topic), {
       label: (row) => linkTo(topics.get(row.neighbour)),
       size: (row) => row.share,
       figure: (row) => percent(row.share),
     })),
-    section("Strongest links", "users with both", bars(tables.links.of(topic), {
+    section("Strongest links", "users with both", bars(links.slice(0, LINKS), {
       label: (row) => [attentions[row.source].name, h("span.plus", {}, " + "), attentions[row.target].name],
       size: users,
     })),
