@@ -10,7 +10,7 @@ from scipy import sparse
 from attention_assets.groups import matrices
 from attention_assets.groups.kmeans import find_centres, nearest
 from attention_assets.groups.naming import LISTED, distinct_names, telling_attentions
-from attention_assets.groups.vectors import pack, scale_rows, tf_idf, unit, unpack
+from attention_assets.groups.vectors import pack, scale_rows, tf_idf, unit, unit_rows, unpack
 from attention_assets.identity import stable_ids
 from attention_assets.step import Build
 from attention_assets.tables import groups as tables
@@ -59,11 +59,11 @@ def build_user_communities(build: Build) -> None:
 def build_site_categories(build: Build) -> None:
     vocabulary, sites = matrices.load_vocabulary(build), matrices.number_sites(build)
     own, around = matrices.site_attentions(build, CLICKS_PER_SITE)
-    rarity = vocabulary["rarity"].to_numpy()
 
+    # Not weighed by rarity, as a user's are: it is the common words that say what kind of site it is.
     def attentions(numbers: np.ndarray) -> sparse.csr_array:
-        host = tf_idf(matrices.host_words(sites["site"].gather(numbers), vocabulary), rarity)
-        return tf_idf(own.read(numbers), rarity) + tf_idf(around.read(numbers), rarity) + HOST_WEIGHT * host
+        host = unit_rows(matrices.host_words(sites["site"].gather(numbers), vocabulary))
+        return unit_rows(own.read(numbers)) + unit_rows(around.read(numbers)) + HOST_WEIGHT * host
 
     population = Population(
         kind="site",

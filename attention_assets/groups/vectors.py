@@ -10,14 +10,17 @@ CONTEXT_SMOOTHING = 0.75
 """Below 1, it keeps rare contexts from looking like strong evidence."""
 
 
-def embed(kinds_of_basket: list[sparse.csr_array], seed: int) -> np.ndarray:
-    """A unit vector for each column: the SVD of its associations, in which each kind of basket has an equal say."""
+def embed(kinds_of_basket: list[sparse.csr_array], say: np.ndarray, seed: int) -> np.ndarray:
+    """A unit vector for each column: the SVD of its associations.
+
+    Each kind of basket counts the same, and each column helps to choose the dimensions as much as its `say`.
+    """
     from sklearn.utils.extmath import randomized_svd
 
     evidence = unit_rows(sparse.hstack([unit_rows(associations(baskets)) for baskets in kinds_of_basket], format="csr"))
     # scikit-learn may only just have loaded its BLAS, after the pipeline set its own limit.
     with threadpool_limits(1):
-        directions, strengths, _ = randomized_svd(evidence, DIMENSIONS, n_iter=3, random_state=seed)
+        directions, strengths, _ = randomized_svd(scale_rows(evidence, say), DIMENSIONS, n_iter=3, random_state=seed)
     vectors = np.zeros((evidence.shape[0], DIMENSIONS), np.float32)
     known = np.diff(evidence.indptr) > 0
     vectors[known, : len(strengths)] = (directions * np.sqrt(strengths))[known]
