@@ -7,7 +7,7 @@ from typing import Any
 from attention_assets.pages.page import Source
 from attention_assets.wordnet.locate import nltk_wordnet
 
-MEASURES = ["path", "Wu-Palmer", "Leacock-Chodorow", "Resnik", "Lin"]
+MEASURES = ["path", "Wu-Palmer", "Resnik", "Lin"]
 EDGES_PER_LEVEL = 10
 
 
@@ -27,7 +27,7 @@ def measures_by_level(source: Source) -> list[tuple[float, ...]]:
     content = {"n": {synset.offset(): counts[synset.name()] for synset in reached} | {0: max(counts.values())}}
     found = defaultdict(list)
     for level, child, parent in pairs:
-        structural = child.path_similarity(parent), child.wup_similarity(parent), child.lch_similarity(parent)
+        structural = child.path_similarity(parent), child.wup_similarity(parent)
         informed = child.res_similarity(parent, content), _lin(child, parent, content)
         found[level].append((level, 1 / level, *structural, *informed))
     return list(zip(*(map(fmean, zip(*rows, strict=True)) for rows in found.values()), strict=True))
