@@ -11,6 +11,8 @@ from attention_assets.settings.network import Network
 from attention_assets.step import Build
 from attention_assets.tables.network import USER_ATTENTION_NETWORK
 
+BATCH_ROWS = 4_000_000
+
 
 def build_network(build: Build) -> None:
     if not build.value("SELECT count(*) FROM baskets"):
@@ -52,11 +54,21 @@ def _count(build: Build) -> None:
 
 
 def _read_baskets(build: Build) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    baskets = build.frame(
-        "SELECT count(*)::INTEGER, min(user_number) FROM baskets GROUP BY basket_id ORDER BY basket_id"
-    )
-    items = build.frame("SELECT attention_id FROM baskets ORDER BY basket_id").to_series()
-    return baskets.to_series(0).to_numpy(), baskets.to_series(1).to_numpy(), items.to_numpy()
+    """Sizes, users and items. In batches, since sorting all at once would take several times their memory."""
+    rows, baskets = build.db.execute("SELECT count(*), max(basket_id) + 1 FROM baskets").fetchall()[0]
+    step = -(-baskets * BATCH_ROWS // rows)
+    sizes, users, items, filled = [], [], np.empty(rows, np.int32), 0
+    for first in range(0, baskets, step):
+        batch = build.frame(
+            "FROM baskets WHERE basket_id >= $first AND basket_id < $end ORDER BY basket_id",
+            first=first,
+            end=first + step,
+        )
+        sizes.append(batch["basket_id"].rle().struct.field("len").to_numpy())
+        users.append(batch["user_number"].to_numpy()[np.cumsum(sizes[-1]) - 1])
+        items[filled : filled + batch.height] = batch["attention_id"].to_numpy()
+        filled += batch.height
+    return np.concatenate(sizes), np.concatenate(users), items
 
 
 def _keep_triangles(build: Build) -> None:

@@ -4,6 +4,7 @@ import math
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
+from attention_assets.network import edges
 from attention_assets.sample.generator import planted_topics
 from attention_assets_tests.folders import build, make_folder, real_data, rows
 from attention_assets_tests.network.graphs import profiles
@@ -19,7 +20,8 @@ def hierarchy_of(root, text, settings=""):
     return folder
 
 
-def test_the_published_weight(tmp_path):
+def test_the_published_weight(tmp_path, monkeypatch):
+    monkeypatch.setattr(edges, "BATCH_ROWS", 10)
     folder = hierarchy_of(tmp_path, profiles(*GROUPS), 'preset = "published"\n[attentions]\nmin_per_user = 2')
     edge = rows(folder, "SELECT source, target, users, weight FROM user_attention_network LIMIT 1")
     assert edge == [("a1", "a2", 4, pytest.approx(math.log2(1 + 4) * math.log2(12 / (4 + 4))))]
