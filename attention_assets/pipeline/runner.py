@@ -163,7 +163,7 @@ def _clear(db: duckdb.DuckDBPyConnection, step: Step, days: list[date]) -> None:
 def _purge_days_off_the_calendar(db: duckdb.DuckDBPyConnection) -> bool:
     """Returns whether there were any."""
     [(first, last)] = db.execute("SELECT min(log_date), max(log_date) FROM source_days").fetchall()
-    daily = [table.name for step in DAILY_STEPS for table in step.tables if not table.accumulates]
+    daily = [table.name for step in DAILY_STEPS for table in step.tables if "log_date" in table.column_names]
     span = [first or date.max, last or date.min]
     deleted = [
         db.execute(f"DELETE FROM {name} WHERE log_date NOT BETWEEN ? AND ?", span).fetchall()[0][0]

@@ -1,5 +1,6 @@
 """What the whole log says of each word or phrase: the scores of its senses, and what sort of word it is."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -64,7 +65,7 @@ class Beliefs:
         return self.traits[name].to_numpy()
 
 
-def weigh(log: Log, terms: Terms, spans: pl.DataFrame) -> Beliefs:
+def weigh(log: Log, terms: Terms, spans: pl.DataFrame, pool: Executor) -> Beliefs:
     term, count = spans["term"].to_numpy(), len(terms.forms)
     by_role = np.bincount(roles(log.tokens, spans) * np.int32(count) + term, minlength=len(ROLES) * count)
     by_role = by_role.reshape(len(ROLES), count)
@@ -72,10 +73,10 @@ def weigh(log: Log, terms: Terms, spans: pl.DataFrame) -> Beliefs:
     weight = occurrences[terms.term]
     placing = (by_role[:, terms.term] * role_scores(terms)).sum(axis=0) / (weight + ROLE_WEIGHT)
     scores = prior_scores(terms) + ROLE_WEIGHT * placing
-    fit, clue = fit_to_company(log, terms, spans, terms.shares(np.exp(scores)))
+    fit, clue = fit_to_company(log, terms, spans, terms.shares(np.exp(scores)), pool)
     # A word's forms pool their evidence, so that `review` and `reviews` end in one sense. Few queries count less.
-    pool = terms.senses.select(pl.struct("lemma_id", "synset").rank("dense")).to_series().to_numpy().astype(np.int64)
-    fit = (np.bincount(pool, fit * weight) / (np.bincount(pool, weight) + 1))[pool]
+    lemma = terms.senses.select(pl.struct("lemma_id", "synset").rank("dense")).to_series().to_numpy().astype(np.int64)
+    fit = (np.bincount(lemma, fit * weight) / (np.bincount(lemma, weight) + 1))[lemma]
     scores += FIT_WEIGHT * fit + compound_votes(terms, occurrences)
     return Beliefs(terms, scores, fit, clue, occurrences)
 

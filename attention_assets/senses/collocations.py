@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from attention_assets.senses.hashing import LONGEST_PHRASE, hash_runs, hash_texts
 from attention_assets.senses.scene import Scene, bounds
+from attention_assets.senses.spans import numbers_in
 from attention_assets.senses.stopwords import STOP_WORDS
 
 OPENERS = {"my", "you", "your", "the"}
@@ -19,12 +20,12 @@ LIFT = 10
 """How many times more often than by chance the words must meet."""
 
 
-def collocations(scene: Scene) -> np.ndarray:
-    """The keys of phrases that keep together and do not behave as ordinary noun phrases."""
+def collocations(scene: Scene) -> pl.DataFrame:
+    """The runs that keep together and do not behave as ordinary noun phrases."""
     tokens, levels = scene.tokens, _repeated(scene)
     found = [_towns(scene, levels)]
     for length, level in levels.items():
-        runs = level.unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
+        runs = phrases = level.unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
         first, users = runs["first"].to_numpy(), runs["users"].to_numpy()
         opening, closing = tokens.word[first], tokens.word[first + length - 1]
         left, right = scene.word_users[opening], scene.word_users[closing]
@@ -41,10 +42,10 @@ def collocations(scene: Scene) -> np.ndarray:
         if not kept.any():
             continue
         runs = scene.shapes(runs.filter(kept))
-        ordinary = (pl.col("users") < 3) | pl.col("topical") | pl.lit(_inflects(scene, runs, level))
+        ordinary = (pl.col("users") < 3) | pl.col("topical") | pl.lit(_inflects(scene, runs, phrases))
         runs = runs.filter(~pl.col("placed"), ~((pl.col("plain") | pl.col("plural")) & ordinary))
         found.append(scene.keys(runs))
-    return np.unique(np.concatenate(found))
+    return scene.find_phrases(np.concatenate(found))
 
 
 def run_together(scene: Scene) -> pl.DataFrame:
@@ -99,7 +100,7 @@ def _users_at(scene: Scene, levels: dict[int, pl.DataFrame], first: np.ndarray, 
     return levels[length]["users"].to_numpy()[np.searchsorted(levels[length]["first"].to_numpy(), first)]
 
 
-def _inflects(scene: Scene, runs: pl.DataFrame, level: pl.DataFrame) -> pl.Series:
+def _inflects(scene: Scene, runs: pl.DataFrame, phrases: pl.DataFrame) -> np.ndarray:
     """Whether each run is also searched with its last word in the other number, as names seldom are."""
     tokens, (first, length) = scene.tokens, bounds(runs)
     last = tokens.word[first + length - 1]
@@ -107,7 +108,5 @@ def _inflects(scene: Scene, runs: pl.DataFrame, level: pl.DataFrame) -> pl.Serie
     plural = scene.word_trait("plural")[last]
     other = hash_texts(lemmas.zip_with(pl.Series(plural), tokens.words.gather(last) + "s") + " ")
     wanted = hash_runs(tokens.spaced, tokens.word, first, length - 1) * other.shift + other.value
-    seen = level.unique("phrase")
-    keys = hash_runs(tokens.spaced, tokens.word, seen["first"].to_numpy(), np.full(seen.height, length.max(initial=0)))
-    users = pl.Series(wanted).replace_strict(keys, seen["users"], default=0, return_dtype=pl.Int32)
-    return 10 * users >= runs["users"]
+    row = numbers_in(pl.Series(hash_runs(tokens.spaced, tokens.word, *bounds(phrases))), pl.Series(wanted))
+    return 10 * np.append(phrases["users"].to_numpy(), 0)[row] >= runs["users"].to_numpy()

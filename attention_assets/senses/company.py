@@ -4,6 +4,8 @@ A word's company is the words searched in the same sessions, those that lead to 
 between the same neighbours. A sense fits if its signature is nearer that company than to the company of any word.
 """
 
+from concurrent.futures import Executor
+
 import numpy as np
 import polars as pl
 from numba import njit
@@ -20,14 +22,16 @@ FLOOR = 0.01
 """A likeness this small is noise."""
 
 
-def fit_to_company(log: Log, terms: Terms, spans: pl.DataFrame, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_to_company(
+    log: Log, terms: Terms, spans: pl.DataFrame, shares: np.ndarray, pool: Executor
+) -> tuple[np.ndarray, np.ndarray]:
     """For each row of `terms.senses`: its fit as a log ratio, 0 without evidence, and its best clue as a lemma or -1.
 
     `shares` is what is believed so far of each sense, which says what the words of a company mean.
     """
     signatures = load_signatures()
     synsets, lemmas = terms.senses["synset"].to_numpy(), signatures.shape[1]
-    company = _company(log, terms, spans, lemmas)
+    company = _company(log, terms, spans, lemmas, pool)
     meanings = Matrix((shares.astype(np.float32), (terms.lemma[terms.term], synsets)), (lemmas, signatures.shape[0]))
     widened = unit_rows(strongest(strongest(meanings, 3), KEPT // 2, signatures)) + 0.5 * sparse.eye_array(lemmas)
     likeness, clues, total = _likeness(
@@ -38,7 +42,7 @@ def fit_to_company(log: Log, terms: Terms, spans: pl.DataFrame, shares: np.ndarr
     return np.log((likeness + FLOOR) / (usual + FLOOR)) * has_company[terms.term], clues
 
 
-def _company(log: Log, terms: Terms, spans: pl.DataFrame, lemmas: int) -> Matrix:
+def _company(log: Log, terms: Terms, spans: pl.DataFrame, lemmas: int, pool: Executor) -> Matrix:
     """A row for each term, over lemmas."""
     queries, count = len(log.query_users), len(terms.lemma)
     sampled = np.bincount(log.sample["query"].to_numpy(), minlength=queries) > 0
@@ -59,18 +63,17 @@ def _company(log: Log, terms: Terms, spans: pl.DataFrame, lemmas: int) -> Matrix
         said_at = scale(
             Matrix(places_of.T @ lemmas_in), rows=1 / np.maximum(places_of.sum(axis=0), 1), columns=rarity**2
         )
-        return others(strongest(strongest(queries_of @ places_of, 2 * KEPT), KEPT, _trimmed(said_at)).sqrt())
+        return others(
+            strongest(strongest(queries_of @ places_of, 2 * KEPT), KEPT, strongest(said_at, KEPT // 2)).sqrt()
+        )
 
+    by_places = pool.map(by_way_of, ["session", "site"])
     pairs = np.flatnonzero((first[1:] == first[:-1] + length[:-1]) & (query[1:] == query[:-1]))
     follows = incidence(lemma[pairs], lemma[pairs + 1], (lemmas, lemmas))
     neighbours = Matrix(sparse.hstack([follows, follows.T]))
     neighbours = unit_rows(scale(neighbours, columns=np.log(lemmas / (1 + neighbours.sum(axis=0)))))
     alike = strongest(itself @ strongest(neighbours, 2 * KEPT), KEPT, strongest(Matrix(neighbours.T), KEPT))
-    return by_way_of("session") + by_way_of("site") + 0.5 * others(alike)
-
-
-def _trimmed(said_at: Matrix) -> Matrix:
-    return strongest(said_at, KEPT // 2)
+    return sum(by_places, start=0.5 * others(alike))
 
 
 @njit(cache=True, nogil=True)

@@ -23,9 +23,8 @@ def build_synset_map(build: Build) -> None:
     )
     # A cached query stays only while the day it was met on still has it, so nothing erased lives on here.
     build.db.execute(
-        """DELETE FROM tagged_queries t WHERE version != $version OR log_date NOT IN (SELECT log_date FROM source_days)
-            OR log_date IN (FROM build_days)
-                AND NOT EXISTS (FROM day_queries d WHERE d.log_date = t.log_date AND d.query = t.query)""",
+        """DELETE FROM tagged_queries t WHERE version != $version OR log_date IN (FROM build_days)
+            AND NOT EXISTS (FROM day_queries d WHERE d.log_date = t.log_date AND d.query = t.query)""",
         {"version": build.version},
     )
     build.db.execute(

@@ -1,5 +1,6 @@
 """Deciding, from the whole log, which words of each query are names and which sense the others have."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +37,7 @@ class Decided:
     notes: list[str]
 
 
-def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides: Overrides) -> Decided:
+def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides: Overrides, pool: Executor) -> Decided:
     """`own` is what the queries alone say, as `tag` gives it."""
     tokens = log.tokens
     terms, spans = find_spans(tokens, senses)
@@ -47,7 +48,7 @@ def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides:
     elif not senses.keep_unknown_words:
         spans = spans.filter(known[tokens.query[spans["first"].to_numpy()]])
     weighed = usable and (names.learn or senses.method == "context")
-    scene = Scene(log, weigh(log, terms, spans) if weighed else unweighed(terms), spans)
+    scene = Scene(log, weigh(log, terms, spans, pool) if weighed else unweighed(terms), spans)
 
     layout = Layout(len(tokens.word))
     declared = _Declared(scene, overrides)
@@ -60,7 +61,7 @@ def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides:
         layout.offer(alone, reason, scene.word_term[tokens.word[alone["first"].to_numpy()]])
     layout.offer(spans, Reason.USUAL_SENSE, spans["term"].to_numpy())
     if names.learn:
-        offer_learnt_names(layout, scene)
+        offer_learnt_names(layout, scene, pool)
     layout.offer(declared.runs.filter(pl.col("length") == 1), Reason.OVERRIDE)
     runs = layout.settle()
 

@@ -14,6 +14,7 @@ from attention_assets.senses.tokens import Tokens
 class Log:
     """Queries, users and sites are numbered in no fixed order, so nothing may depend on their numbers."""
 
+    queries: pl.Series
     tokens: Tokens
     searchers: pl.DataFrame
     """Each distinct user and query, sorted by user."""
@@ -21,7 +22,7 @@ class Log:
     """Each distinct query and site, with its users."""
     sites: pl.Series
     sample: pl.DataFrame
-    """The query, session and site of the searches of some users, or all. Here sessions and sites are in sorted order."""
+    """The query, session and site of some or all users' searches. Here sessions and sites are numbered in order."""
 
     @cached_property
     def query_users(self) -> np.ndarray:
@@ -45,3 +46,15 @@ def _distinct_users(
                 latest[item[at]] = user[row]
                 users[item[at]] += 1
     return users
+
+
+@njit(cache=True, nogil=True)
+def first_in_query(query: np.ndarray, item: np.ndarray) -> np.ndarray:
+    """Of rows sorted by query, those whose query has not had that item yet."""
+    found = np.ones(len(query), np.bool_)
+    for row in range(len(query)):
+        earlier = row - 1
+        while earlier >= 0 and query[earlier] == query[row]:
+            found[row] &= item[earlier] != item[row]
+            earlier -= 1
+    return found

@@ -1,5 +1,7 @@
 """Reading every query as names and WordNet terms, by all the evidence for names together."""
 
+from concurrent.futures import Executor
+
 import numpy as np
 import polars as pl
 
@@ -18,16 +20,19 @@ def single_tokens(marked: np.ndarray) -> pl.DataFrame:
     return pl.DataFrame({"first": first, "length": np.ones_like(first)})
 
 
-def offer_learnt_names(layout: Layout, scene: Scene) -> None:
+def offer_learnt_names(layout: Layout, scene: Scene, pool: Executor) -> None:
     """From the weakest evidence to the strongest."""
     layout.offer(single_tokens(scene.beliefs.trait("doubtful")[scene.term]), Reason.NO_SENSE_FITS)
     _offer_addresses(layout, scene)
-    layout.offer(run_together(scene), Reason.TYPED_AS_ONE_WORD)
-    for learn, reason in [(collocations, Reason.WORDS_KEEP_TOGETHER), (destinations, Reason.LEADS_TO_ONE_SITE)]:
-        runs = scene.find(learn(scene))
-        layout.offer(runs.filter(scene.whole_term(runs) < 0), reason)
-    layout.offer(people(scene), Reason.READS_AS_A_PERSON)
-    layout.offer(site_names(scene), Reason.SPELLS_ITS_SITE)
+    rules = {
+        Reason.TYPED_AS_ONE_WORD: run_together,
+        Reason.WORDS_KEEP_TOGETHER: collocations,
+        Reason.LEADS_TO_ONE_SITE: destinations,
+        Reason.READS_AS_A_PERSON: people,
+        Reason.SPELLS_ITS_SITE: site_names,
+    }
+    for reason, runs in zip(rules, pool.map(lambda rule: rule(scene), rules.values()), strict=True):
+        layout.offer(runs, reason)
 
 
 def _offer_addresses(layout: Layout, scene: Scene) -> None:

@@ -31,9 +31,11 @@ def read_log(build: Build) -> Log:
     )
     build.db.execute("DROP TABLE visits")
     searchers = build.frame("SELECT DISTINCT hash(user_id) AS user, number AS query FROM searches ORDER BY 1")
+    queries = build.frame("FROM queries").sort("number")["query"]
     sites = clicks["site"].unique()
     return Log(
-        tokens=tokenise(build.frame("FROM queries").sort("number")["query"]),
+        queries=queries,
+        tokens=tokenise(queries),
         searchers=searchers.with_columns(pl.col("user").rle_id().cast(pl.Int32)),
         clicks=clicks.with_columns(site=numbers_in(sites, clicks["site"])),
         sites=sites,

@@ -65,6 +65,11 @@ class Scene:
         first, length = bounds(runs)
         return runs.filter(~self.inside_phrase[first] & ~self.inside_phrase[first + length])
 
+    def find_phrases(self, keys: np.ndarray) -> pl.DataFrame:
+        """The same for keys that may repeat, leaving out what WordNet has as one word or phrase."""
+        runs = self.find(np.unique(keys))
+        return runs.filter(self.whole_term(runs) < 0)
+
     def whole_term(self, runs: pl.DataFrame) -> np.ndarray:
         """The term that each run, which cuts no phrase, is from end to end; or -1."""
         first, length = bounds(runs)

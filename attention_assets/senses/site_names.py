@@ -18,7 +18,7 @@ def site_names(scene: Scene) -> pl.DataFrame:
     spelt = _spells(*tokens.joined, tokens.word, tokens.room, tokens.starts, query, site_keys[site])
     keys, row = np.unique(site_keys[site[spelt]], return_inverse=True)
     runs = scene.find(keys)
-    first, length = bounds(runs)
+    first = runs["first"].to_numpy()
     clicks = np.bincount(query, users, minlength=len(log.query_users))[tokens.query[first]]
     key, term = runs["row"].to_numpy(), scene.whole_term(runs)
     hits = np.bincount(row, users[spelt], minlength=len(keys))
@@ -31,8 +31,8 @@ def site_names(scene: Scene) -> pl.DataFrame:
     return pl.concat(part.select("first", "length") for part in found)
 
 
-def destinations(scene: Scene) -> np.ndarray:
-    """The keys of whole queries whose searchers nearly all go to one site, as to a company's under another name."""
+def destinations(scene: Scene) -> pl.DataFrame:
+    """The runs that, as a whole query, take nearly everyone to one site: a company's, under another name."""
     tokens, users = scene.tokens, pl.col("users")
     clicks = scene.log.clicks.filter((scene.log.query_users >= 3)[scene.log.clicks["query"].to_numpy()])
     spread = clicks.group_by("query").agg(top=users.max(), clicks=users.sum())
@@ -46,7 +46,7 @@ def destinations(scene: Scene) -> np.ndarray:
     runs = runs.filter(words[edges].all(axis=0)).filter(
         ~pl.col("placed"), ~pl.col("plural"), ~(pl.col("plain") & pl.col("topical"))
     )
-    return np.unique(scene.keys(runs))
+    return scene.find_phrases(scene.keys(runs))
 
 
 def _phrases(scene: Scene, runs: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,8 @@
 """The step `query_keywords`: what the whole log decides, written as tables."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import polars as pl
 
 from attention_assets.senses.attention_text import KINDS
@@ -7,6 +10,7 @@ from attention_assets.senses.daily import register_synsets
 from attention_assets.senses.deciding import Decided, decide
 from attention_assets.senses.keywords import Keywords, list_keywords
 from attention_assets.senses.layout import Reason
+from attention_assets.senses.log import Log, first_in_query
 from attention_assets.senses.reading import read_log, read_own_senses
 from attention_assets.senses.rivals import rival_senses
 from attention_assets.senses.scene import bounds
@@ -14,6 +18,7 @@ from attention_assets.step import Build
 from attention_assets.tables.senses import KEYWORDS, LOG_USABILITY, NAMES, QUERY_KEYWORDS, SEARCH_KEYWORDS, WORD_SENSES
 from attention_assets.wordnet.lexicon import load_lexicon
 
+BYTES_PER_SPAN = 1_000
 _REASONS = pl.Series([reason.text for reason in Reason])
 
 
@@ -22,10 +27,11 @@ def build_query_keywords(build: Build) -> None:
     register_synsets(build)
     log = read_log(build)
     build.progress(f"weighing senses and names in {len(log.query_users):,} distinct queries")
-    decided = decide(log, read_own_senses(build), settings.senses, settings.names, build.overrides)
+    with ThreadPoolExecutor(build.threads) as pool:
+        decided = decide(log, read_own_senses(build), settings.senses, settings.names, build.overrides, pool)
     found, blocking_notes = list_keywords(decided, build.overrides, settings.min_users)
     build.notes += _why_few(build, decided, found) + decided.notes + blocking_notes
-    _write_spans(build, decided, found)
+    _write_spans(build, log, found)
     _write_keywords(build, found)
     build.insert(WORD_SENSES, rival_senses(decided, settings.senses.method, settings.min_users))
     usability = {"queries": len(log.query_users), "kept_queries": decided.understood, "usable": decided.usable}
@@ -47,26 +53,27 @@ def _why_few(build: Build, decided: Decided, found: Keywords) -> list[str]:
     ]
 
 
-def _write_spans(build: Build, decided: Decided, found: Keywords) -> None:
-    tokens, (first, length) = decided.scene.tokens, bounds(found.spans)
-    spans = found.spans.select("reason", "spelling").with_columns(
-        number=tokens.query[first], first_word=tokens.position[first], last_word=tokens.position[first + length - 1]
-    )
+def _write_spans(build: Build, log: Log, found: Keywords) -> None:
+    tokens, size = log.tokens, build.settings.compute.memory // BYTES_PER_SPAN
     synsets = found.keywords.select("keyword_id", synset=_synset_names("synset"))
     spellings = found.spellings.select("spelling", "keyword_id", "keyword").join(synsets, on="keyword_id")
-    build.db.register("spans", spans.to_arrow())
-    build.db.register("spellings", spellings.to_arrow())
-    build.insert(
-        QUERY_KEYWORDS,
-        """SELECT query, first_word, last_word, keyword, synset, $reasons[reason + 1] AS reason, keyword_id
-        FROM spans JOIN queries USING (number) JOIN spellings USING (spelling)""",
-        reasons=_REASONS.to_list(),
-    )
-    build.insert(
-        SEARCH_KEYWORDS,
-        """SELECT log_date, user_id, session_id, search_id, keyword_id FROM searches
-        JOIN (SELECT DISTINCT number, keyword_id FROM spans JOIN spellings USING (spelling)) USING (number)""",
-    )
+    row = np.zeros(spellings["spelling"].to_numpy().max(initial=0) + 1, np.int32)
+    row[spellings["spelling"].to_numpy()] = np.arange(spellings.height)
+    for spans in found.spans.iter_slices(size):
+        first, length = bounds(spans)
+        rows = spellings[row[spans["spelling"].to_numpy()]].drop("spelling")
+        rows = rows.with_columns(
+            query=log.queries.gather(tokens.query[first]),
+            first_word=tokens.position[first],
+            last_word=tokens.position[first + length - 1],
+            reason=_REASONS.gather(spans["reason"]),
+        )
+        build.insert(QUERY_KEYWORDS, rows)
+    query = tokens.query[found.spans["first"].to_numpy()]
+    keyword = spellings["keyword_id"].to_numpy()[row[found.spans["spelling"].to_numpy()]]
+    pairs = pl.DataFrame({"number": query, "keyword_id": keyword}).filter(first_in_query(query, keyword))
+    build.db.register("pairs", pairs.to_arrow())
+    build.insert(SEARCH_KEYWORDS, "SELECT * EXCLUDE (number) FROM searches JOIN pairs USING (number)")
 
 
 def _write_keywords(build: Build, found: Keywords) -> None:

@@ -3,8 +3,8 @@
 import sys
 
 from attention_assets.errors import UserError
-from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets.wordnet.cache import cache_folder
+from attention_assets.wordnet.lexicon import load_lexicon
 
 if __name__ == "__main__":
     try:

@@ -19,7 +19,7 @@ SYSTEM_FOLDERS = [Path("/usr/share/wordnet"), Path("/usr/share/wordnet-3.0/dict"
 DOWNLOAD_TIMEOUT_SECONDS = 20
 
 _PARTS = ["noun", "verb", "adj", "adv"]
-_FILES = [
+FILES = [
     "cntlist.rev",
     "index.sense",
     *(name for part in _PARTS for name in (f"data.{part}", f"index.{part}", f"{part}.exc")),
@@ -80,7 +80,7 @@ def _own_copy() -> Path:
     with cache_lock("wordnet"):
         if not (folder / "lexnames").exists():
             source = find_wordnet()
-            for name in _FILES:
+            for name in FILES:
                 with replacing(folder / name) as partial:
                     partial.write_bytes((source / name).read_bytes())
             lines = [f"{number:02d}\t{name}\t{part}\n" for number, (name, part) in enumerate(_LEXNAMES)]
@@ -102,7 +102,7 @@ def _installed() -> Traversable | None:
 
 
 def _is_wordnet(folder: Traversable) -> bool:
-    if not all((folder / name).is_file() for name in _FILES):
+    if not all((folder / name).is_file() for name in FILES):
         return False
     with (folder / "data.adj").open("rb") as file:
         return bool(re.search(rb"Word[Nn]et 3\.0 Copyright", file.read(4096)))
