@@ -81,7 +81,7 @@ def telling_attentions(build: Build, topics: pl.DataFrame, members: pl.DataFrame
     return (
         members_under(topics, members)
         .join(_usable(build), on="attention")
-        .with_columns(score=(pl.col("users") * centrality).round(3))
+        .with_columns(score=(pl.col("users") * pl.col("focus") * centrality).round(3))
         .sort("score", "attention", descending=[True, False])
         .with_columns(score=pl.col("score") / (1 + pl.int_range(pl.len()).over("topic_id", "leaf")))
         .sort("score", "attention", descending=[True, False])
@@ -91,7 +91,10 @@ def telling_attentions(build: Build, topics: pl.DataFrame, members: pl.DataFrame
 
 
 def _usable(build: Build) -> pl.DataFrame:
-    return build.frame("SELECT attention, users FROM attentions WHERE users >= $least", least=build.settings.min_users)
+    return build.frame(
+        "SELECT attention, users, least(coalesce(focus, 1), 1.5) AS focus FROM attentions WHERE users >= $least",
+        least=build.settings.min_users,
+    )
 
 
 def _kept_names(build: Build, under: pl.DataFrame) -> dict[int, str]:

@@ -1,10 +1,11 @@
 """The step that turns searches and supplied profiles into attentions and baskets."""
 
 from attention_assets.interests.baskets import fill_baskets
+from attention_assets.interests.context import judge_by_company
 from attention_assets.interests.filters import apply_filters
 from attention_assets.interests.weights import weigh_attentions
 from attention_assets.step import Build, Step
-from attention_assets.tables.attentions import ATTENTIONS, BASKETS, USER_ATTENTIONS
+from attention_assets.tables.attentions import ATTENTION_VECTORS, ATTENTIONS, BASKETS, USER_ATTENTIONS
 from attention_assets.tables.ingest import CLEANED_LOG, SUPPLIED_PROFILES
 from attention_assets.tables.senses import QUERY_KEYWORDS
 
@@ -12,17 +13,18 @@ from attention_assets.tables.senses import QUERY_KEYWORDS
 def build_attentions(build: Build) -> None:
     weigh_attentions(build)
     apply_filters(build)
+    judge_by_company(build)
     fill_baskets(build)
 
 
 STEPS = [
     Step(
         assets=[USER_ATTENTIONS],
-        companions=[ATTENTIONS, BASKETS],
+        companions=[ATTENTIONS, BASKETS, ATTENTION_VECTORS],
         build=build_attentions,
         group="network",
         needs=[QUERY_KEYWORDS, CLEANED_LOG, SUPPLIED_PROFILES],
-        settings=["attentions", "min_users", "profiles", "window"],
+        settings=["attentions", "min_users", "profiles", "seed", "window"],
         overrides=["blocked_keywords", "blocked_users"],
     )
 ]

@@ -12,6 +12,8 @@ from attention_assets.step import Build
 from attention_assets.tables.network import USER_ATTENTION_NETWORK
 
 BATCH_ROWS = 4_000_000
+LEAST_LIKENESS, LIKENESS_POWER = 0.1, 3
+"""An edge between two searched attentions is weakened by how unlike their company is, so that a pun joins nothing."""
 
 
 def build_network(build: Build) -> None:
@@ -24,12 +26,17 @@ def build_network(build: Build) -> None:
     build.insert(
         USER_ATTENTION_NETWORK,
         """
-        SELECT one.attention AS source, other.attention AS target, edge.users, edge.weight
+        SELECT one.attention AS source, other.attention AS target, edge.users,
+            edge.weight * pow(greatest(coalesce(list_dot_product(a.vector, b.vector), 1), $least), $power) AS weight
         FROM counted AS edge
+        LEFT JOIN attention_vectors AS a ON a.attention_id = edge.source
+        LEFT JOIN attention_vectors AS b ON b.attention_id = edge.target
         JOIN attentions AS one ON one.attention_id = edge.source
         JOIN attentions AS other ON other.attention_id = edge.target
         ORDER BY edge.source, edge.target
         """,
+        least=LEAST_LIKENESS,
+        power=LIKENESS_POWER,
     )
     if not build.value("SELECT count(*) FROM counted"):
         build.notes.append(f"The network is empty: {what_an_edge_needs(build.settings.network)}.")

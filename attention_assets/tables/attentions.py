@@ -19,6 +19,7 @@ ATTENTIONS = Table(
         Column("synset", "VARCHAR", "Its WordNet sense; NULL for a name or a supplied item"),
         USERS,
         SEARCHES,
+        Column("focus", "DOUBLE", "How far it keeps to one subject: 1 is usual, filler less. NULL if not judged"),
         Column("excluded", "VARCHAR", "The filter that keeps it out of the network, with its setting; else NULL"),
     ],
 )
@@ -30,4 +31,9 @@ BASKETS = Table(
         Column("basket_id", "BIGINT", "The basket, numbered from 0; a user's baskets are consecutive"),
         ATTENTION_ID,
     ],
+)
+ATTENTION_VECTORS = Table(
+    "attention_vectors",
+    "Where the words and sites around it place each searched attention of the network. Empty for a very small log.",
+    [ATTENTION_ID, Column("vector", "FLOAT[]", "Of length 1; the dot product of two is their likeness")],
 )

@@ -1,0 +1,86 @@
+"""Counting the company that each searched attention keeps: other attentions, and clicked sites."""
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+SAMPLED_USERS = 200
+"""About so many users speak for an attention. More would add cost and stray company, but little knowledge."""
+
+
+def count_company(
+    starts: np.ndarray, users: np.ndarray, items: np.ndarray, lots: np.ndarray, audience: np.ndarray, least: int
+) -> csr_array:
+    """For each attention and each other item, the users who had both in one group, if there are at least so many.
+
+    Group g is `items[starts[g]:starts[g + 1]]`, and a user's groups are consecutive. `users` gives each item's user.
+    Attentions are the items below `len(audience)`, which holds their numbers of users. `lots` has a number from 0 to 1
+    for each user; the lowest are sampled.
+
+    >>> users, items = np.array([0, 0, 0, 0, 1, 1], np.int32), np.array([0, 1, 0, 1, 0, 2], np.int32)
+    >>> count_company(np.array([0, 2, 4, 6]), users, items, np.zeros(2), np.array([2, 1]), least=1).toarray().tolist()
+    [[0.0, 1.0, 1.0], [1.0, 0.0, 0.0]]
+    """
+    width = max(int(items.max()) + 1, len(audience))
+    chances = SAMPLED_USERS / np.maximum(audience, 1)
+    row_starts, groups = _groups_of_attentions(starts, users, items, lots, chances)
+    counts = csr_array(_count(starts, users, items, row_starts, groups, width, least), shape=(len(audience), width))
+    counts.sort_indices()
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def _groups_of_attentions(
+    starts: np.ndarray, users: np.ndarray, items: np.ndarray, lots: np.ndarray, chances: np.ndarray
+) -> tuple:
+    sampled = np.zeros(len(items), np.bool_)
+    row_starts = np.zeros(len(chances) + 1, np.int64)
+    for at, item in enumerate(items):
+        if item < len(chances) and lots[users[at]] < chances[item]:
+            sampled[at] = True
+            row_starts[item + 1] += 1
+    row_starts = np.cumsum(row_starts)
+    free, groups = row_starts.copy(), np.empty(row_starts[-1], np.int32)
+    for group in range(len(starts) - 1):
+        for at in range(starts[group], starts[group + 1]):
+            if sampled[at]:
+                groups[free[items[at]]] = group
+                free[items[at]] += 1
+    return row_starts, groups
+
+
+@njit(cache=True, nogil=True)
+def _count(
+    starts: np.ndarray,
+    users: np.ndarray,
+    items: np.ndarray,
+    row_starts: np.ndarray,
+    groups: np.ndarray,
+    width: int,
+    least: int,
+) -> tuple:
+    counts, met, last_visit = np.zeros(width, np.float32), np.empty(width, np.int32), np.zeros(width, np.int64)
+    values, columns, ends = np.empty(width, np.float32), np.empty(width, np.int32), np.zeros(len(row_starts), np.int32)
+    kept = visit = 0
+    for row in range(len(row_starts) - 1):
+        seen, user, previous = 0, -1, -1
+        for group in groups[row_starts[row] : row_starts[row + 1]]:
+            if group == previous:
+                continue
+            visit += users[starts[group]] != user
+            user, previous = users[starts[group]], group
+            for other in items[starts[group] : starts[group + 1]]:
+                if last_visit[other] != visit and other != row:
+                    last_visit[other] = visit
+                    met[seen] = other
+                    seen += counts[other] == 0
+                    counts[other] += 1
+        if kept + seen > len(values):
+            values, columns = np.concatenate((values, values)), np.concatenate((columns, columns))
+        for other in met[:seen]:
+            if counts[other] >= least:
+                values[kept], columns[kept] = counts[other], other
+                kept += 1
+            counts[other] = 0
+        ends[row + 1] = kept
+    return values[:kept].copy(), columns[:kept].copy(), ends

@@ -1,0 +1,88 @@
+"""Vectors that place attentions by the company they keep, and what they tell about filler and loose ties."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+DIMENSIONS = 80
+LANDMARKS = 20_000
+"""The axes are learnt from so many attentions, over twice as many kinds of company. The rest are projected."""
+CLOSEST = 4
+"""An attention's tie is its mean likeness to so many of its closest companions."""
+_BATCH = 100_000
+
+
+def embed(company: csr_array, audience: np.ndarray, seed: int) -> np.ndarray:
+    """Unit vectors from the SVD of positive pointwise mutual information. Without company, a vector is 0."""
+    from sklearn.utils.extmath import randomized_svd
+
+    columns = _largest(company.sum(axis=0), 2 * LANDMARKS)
+    features = _unit_rows(_surprise(company[:, columns]))
+    rows = _largest(audience, LANDMARKS)
+    landmarks = csr_array(features[rows] * np.sqrt(audience[rows, None], dtype=np.float32))
+    _, values, axes = randomized_svd(landmarks, DIMENSIONS, n_oversamples=40, n_iter=5, random_state=seed)
+    vectors = _unit(features @ (axes.T / np.sqrt(np.maximum(values, 1e-3))))
+    known = vectors.any(axis=1, keepdims=True)
+    # What all attentions have in common says nothing about any.
+    return _unit((vectors - vectors.sum(axis=0) / max(known.sum(), 1)) * known).astype(np.float32)
+
+
+def focus(company: csr_array, vectors: np.ndarray, common: np.ndarray) -> np.ndarray:
+    """How far each attention keeps to one subject, where 1 is the median of the `common` ones. Without evidence, 1.
+
+    It is the mean of two signs: the attention is like the other words of its queries, and the sites to which it leads
+    are like each other. A word counts once, so that one set phrase cannot hide a mixed company.
+    """
+    words, sites = company[:, : len(vectors)].sign(), company[:, len(vectors) :]
+    by_words = _ratio(np.einsum("ij,ij->i", words @ vectors, vectors), words.sum(axis=1))
+    visits, pooled = sites.sum(axis=1), sites @ _unit(_surprise(sites).T @ vectors)
+    by_sites = _ratio(np.einsum("ij,ij->i", pooled, pooled) - visits, visits * (visits - 1))
+    signs = np.ma.masked_invalid([by_words, by_sites])
+    usual = np.ma.median(signs[:, common], axis=1, keepdims=True)
+    return (signs / np.ma.masked_less_equal(usual, 0)).mean(axis=0).filled(1).clip(0)
+
+
+def ties(companions: csr_array, vectors: np.ndarray) -> np.ndarray:
+    """Each attention's mean likeness to its closest companions. One that is missing counts 0.
+
+    >>> ties(csr_array(np.array([[0, 1, 1], [1, 0, 0], [1, 0, 0]])), np.array([[1, 0], [1, 0], [0, 1]])).tolist()
+    [0.25, 0.25, 0.0]
+    """
+    rows, columns = companions.nonzero()
+    alike = likeness(vectors, rows, columns)
+    order = np.lexsort((-alike, rows))
+    closest = order[np.arange(len(rows)) - np.searchsorted(rows, rows) < CLOSEST]
+    return np.bincount(rows[closest], alike[closest], len(vectors)) / CLOSEST
+
+
+def likeness(vectors: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """The cosine of each pair, or 0 where it is negative."""
+    cosines = np.empty(len(these), np.float32)
+    for first in range(0, len(these), _BATCH):
+        part = slice(first, first + _BATCH)
+        cosines[part] = np.einsum("ij,ij->i", vectors[these[part]], vectors[those[part]])
+    return np.maximum(cosines, 0)
+
+
+def _surprise(counts: csr_array) -> csr_array:
+    """Positive mutual information, times the logarithm of the count, since one user's pair is weak evidence."""
+    background = counts.sum(axis=0) ** 0.75
+    expected = np.repeat(counts.sum(axis=1), np.diff(counts.indptr)) * background[counts.indices] / background.sum()
+    weights = np.maximum(np.log(counts.data / expected), 0) * np.log1p(counts.data)
+    return csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
+
+
+def _ratio(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return sums / np.where(counts > 0, counts, np.nan)
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    return np.sort(np.argsort(-values, kind="stable")[:count])
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+
+def _unit_rows(matrix: csr_array) -> csr_array:
+    matrix.data /= np.repeat(np.maximum(np.sqrt(matrix.power(2).sum(axis=1)), 1e-9), np.diff(matrix.indptr))
+    return matrix
