@@ -8,6 +8,8 @@ LANDMARKS = 20_000
 """The axes are learnt from so many attentions, over twice as many kinds of company. The rest are projected."""
 CLOSEST = 4
 """An attention's tie is its mean likeness to so many of its closest companions."""
+CLEAR_SIGN = 0.35
+"""A sign of focus this strong is usual at least. In a very tidy log, a word of two subjects would else be filler."""
 _BATCH = 100_000
 
 
@@ -37,7 +39,7 @@ def focus(company: csr_array, vectors: np.ndarray, common: np.ndarray) -> np.nda
     visits, pooled = sites.sum(axis=1), sites @ _unit(_surprise(sites).T @ vectors)
     by_sites = _ratio(np.einsum("ij,ij->i", pooled, pooled) - visits, visits * (visits - 1))
     signs = np.ma.masked_invalid([by_words, by_sites])
-    usual = np.ma.median(signs[:, common], axis=1, keepdims=True)
+    usual = np.ma.median(signs[:, common], axis=1, keepdims=True).clip(max=CLEAR_SIGN)
     return (signs / np.ma.masked_less_equal(usual, 0)).mean(axis=0).filled(1).clip(0)
 
 

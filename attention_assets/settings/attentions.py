@@ -31,7 +31,7 @@ class Attentions(Section):
     """Learn from the words and sites around each searched attention. Off, the next three settings do nothing."""
     min_focus: float = Field(default=0.7, ge=0, le=1)
     """A common attention whose `focus` is lower is filler, and stays out. 1 is the usual focus; 0 keeps filler."""
-    min_tie: float = Field(default=0.6, ge=0, le=1)
+    min_tie: float = Field(default=0.5, ge=0, le=1)
     """An attention that is less like its closest companions is left unplaced. 0 keeps them all."""
     min_coverage: float = Field(default=0.82, ge=0, le=1)
     """`min_tie` is lowered as far as it takes for this share of searches to keep an attention."""
