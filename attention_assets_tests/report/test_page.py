@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from typer.testing import CliRunner
 
@@ -47,6 +49,15 @@ def test_holds_no_user_id_and_nothing_of_too_few_users(tmp_path):
     text = written(db, tmp_path, min_users=3).read_text(encoding="utf-8")
     assert ("zyzzyva" in text, "person-" in text, "canoe tea" in text) == (False, False, False)
     assert [row[2] for row in tables_of(tmp_path / "report.html")["topics"] if row[0] == 3] == ["canoe"]
+
+
+def test_the_policy_forbids_the_network_and_other_scripts(tmp_path):
+    text = written(small_warehouse(), tmp_path).read_text(encoding="utf-8")
+    policy = re.search(r'"Content-Security-Policy" content="(.*?)"', text)[1]
+    sources = {name: allowed for name, *allowed in map(str.split, policy.split(";"))}
+    assert sources.pop("default-src") == ["'none'"]
+    assert [source[:8] for source in sources.pop("script-src")] == ["'sha256-"] * 2
+    assert {source for allowed in sources.values() for source in allowed} == {"'none'", "data:", "'unsafe-inline'"}
 
 
 def test_the_command_writes_the_same_file_each_time(sample_folder, tmp_path):
