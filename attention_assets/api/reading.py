@@ -8,7 +8,6 @@ from typing import NamedTuple
 from attention_assets.api.results import Keyword
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Row
-from attention_assets.senses.stopwords import STOP_WORDS
 from attention_assets.settings.senses import Senses
 from attention_assets.text import normalise
 
@@ -61,15 +60,15 @@ def _read_unseen(reader: Reader, queries: list[str], settings: Senses) -> dict[s
         return {}
     words = {query: _words(query) for query in queries}
     known = readings_of(reader, sorted({*queries, *(run for each in words.values() for run in _runs(each))}))
+    known = _from_wordnet(reader, list(words.values()), settings) | known
     spans = {q: [Span(q, known[q])] if q in known else list(_spans(words[q], known)) for q in queries}
-    new_words = _from_wordnet(reader, [s.typed for each in spans.values() for s in each if not s.readings], settings)
     edges = _edges(reader, [row["attention"] for each in spans.values() for span in each for row in span.readings])
     found = defaultdict(list)
     for query, each in spans.items():
         for span in each:
             context = [row["attention"] for other in each if other is not span for row in other.readings]
-            if best := _likeliest(span.readings, context, edges) or new_words.get(span.typed):
-                found[query].append(Keyword(query, span.typed, best["attention"], best["synset"]))
+            best = _likeliest(span.readings, context, edges)
+            found[query].append(Keyword(query, span.typed, best["attention"], best["synset"]))
     return found
 
 
@@ -89,16 +88,16 @@ def _spans(words: list[str], known: dict[str, list[Row]]) -> Iterator[Span]:
     while first < len(words):
         phrases = (" ".join(words[first : first + length]) for length in range(LONGEST_PHRASE, 1, -1))
         typed = next((phrase for phrase in phrases if phrase in known), words[first])
-        if typed not in STOP_WORDS:
-            yield Span(typed, known.get(typed, []))
+        if typed in known:
+            yield Span(typed, known[typed])
         first += typed.count(" ") + 1
 
 
-def _likeliest(readings: list[Row], context: list[str], edges: set[tuple[str, str]]) -> Row | None:
+def _likeliest(readings: list[Row], context: list[str], edges: set[tuple[str, str]]) -> Row:
     def odds(reading: Row) -> int:
         return reading["users"] * NEIGHBOUR_ODDS ** sum((reading["attention"], other) in edges for other in context)
 
-    return max(readings, key=odds, default=None)
+    return max(readings, key=odds)
 
 
 def _edges(reader: Reader, attentions: list[str]) -> set[tuple[str, str]]:
@@ -110,20 +109,20 @@ def _edges(reader: Reader, attentions: list[str]) -> set[tuple[str, str]]:
     return {*pairs, *((target, source) for source, target in pairs)}
 
 
-def _from_wordnet(reader: Reader, words: list[str], settings: Senses) -> dict[str, Row]:
-    words = sorted({word for word in words if word.isalpha() and len(word) > 1})
-    if not words:
-        return {}
+def _from_wordnet(reader: Reader, queries: list[list[str]], settings: Senses) -> dict[str, list[Row]]:
+    """The sense of each word and phrase by what its query alone says, as a daily step would give it."""
     import polars as pl
 
     from attention_assets.senses.tagging import tag
     from attention_assets.wordnet.lexicon import load_lexicon
 
-    tagged = tag(pl.Series(words), settings).select("query", "synset").rows()
-    synsets = {words[number]: load_lexicon().names[synset] for number, synset in tagged}
+    tagged = tag(pl.Series([" ".join(words) for words in queries]), settings)
+    synsets = {
+        " ".join(queries[query][first : last + 1]): load_lexicon().names[synset]
+        for query, first, last, synset in tagged.select("query", "first_word", "last_word", "synset").rows()
+    }
     searched = reader.mapping(
-        """SELECT synset, first(attention ORDER BY users DESC, attention) FROM keywords
-        WHERE synset IN (SELECT unnest($synsets::TEXT[])) GROUP BY 1""",
+        "SELECT synset, attention FROM keywords WHERE synset IN (SELECT unnest($synsets::TEXT[]))",
         synsets=list(synsets.values()),
     )
-    return {word: {"attention": searched.get(synset), "synset": synset} for word, synset in synsets.items()}
+    return {typed: [{"attention": searched.get(each), "synset": each, "users": 0}] for typed, each in synsets.items()}

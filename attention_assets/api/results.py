@@ -89,6 +89,8 @@ class Meaning:
     """The probability for a user of whom nothing is known."""
     topic_id: int | None
     topic: str | None
+    example: str | None
+    """The commonest query in which it was meant so."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from attention_assets.explain.evidence import gather_searches
 from attention_assets.explain.reader import Reader
 
 SEARCHES_PER_KEYWORD = 20_000
+MODIFIER_WEIGHT = 0.5
+"""Verbs and adjectives say less than nouns and names of what a query is about."""
 COMMUNITY_PRIOR = 3
 """Everyone's clicks weigh as much as those of this many members of the user's community."""
 
@@ -14,7 +16,9 @@ def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -
     gather_searches(reader, attentions, SEARCHES_PER_KEYWORD)
     rows = reader.rows(
         """WITH rarity AS (
-            SELECT attention, ln(1 + (SELECT max(users) FROM keywords) / users) AS rarity FROM keywords
+            SELECT attention, ln(1 + (SELECT max(users) FROM keywords) / users)
+                * CASE WHEN kind IN ('name', 'noun') THEN 1 ELSE $modifier END AS rarity
+            FROM keywords
             WHERE attention IN (SELECT unnest($attentions::TEXT[]))),
         searches AS (
             SELECT user_id, site, sum(rarity) / (SELECT sum(rarity) FROM rarity) AS shared,
@@ -35,6 +39,7 @@ def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -
         FROM sites ORDER BY score DESC, site LIMIT $limit""",
         attentions=attentions,
         user=user,
+        modifier=MODIFIER_WEIGHT,
         prior=COMMUNITY_PRIOR,
         limit=limit,
     )

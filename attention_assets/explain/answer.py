@@ -49,7 +49,7 @@ def explain(
         matches = find(reader, text, "keyword")
     explanations = [_EXPLAINERS[match.kind](reader, overrides, match.id) for match in matches[:EXPLAINED_IN_FULL]]
     explanations = explanations or _first_missing(reader, overrides, folder, text, kind)
-    suggestions = [] if explanations else near(reader, text, kind, min_users or 1)
+    suggestions = _suggestions(reader, text, kind, min_users, matches, explanations)
     answer = Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions)
     return answer if min_users is None else _for_sharing(reader, answer, min_users)
 
@@ -63,6 +63,19 @@ def _first_missing(
         if is_asked and (found := explain_missing(reader, overrides, folder, text, each)):
             return [found]
     return []
+
+
+def _suggestions(
+    reader: Reader, text: str, kind: Kind | None, min_users: int | None, matches: list[Match], found: list[Explanation]
+) -> list[Match]:
+    """Beside a match, only keywords better known than it: a misspelling is often a keyword itself."""
+    if not found:
+        return near(reader, text, kind, min_users or 1)
+    users = found[0].users
+    # Words near a withheld one would spell it out.
+    if found[0].kind != "keyword" or users is None or users < (min_users or 0):
+        return []
+    return [match for match in near(reader, text, "keyword", users + 1) if match not in matches][:3]
 
 
 def _for_sharing(reader: Reader, answer: Answer, min_users: int) -> Answer:

@@ -64,4 +64,4 @@ class Answer:
     more_matches: list[Match]
     """Matches beyond the few that are explained in full."""
     suggestions: list[Match]
-    """If nothing matches, the things with a similar name."""
+    """Things with a similar name."""
