@@ -1,6 +1,6 @@
 """Does re-ranking by profile beat no personalisation, on clicks that the build has not seen?
 
-    python benchmarks/reranking.py [LOG]
+    python -m benchmarks.reranking [LOG]
 
 The log is the AOL file under ATTENTION_REAL_DATA unless one is named. Its last month is the test, built on all before
 it. The weights are chosen a month earlier, in the same way.
