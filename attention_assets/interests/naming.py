@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import polars as pl
 
+from attention_assets.ingest.notes import unmatched_notes
 from attention_assets.step import Build
 from attention_assets.text import normalise
 
@@ -98,8 +99,11 @@ def _usable(build: Build) -> pl.DataFrame:
 
 
 def _kept_names(build: Build, under: pl.DataFrame) -> dict[int, str]:
-    """Former names of topics that hardly changed, if their members still spell them; a correction's never is."""
-    before = build.frame("SELECT topic_id::BIGINT AS topic_id, parent_id, name FROM previous.louvain_hierarchy")
+    """Former names of topics that hardly changed, if their members still spell them and no correction gave them."""
+    before = build.frame(
+        """SELECT topic_id::BIGINT AS topic_id, parent_id, CASE WHEN renamed IS NOT true THEN name END AS name
+        FROM previous.louvain_hierarchy LEFT JOIN previous.topic_summaries USING (topic_id)"""
+    )
     was_under = members_under(before, build.frame("SELECT topic_id, attention FROM previous.topic_members"))
     steady = (
         pl.concat([frame.select("topic_id", "attention") for frame in (under, was_under)])
@@ -111,7 +115,7 @@ def _kept_names(build: Build, under: pl.DataFrame) -> dict[int, str]:
     )
     allowed = under.join(_usable(build), on="attention").group_by("topic_id").agg("attention")
     former = before.join(steady, on="topic_id").join(allowed, on="topic_id").select("topic_id", "name", "attention")
-    return {topic: name for topic, name, attentions in former.iter_rows() if _is_made_of(name, attentions)}
+    return {topic: name for topic, name, attentions in former.drop_nulls().iter_rows() if _is_made_of(name, attentions)}
 
 
 def _is_made_of(name: str, attentions: list[str]) -> bool:
@@ -126,10 +130,6 @@ def _chosen_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict
         normalise(attention): leaf for leaf, attention in members.sort("attention")["topic_id", "attention"].rows()
     }
     found |= {str(topic): topic for topic in topics}
-    chosen = {}
-    for position, (key, name) in enumerate(build.overrides.topic_names.items(), start=1):
-        if normalise(key) in found:
-            chosen[found[normalise(key)]] = name
-        else:
-            build.notes.append(f"overrides.toml: entry {position} of topic_names matches no topic or placed attention.")
-    return chosen
+    given = [(normalise(key), name) for key, name in build.overrides.topic_names.items()]
+    build.notes += unmatched_notes("topic_names", [key in found for key, _ in given], "the topics")
+    return {found[key]: name for key, name in given if key in found}

@@ -25,6 +25,6 @@ STEPS = [
         group="network",
         needs=[QUERY_KEYWORDS, CLEANED_LOG, SUPPLIED_PROFILES],
         settings=["attentions", "min_users", "profiles", "seed", "window"],
-        overrides=["blocked_keywords", "blocked_users"],
+        overrides=["blocked_keywords"],
     )
 ]

@@ -5,6 +5,7 @@ It leaves the temporary tables `numbered_users` and `weights`, from which the ba
 
 from datetime import date, timedelta
 
+from attention_assets.ingest.notes import unmatched_notes
 from attention_assets.step import Build
 from attention_assets.tables.attentions import ATTENTIONS, USER_ATTENTIONS
 from attention_assets.text import normalise, normalise_sql
@@ -17,6 +18,7 @@ _DECAY = "greatest(coalesce(pow(0.5, ($last_day - log_date) / $half_life::DOUBLE
 
 
 def weigh_attentions(build: Build) -> None:
+    _find_blocked(build)
     _read_supplied(build)
     _number(build)
     _score_searched(build)
@@ -41,6 +43,19 @@ def weigh_attentions(build: Build) -> None:
     )
 
 
+def _find_blocked(build: Build) -> None:
+    keywords = [normalise(keyword) for keyword in build.overrides.blocked_keywords]
+    build.db.execute(
+        f"""CREATE TEMP TABLE blocked AS SELECT attention, {normalise_sql("attention")} AS keyword
+        FROM (SELECT DISTINCT attention FROM supplied_profiles WHERE len($keywords::VARCHAR[]) > 0)
+        WHERE keyword IN (SELECT unnest($keywords::VARCHAR[]))""",
+        {"keywords": keywords},
+    )
+    if build.value("SELECT count(*) FROM supplied_profiles"):
+        found = set(build.frame("SELECT keyword FROM blocked").to_series())
+        build.notes += unmatched_notes("blocked_keywords", [keyword in found for keyword in keywords], "profiles/")
+
+
 def _read_supplied(build: Build) -> None:
     """Rows that repeat each other count once, and rows without a date are in every window."""
     window = build.settings.window
@@ -49,22 +64,16 @@ def _read_supplied(build: Build) -> None:
     span = min(timedelta(window.days - 1) if window.days else timedelta.max, last_day - date.min)
     build.db.execute(
         f"""CREATE TEMP TABLE supplied AS
-        WITH blocked AS (
-            SELECT attention FROM (SELECT DISTINCT attention FROM supplied_profiles)
-            WHERE {normalise_sql("attention")} IN (SELECT unnest($keywords::VARCHAR[]))
-        ), counted AS (
+        WITH counted AS (
             SELECT user_id, attention, log_date, max(coalesce(weight, 1)) AS weight
             FROM supplied_profiles ANTI JOIN blocked USING (attention)
             WHERE coalesce(log_date BETWEEN $first_day AND $last_day, true) AND coalesce(weight, 1) > 0
-                AND user_id NOT IN (SELECT trim(unnest($users::VARCHAR[])))
             GROUP BY ALL
         )
         -- Single precision hides the order in which the rows were added.
         SELECT user_id, attention, least(greatest(sum(weight * {_DECAY}), 1e-30), 1e30)::FLOAT AS score
         FROM counted GROUP BY ALL""",
         {
-            "keywords": [normalise(keyword) for keyword in build.overrides.blocked_keywords],
-            "users": build.overrides.blocked_users,
             "first_day": last_day - span,
             "last_day": last_day,
             "half_life": build.settings.profiles.half_life_days,

@@ -14,7 +14,9 @@ TOPIC_SUMMARIES = Table(
         Column("searches", "BIGINT", "Searches with an attention under it"),
         Column("kind", "VARCHAR", "What it gathers around: a `name`, a `concept` or a `site`; NULL for the root"),
         Column("focus", "VARCHAR", "That name, concept or site; NULL for the root"),
+        Column("renamed", "BOOLEAN", "Whether its name comes from overrides.toml"),
     ],
+    remembered=True,
 )
 TOPIC_ATTENTIONS = Table(
     "topic_attentions",

@@ -68,5 +68,6 @@ STEPS = [
             CLEANED_LOG,
         ],
         settings=["min_users"],
+        overrides=["topic_names"],
     ),
 ]

@@ -39,10 +39,11 @@ def fill_summaries(build: Build, tree: Tree) -> None:
     summaries = (
         build.frame(
             """SELECT topic_id, parent_id, site, coalesce(users, 0) AS site_users, coalesce(share, 0) AS share,
-                coalesce(searches, 0)::BIGINT AS searches
+                coalesce(searches, 0)::BIGINT AS searches, list_contains($chosen::VARCHAR[], name) AS renamed
             FROM louvain_hierarchy
             LEFT JOIN (FROM topic_sites WHERE rank = 1) USING (topic_id)
-            LEFT JOIN (SELECT topic_id, sum(searches) AS searches FROM topic_trends GROUP BY ALL) USING (topic_id)"""
+            LEFT JOIN (SELECT topic_id, sum(searches) AS searches FROM topic_trends GROUP BY ALL) USING (topic_id)""",
+            chosen=list(build.overrides.topic_names.values()),
         )
         .join(audiences.group_by("topic_id").agg(users=pl.sum("count")), on="topic_id")
         .join(_leaders(leaders), on="topic_id", how="left")
