@@ -21,8 +21,8 @@ class Graph(NamedTuple):
         >>> Graph.from_edges(3, np.array([0, 1]), np.array([1, 2]), np.array([2.0, 0.5])).degrees().tolist()
         [2.0, 2.5, 0.5]
         """
-        ends = [np.require(end, np.int32, ["C", "W"]) for end in (source, target)]
-        return cls(*_compress(size, *ends, np.require(weight, np.float32, ["C", "W"])))
+        source, target = (np.require(end, np.int32, ["C", "W"]) for end in (source, target))
+        return cls(*_compress(size, source, target, np.require(weight, np.float32, ["C", "W"])))
 
     @property
     def size(self) -> int:
@@ -154,7 +154,8 @@ def _in_triangle(starts: np.ndarray, targets: np.ndarray, ones: np.ndarray, othe
         if len(few) > len(many):
             few, many = many, few
         for neighbour in few:
-            if many[min(np.searchsorted(many, neighbour), len(many) - 1)] == neighbour:
+            at = np.searchsorted(many, neighbour)
+            if at < len(many) and many[at] == neighbour:
                 found[edge] = True
                 break
     return found

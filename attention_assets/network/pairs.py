@@ -75,7 +75,8 @@ def count_pairs(
 
 def count_block(block: Block) -> pl.DataFrame:
     index = _Index(*(np.load(block.folder / f"{name}.npy", mmap_mode="r") for name in _Index._fields))
-    edges = _count_rows(*index, *block[1:])
+    _, first, end, users, one_basket_each, strongest, min_shared, discount = block
+    edges = _count_rows(*index, first, end, users, one_basket_each, strongest, min_shared, discount)
     return pl.DataFrame(dict(zip(["source", "target", "users", "weight"], edges, strict=True)))
 
 

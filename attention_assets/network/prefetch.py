@@ -8,8 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, position: Any) -> Any:
+def _prefetch(_: Any, array: Any, position: Any) -> Any:
     """In a kernel, `prefetch(array, position)` starts to load that element. A position past the end is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -26,3 +25,6 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
         )
 
     return types.void(array, position), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

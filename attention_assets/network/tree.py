@@ -72,7 +72,9 @@ def top_levels(
 def _split(graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None) -> list[np.ndarray]:
     """The levels under a topic: from its previous children if it had any, or anew if it is large enough."""
     known = np.empty(0) if earlier is None else earlier[0][earlier[0] != NEW]
-    starts = [earlier[:1]] if earlier is not None and known.size and known.min() < known.max() else []
+    starts: list[np.ndarray | None] = (
+        [earlier[:1]] if earlier is not None and known.size and known.min() < known.max() else []
+    )
     if graph.size >= settings.split_size * (OVERGROWTH if known.size else 1):
         starts.append(None)
     # A large topic gets a few broad children, not dozens of narrow ones. Smooth in size, so that nothing flickers.
