@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from attention_assets.cli import build, diff, explain, forget, report, setup, use
+from attention_assets.cli import build, diff, evaluate, explain, forget, report, setup, use
 from attention_assets.errors import UserError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (setup.init, setup.demo, build.run, build.status, build.ui, forge
 app.command(rich_help_panel="Understand")(explain.explain)
 app.command(rich_help_panel="Understand")(report.report)
 app.command(rich_help_panel="Understand")(diff.diff)
+app.command(rich_help_panel="Understand")(evaluate.evaluate)
 for question in use.COMMANDS:
     app.command(rich_help_panel="Use")(question)
 app.add_typer(use.export, name="export", rich_help_panel="Use")

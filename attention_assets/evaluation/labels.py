@@ -1,0 +1,100 @@
+"""Agreement with labels that the user supplies."""
+
+import csv
+from collections.abc import Mapping
+from pathlib import Path
+
+import duckdb
+
+from attention_assets.errors import UserError
+from attention_assets.evaluation.measure import Measure
+from attention_assets.senses.evaluation import score_queries
+from attention_assets.text import site_of
+
+SITE_USERS = 3
+ATTENTION_USERS = 5
+_AMI = "Adjusted mutual information: 0 is chance, 1 is your labels exactly."
+
+
+def read_labels(path: Path, item: str) -> dict[str, str]:
+    """The first two columns of a CSV file, after its header. Rows with an empty label are passed over."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = [row for row in csv.reader(file) if row][1:]
+    except (UnicodeDecodeError, csv.Error):
+        raise UserError(f"{path} is not a UTF-8 CSV file.") from None
+    if not rows or min(map(len, rows)) < 2:
+        raise UserError(f"{path} needs a header and then rows of {item},label.")
+    return {name.strip(): label.strip() for name, label, *_ in rows if label.strip()}
+
+
+def agreement(labels: Mapping[str, str], groups: Mapping[str, object]) -> float:
+    """Over all labelled items. Those without a group count as one more group, so leaving them out gains nothing."""
+    from sklearn.metrics import adjusted_mutual_info_score
+
+    return float(adjusted_mutual_info_score(list(labels.values()), [repr(groups.get(item)) for item in labels]))
+
+
+def scorable_sites(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> dict[str, str]:
+    """A site may be labelled under its address."""
+    spelled = {site_of(site): label for site, label in labels.items()} | labels
+    sites = db.execute(
+        f"""SELECT site FROM window_log WHERE site IN (SELECT unnest(?::VARCHAR[]))
+        GROUP BY site HAVING count(DISTINCT user_id) >= {SITE_USERS} ORDER BY site""",
+        [list(spelled)],
+    )
+    return {site: spelled[site] for (site,) in sites.fetchall()}
+
+
+def scorable_attentions(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> dict[str, str]:
+    known = db.execute(f"SELECT attention FROM attentions WHERE users >= {ATTENTION_USERS} ORDER BY attention")
+    return {attention: labels[attention] for (attention,) in known.fetchall() if attention in labels}
+
+
+def category_agreement(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> float:
+    found = db.execute(
+        "SELECT site, category_id FROM site_categories WHERE site IN (SELECT unnest(?::VARCHAR[]))", [list(labels)]
+    )
+    return agreement(labels, dict(found.fetchall()))
+
+
+def agreement_by_depth(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> dict[int, float]:
+    """An attention whose leaf lies above a depth stays in that leaf."""
+    paths = db.execute(
+        """SELECT attention, list(ancestor_id ORDER BY depth)
+        FROM topic_members JOIN topic_paths USING (topic_id) JOIN louvain_hierarchy t ON t.topic_id = ancestor_id
+        GROUP BY attention"""
+    ).fetchall()
+    deepest = max((len(path) - 1 for _, path in paths), default=0)
+    return {
+        depth: agreement(labels, {attention: path[: depth + 1][-1] for attention, path in paths})
+        for depth in range(1, max(deepest, 1) + 1)
+    }
+
+
+def site_measure(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> Measure:
+    title = "Site categories against your labels (AMI)"
+    if len(set((scorable := scorable_sites(db, labels)).values())) < 2:
+        return Measure("sites", title, {}, f"It takes two different labels on sites with {SITE_USERS} users or more.")
+    reading = f"{_AMI} Over the {len(scorable):,} labelled sites with {SITE_USERS} users or more."
+    return Measure("sites", title, {"categories": category_agreement(db, scorable)}, reading)
+
+
+def attention_measure(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> Measure:
+    title, enough = "Topics against your labels (AMI)", f"attentions with {ATTENTION_USERS} users or more"
+    if len(set((scorable := scorable_attentions(db, labels)).values())) < 2:
+        return Measure("attentions", title, {}, f"It takes two different labels on {enough}.")
+    scores = agreement_by_depth(db, scorable)
+    figures = {"best depth": max(scores.values())} | {f"depth {depth}": score for depth, score in scores.items()}
+    return Measure("attentions", title, figures, f"{_AMI} Over the {len(scorable):,} labelled {enough}.")
+
+
+def sense_measure(db: duckdb.DuckDBPyConnection, labels: Path) -> Measure:
+    title = "Noun senses against your labels"
+    overall = {row["method"]: row for row in score_queries(db, labels).filter(length="all").iter_rows(named=True)}
+    if not (own := overall.pop("default", None)):
+        return Measure("senses", title, {}, "The file labels no word.")
+    figures = {"F1": own["f1"], "precision": own["precision"], "recall": own["recall"]}
+    figures |= {f"F1 of the {method}": row["f1"] for method, row in overall.items()}
+    reading = f"Over {own['words']:,} words; 1 is no error. A noun sense for a word that you gave none is an error."
+    return Measure("senses", title, {name: figure or 0.0 for name, figure in figures.items()}, reading)

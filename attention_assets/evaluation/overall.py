@@ -1,0 +1,35 @@
+"""Everything that `attention evaluate` measures, in the order it prints them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from attention_assets.evaluation.held_out import held_out_measures
+from attention_assets.evaluation.labels import attention_measure, read_labels, sense_measure, site_measure
+from attention_assets.evaluation.measure import Measure
+from attention_assets.evaluation.structure import modularity, wordnet_coverage
+from attention_assets.folder import DataFolder
+from attention_assets.pipeline.runner import Pipeline
+from attention_assets.warehouse.connection import open_published
+
+
+def evaluate_folder(
+    folder: DataFolder,
+    *,
+    held_days: int | None = None,
+    senses: Path | None = None,
+    sites: Path | None = None,
+    attentions: Path | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> list[Measure]:
+    """With `held_days` 0, nothing is rebuilt, and the measures that need it are left out."""
+    with open_published(folder) as db:
+        measures = [wordnet_coverage(db), modularity(db)]
+        if senses:
+            measures.append(sense_measure(db, senses))
+        if sites:
+            measures.append(site_measure(db, read_labels(sites, "site")))
+        if attentions:
+            measures.append(attention_measure(db, read_labels(attentions, "attention")))
+    if held_days == 0:
+        return measures
+    return [*held_out_measures(Pipeline(folder, progress=progress), held_days), *measures]
