@@ -43,6 +43,7 @@ def collocations(scene: Scene) -> pl.DataFrame:
             continue
         runs = scene.shapes(runs.filter(kept))
         ordinary = (pl.col("users") < 3) | pl.col("topical") | pl.lit(_inflects(scene, runs, phrases))
+        ordinary |= pl.col("plain") & pl.col("plural") & (pl.col("length") == 2)
         runs = runs.filter(~pl.col("placed"), ~((pl.col("plain") | pl.col("plural")) & ordinary))
         found.append(scene.keys(runs))
     return scene.find_phrases(np.concatenate(found))

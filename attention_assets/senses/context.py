@@ -8,7 +8,7 @@ from attention_assets.senses.spans import Terms
 
 PART_WEIGHTS = np.log([1, 0.1, 0.7, 0.25])
 """For noun, verb, adjective and adverb. SemCor is prose; queries are mostly noun phrases."""
-ROLE_WEIGHTS = np.log([[1, 0.25, 0.3, 0.5], [1, 0.7, 2, 1], [1, 15, 1, 2]])
+ROLE_WEIGHTS = np.log(np.array([[1, 0.25, 0.3, 0.5], [1, 0.7, 2, 1], [1, 15, 1, 2]]))
 """How much likelier than a noun each of those is to stand in each of the ROLES."""
 CLUE_WEIGHT = 30
 """A word of ordinary weight in a sense's signature makes that sense about four times as likely."""

@@ -1,10 +1,12 @@
 """Sparse matrices whose rows are bags of words."""
 
+from typing import TypeAlias
+
 import numpy as np
 from numba import njit
 from scipy import sparse
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Matrix:
