@@ -48,5 +48,5 @@ browser:
 .venv/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint requirements.lock uv
-	$(BIN)/uv pip install --quiet --python .venv --requirements requirements.lock --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirements requirements.lock --editable .
 	touch $@

@@ -14,6 +14,7 @@ from attention_assets.orchestration.partitions import range_tags
 from attention_assets.orchestration.refresh import JOB, days_to_refresh
 from attention_assets.pipeline.plan import digest
 from attention_assets.pipeline.runner import Pipeline
+from attention_assets.pipeline.steps import STEPS
 from attention_assets.settings import load_settings
 
 UI_VARIABLE = "ATTENTION_UI_URL"
@@ -44,8 +45,8 @@ def files_sensor(folder: DataFolder) -> dg.SensorDefinition:
     @dg.sensor(job_name=JOB, minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
     def changed_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Launches one run when logs, profiles, the knowledge base, settings or corrections change."""
-        single = (folder.knowledge_base, folder.settings, folder.overrides, folder.forgotten)
-        files = [*folder.log_files(), *folder.profile_files(), *(path for path in single if path.exists())]
+        read = {path for step in STEPS for path in step.files(folder)}
+        files = [path for path in {*read, folder.settings, folder.overrides} if path.exists()]
         state = digest({folder.name_of(path): file_stamp(path) for path in files})
         if state == context.cursor:
             return dg.SkipReason("No file has changed.")
