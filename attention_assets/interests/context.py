@@ -9,7 +9,7 @@ from attention_assets.interests.company import count_company
 from attention_assets.interests.filters import drop
 from attention_assets.interests.vectors import DIMENSIONS, embed, focus, ties
 from attention_assets.step import Build
-from attention_assets.tables.attentions import ATTENTION_VECTORS
+from attention_assets.tables.attentions import ATTENTION_CONTEXTS
 
 LEAST_ATTENTIONS = 3 * DIMENSIONS
 """With fewer, a log is too small to tell mixed company from the usual."""
@@ -81,7 +81,7 @@ def judge_by_company(build: Build) -> None:
     _drop(build, ids[loose], f"loosely tied to any subject (attentions.min_tie = {settings.min_tie})")
 
     kept = ~filler & ~loose & vectors.any(axis=1)
-    build.insert(ATTENTION_VECTORS, pl.DataFrame({"attention_id": ids[kept], "vector": vectors[kept]}))
+    build.insert(ATTENTION_CONTEXTS, pl.DataFrame({"attention_id": ids[kept], "vector": vectors[kept]}))
     build.db.register("focused", pl.DataFrame({"attention_id": ids, "value": focused.round(3)}).to_arrow())
     build.db.execute(
         "UPDATE attentions SET focus = value FROM focused WHERE focused.attention_id = attentions.attention_id"

@@ -5,7 +5,7 @@ from attention_assets.interests.context import judge_by_company
 from attention_assets.interests.filters import apply_filters
 from attention_assets.interests.weights import weigh_attentions
 from attention_assets.step import Build, Step
-from attention_assets.tables.attentions import ATTENTION_VECTORS, ATTENTIONS, BASKETS, USER_ATTENTIONS
+from attention_assets.tables.attentions import ATTENTION_CONTEXTS, ATTENTIONS, BASKETS, USER_ATTENTIONS
 from attention_assets.tables.ingest import CLEANED_LOG, SUPPLIED_PROFILES
 from attention_assets.tables.senses import QUERY_KEYWORDS
 
@@ -20,7 +20,7 @@ def build_attentions(build: Build) -> None:
 STEPS = [
     Step(
         assets=[USER_ATTENTIONS],
-        companions=[ATTENTIONS, BASKETS, ATTENTION_VECTORS],
+        companions=[ATTENTIONS, BASKETS, ATTENTION_CONTEXTS],
         build=build_attentions,
         group="network",
         needs=[QUERY_KEYWORDS, CLEANED_LOG, SUPPLIED_PROFILES],

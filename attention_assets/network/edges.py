@@ -29,8 +29,8 @@ def build_network(build: Build) -> None:
         SELECT one.attention AS source, other.attention AS target, edge.users,
             edge.weight * pow(greatest(coalesce(list_dot_product(a.vector, b.vector), 1), $least), $power) AS weight
         FROM counted AS edge
-        LEFT JOIN attention_vectors AS a ON a.attention_id = edge.source
-        LEFT JOIN attention_vectors AS b ON b.attention_id = edge.target
+        LEFT JOIN attention_contexts AS a ON a.attention_id = edge.source
+        LEFT JOIN attention_contexts AS b ON b.attention_id = edge.target
         JOIN attentions AS one ON one.attention_id = edge.source
         JOIN attentions AS other ON other.attention_id = edge.target
         ORDER BY edge.source, edge.target

@@ -32,8 +32,8 @@ BASKETS = Table(
         ATTENTION_ID,
     ],
 )
-ATTENTION_VECTORS = Table(
-    "attention_vectors",
+ATTENTION_CONTEXTS = Table(
+    "attention_contexts",
     "Where the words and sites around it place each searched attention of the network. Empty for a very small log.",
     [ATTENTION_ID, Column("vector", "FLOAT[]", "Of length 1; the dot product of two is their likeness")],
 )
