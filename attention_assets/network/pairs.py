@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 class _Index(NamedTuple):
     baskets: np.ndarray
-    """For each basket in turn its user, its size and its items, so that one jump in memory finds all three."""
+    """For each basket in turn its user, its size and its items, descending: one jump in memory finds all three."""
     starts: np.ndarray
     places: np.ndarray
     """`places[starts[i]:starts[i + 1]]` are where item i's baskets begin."""
@@ -93,16 +93,22 @@ def _invert(sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int) 
     read = 0
     for basket in range(len(users)):
         place = read + 2 * basket
-        baskets[place], baskets[place + 1] = users[basket], sizes[basket]
+        baskets[place], baskets[place + 1] = users[basket], 0
         for at in range(sizes[basket]):
             item = items[read + at]
             prefetch(places, free[items[min(read + at + 2 * _LOOK_AHEAD, len(items) - 1)]])
-            baskets[place + 2 + at], places[free[item]] = item, place
+            places[free[item]] = place
             free[item] += 1
             item_users[item] += last_user[item] != users[basket]
             last_user[item] = users[basket]
             work[item] += sizes[basket]
         read += sizes[basket]
+    for number in range(size - 1, -1, -1):
+        for entry in range(starts[number + 1] - 1, starts[number] - 1, -1):
+            prefetch(baskets, places[max(entry - 2 * _LOOK_AHEAD, 0)])
+            place = places[entry]
+            baskets[place + 2 + baskets[place + 1]] = number
+            baskets[place + 1] += 1
     return baskets, starts, places, item_users, work
 
 
@@ -141,18 +147,21 @@ def _count_rows(
             user = baskets[place]
             for at in range(np.uint64(place + 2), np.uint64(place + 2 + baskets[place + 1])):
                 other = baskets[at]
-                counted = other >= least
-                if not one_basket_each:
-                    counted &= last_visit[other] != visit
-                    last_visit[other] = visit
+                if other < least:
+                    break
                 met[count] = other
-                count += np.uint64(counted & (counts[other] == 0))
-                counts[other] += counted
-        row_start, weakest = kept, 0.0
+                count += np.uint64(counts[other] == 0)
+                if one_basket_each:
+                    counts[other] += 1
+                else:
+                    counts[other] += last_visit[other] != visit
+                    last_visit[other] = visit
+        row_start, weakest, needed = kept, 0.0, min_shared
+        best_rarity = np.log2(users / max(item_users[row], 1))
         for number in range(count):
             other = met[number]
             both, counts[other] = counts[other], 0
-            if both < min_shared:
+            if both < needed:
                 continue
             either = item_users[row] + item_users[other]
             value = evidence[both] if both < _TABULATED else np.log2(1 + both - discount)
@@ -169,6 +178,8 @@ def _count_rows(
                 target[slot], shared[slot], weight[slot] = other, both, value
             if strongest and kept - row_start == strongest:
                 weakest = weight[kept - 1]
+                while needed < _TABULATED and evidence[needed] * best_rarity < weakest:
+                    needed += 1
         for slot in range(row_start, kept):
             source[slot], target[slot] = min(row, target[slot]), max(row, target[slot])
     return source[:kept], target[:kept], shared[:kept], weight[:kept]
