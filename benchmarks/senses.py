@@ -34,7 +34,7 @@ def main() -> None:
         print("Algorithm 5.1: skipped, as ATTENTION_REAL_DATA is not set.")
         return
     queries = distinct_queries(Path(os.environ["ATTENTION_REAL_DATA"]))
-    sample = queries.sample(min(int(sys.argv[1]) if sys.argv[1:] else 20_000, len(queries)), seed=0)
+    sample = queries.sample(min(int(sys.argv[1]) if sys.argv[1:] else 5_000, len(queries)), seed=0)
     tag(pl.Series(["warm up"] * 2), TREE)
     start = time.process_time()
     found = tag(sample, TREE)

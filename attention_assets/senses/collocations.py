@@ -8,6 +8,7 @@ from attention_assets.senses.hashing import LONGEST_PHRASE, hash_runs, hash_text
 from attention_assets.senses.scene import Scene, bounds
 from attention_assets.senses.spans import numbers_in
 from attention_assets.senses.stopwords import STOP_WORDS
+from attention_assets.senses.tokens import ADDRESS_END
 
 OPENERS = {"my", "you", "your", "the"}
 """The function words that names open with. `to ny` is not `tony`."""
@@ -23,9 +24,13 @@ LIFT = 10
 def collocations(scene: Scene) -> pl.DataFrame:
     """The runs that keep together and do not behave as ordinary noun phrases."""
     tokens, levels = scene.tokens, _repeated(scene)
-    found = [_towns(scene, levels)]
+    found, addressed = [_towns(scene, levels)], tokens.before(tokens.among({ADDRESS_END}))
     for length, level in levels.items():
-        runs = phrases = level.unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
+        phrases = level.unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
+        # Any one occurrence can stand for a phrase, as long as the words around it do not change its reading.
+        start = level["first"].to_numpy()
+        clear = ~scene.inside_phrase[start] & ~scene.inside_phrase[start + length] & ~addressed[start + length - 1]
+        runs = level.filter(clear).unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
         first, users = runs["first"].to_numpy(), runs["users"].to_numpy()
         opening, closing = tokens.word[first], tokens.word[first + length - 1]
         left, right = scene.word_users[opening], scene.word_users[closing]
@@ -33,7 +38,9 @@ def collocations(scene: Scene) -> pl.DataFrame:
         if length > 2:
             # A title may open and close with everyday words, as long as the rest of it foretells them.
             rest = (_users_at(scene, levels, start, length - 1) for start in (first, first + 1))
-            kept |= (users >= 3) & (users >= FORETOLD * np.maximum(*rest))
+            unusual = ~(tokens.is_content & scene.word_trait("common"))
+            title = unusual[tokens.word[first[:, None] + np.arange(length)]].any(axis=1)
+            kept |= title & (users >= 3) & (users >= FORETOLD * np.maximum(*rest))
         kept &= tokens.is_content[opening] & tokens.is_content[closing] & ~scene.word_trait("verb")[opening]
         kept &= users * float(scene.log.searchers.height) >= LIFT * left.astype(float) * right
         for cut in range(1, length):
@@ -64,11 +71,12 @@ def run_together(scene: Scene) -> pl.DataFrame:
 
 def _towns(scene: Scene, levels: dict[int, pl.DataFrame]) -> np.ndarray:
     """Two words that one state keeps following are a town, however free each of them is."""
-    tokens, runs = scene.tokens, levels[3].unique("phrase").with_columns(length=pl.lit(2, pl.Int32))
+    tokens, state = scene.tokens, levels[3]["first"].to_numpy() + 2
+    runs = levels[3].filter(scene.beliefs.trait("state")[scene.term[state]] & ~scene.inside_phrase[state])
+    runs = runs.with_columns(length=pl.lit(2, pl.Int32))
     first, users = runs["first"].to_numpy(), runs["users"].to_numpy()
     open_word = tokens.is_content & ~scene.word_trait("state")
-    kept = scene.beliefs.trait("state")[scene.term[first + 2]] & ~scene.inside_phrase[first + 2]
-    kept &= (
+    kept = (
         open_word[tokens.word[first]]
         & open_word[tokens.word[first + 1]]
         & ~scene.beliefs.trait("place")[scene.term[first + 1]]

@@ -60,8 +60,9 @@ def base_forms(words: pl.Series) -> pl.DataFrame:
         for part, rules in SUFFIXES.items()
         for ending, replacement in (rule.split(":") for rule in rules.split())
     ]
-    irregular = _irregular().lazy().join(forms, on="form", how="semi")
-    return pl.concat([irregular, pl.concat(regular).join(irregular, on=["form", "part"], how="anti")]).collect()
+    irregular = _irregular().lazy().join(forms, on="form", how="semi", maintain_order="left")
+    by_rule = pl.concat(regular).join(irregular, on=["form", "part"], how="anti", maintain_order="left")
+    return pl.concat([irregular, by_rule]).collect()
 
 
 def candidates(words: pl.Series) -> pl.DataFrame:

@@ -34,8 +34,11 @@ def site_names(scene: Scene) -> pl.DataFrame:
 def destinations(scene: Scene) -> pl.DataFrame:
     """The runs that, as a whole query, take nearly everyone to one site: a company's, under another name."""
     tokens, users = scene.tokens, pl.col("users")
-    clicks = scene.log.clicks.filter((scene.log.query_users >= 3)[scene.log.clicks["query"].to_numpy()])
-    spread = clicks.group_by("query").agg(top=users.max(), clicks=users.sum())
+    query, site, clicked = (scene.log.clicks[name].to_numpy() for name in ("query", "site", "users"))
+    # A shop or an encyclopedia is where all sorts of queries lead. A site's name brings a good part of its visits.
+    clicks = scene.log.clicks.with_columns(own=clicked >= 0.2 * np.bincount(site, clicked)[site])
+    clicks = clicks.filter((scene.log.query_users >= 3)[query])
+    spread = clicks.group_by("query").agg(top=(users * pl.col("own")).max(), clicks=users.sum())
     query = spread.filter(pl.col("top") >= 3, pl.col("top") >= 0.6 * (pl.col("clicks") + 1))["query"].to_numpy()
     runs = pl.DataFrame({"first": tokens.starts[query], "length": tokens.starts[query + 1] - tokens.starts[query]})
     runs = scene.shapes(runs.filter(pl.col("length").is_between(2, 3)))

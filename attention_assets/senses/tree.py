@@ -12,13 +12,16 @@ _NO_PATH = 10**6
 
 def tree_senses(query_starts: np.ndarray, first: np.ndarray, end: np.ndarray, synsets: np.ndarray) -> np.ndarray:
     """Keyword k may mean `synsets[first[k] : end[k]]`; returns the index chosen for each. Queries are runs of them."""
-    node, indptr, indices, component = _graph()
-    return _choose(query_starts, first, end, node[synsets], indptr, indices, component)
+    node, *graph = _graph()
+    return _choose(query_starts, first, end, node[synsets], *graph)
 
 
 @cache
 def _graph() -> tuple[np.ndarray, ...]:
-    """WordNet's relations, renumbered so that neighbours lie close in memory."""
+    """WordNet's relations, renumbered so that neighbours lie close in memory.
+
+    No path runs through a synset with one neighbour, so edges to those are cut, and that neighbour is its `anchor`.
+    """
     from scipy.sparse import csgraph, csr_array
 
     indptr, indices = load_lexicon().relations
@@ -26,12 +29,14 @@ def _graph() -> tuple[np.ndarray, ...]:
     order = csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True)
     graph = graph[order][:, order]
     _, component = csgraph.connected_components(graph, directed=False)
-    return (
-        np.argsort(order).astype(np.int32),
-        graph.indptr.astype(np.uint32),
-        graph.indices.astype(np.uint32),
-        component,
-    )
+    degree, anchor = np.diff(graph.indptr), np.arange(len(order), dtype=np.int32)
+    leaves = np.flatnonzero(degree == 1)
+    leaves = leaves[degree[graph.indices[graph.indptr[leaves]]] > 1]
+    anchor[leaves] = graph.indices[graph.indptr[leaves]]
+    graph.data[np.isin(graph.indices, leaves)] = 0
+    graph.eliminate_zeros()
+    edges = graph.indptr.astype(np.uint32), graph.indices.astype(np.uint32)
+    return np.argsort(order).astype(np.int32), *edges, component, anchor
 
 
 @njit(cache=True, nogil=True)
@@ -43,9 +48,10 @@ def _choose(
     indptr: np.ndarray,
     indices: np.ndarray,
     component: np.ndarray,
+    anchor: np.ndarray,
 ) -> np.ndarray:
     chosen = first.copy()
-    search = (indptr, indices, np.zeros(len(component), np.uint8), np.empty((2, len(component) + 1), np.uint32))
+    search = (indptr, indices, anchor, np.zeros(len(anchor), np.uint8), np.empty((2, len(anchor) + 1), np.uint32))
     known = np.full(1 << 20, -1, np.int64)
     done = np.zeros(len(first), np.bool_)
     members = np.empty(len(first), np.int64)
@@ -122,11 +128,15 @@ def _distance(source: int, target: int, search: tuple) -> int:
     """Breadth first from both ends of one component, always growing the smaller front."""
     if source == target:
         return 0
-    indptr, indices, side_of, queues = search
+    indptr, indices, anchor, side_of, queues = search
+    distance = int(anchor[source] != source) + int(anchor[target] != target)
+    source, target = anchor[source], anchor[target]
+    if source == target:
+        return distance
     near, far, mine, theirs = queues[0], queues[1], 1, 2
     near[0], far[0], side_of[source], side_of[target] = source, target, mine, theirs
     near_start, near_end, far_start, far_end = 0, 1, 0, 1
-    distance, met = 0, 0
+    met = 0
     while not met:
         if near_end - near_start > far_end - far_start:
             near, far, mine, theirs = far, near, theirs, mine

@@ -2,8 +2,8 @@
 
 from attention_assets_tests.folders import build, make_folder, rows
 
-EVERYDAY = """violin lessons, garden hose, tomato soup, hiking boots, piano music, kitchen sink, puppy food, home office,
-home loans, american history, american flag, blue paint, cross stitch, prom hairstyles, summer dresses,
+EVERYDAY = """violin lessons, garden hose, tomato soup, hiking boots, piano music, kitchen sink, puppy food,
+home office, home loans, american history, american flag, blue paint, cross stitch, prom hairstyles, summer dresses,
 prom dress, space telescope, violin strings, chicken soup, leather boots"""
 
 

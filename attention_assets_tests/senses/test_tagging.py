@@ -57,6 +57,11 @@ def test_published_forms_are_stems_only_if_all_are_words():
     assert synsets("wedding vaccine", PUBLISHED)[0] == "wedding.n.01"
 
 
+def test_published_lemmas_follow_the_order_of_wordnets_rules():
+    first = Senses(method="first", word_forms="stems")
+    assert synsets("vaccine crosses cookies", first) == ["vaccine.n.01", "crosse.n.01", "cookie.n.01"]
+
+
 def test_published_drops_a_query_with_half_its_words_unknown():
     assert synsets("zzyx violin", PUBLISHED) == []
     assert synsets("zzyx violin") == ["violin.n.01"]
