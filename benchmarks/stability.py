@@ -51,7 +51,7 @@ def main() -> None:
         else:
             write_sample(folder.logs, rows=250_000, days=92)
         Pipeline(folder).build(STEP_OF["source_files"])
-        last_day = Pipeline(folder).plan().days[-1]
+        last_day = folder.calendar().last
         print(
             f"{'AOL file' if real else 'Generated log'}\n{'':12}{'start':10}{'same leaf':>10}{'of cold modularity':>20}"
         )
