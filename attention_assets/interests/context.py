@@ -17,7 +17,7 @@ COMMON_AUDIENCE = 20
 """The company of fewer users is too little to call an attention filler."""
 STANDS_ALONE = 1 / 3
 """What is a whole search in this share of its searches is no filler."""
-USUAL_SEARCHES, SEARCHES_BONUS, FOCUS_BONUS = 40, 0.15, 0.3
+USUAL_SEARCHES, SEARCHES_BONUS, FOCUS_BONUS = 40, 0.2, 0.3
 """A tie counts for more the more its attention is searched, and the better it keeps to its subject."""
 
 

@@ -12,7 +12,7 @@ from attention_assets.step import Build
 from attention_assets.tables.network import USER_ATTENTION_NETWORK
 
 BATCH_ROWS = 4_000_000
-LEAST_LIKENESS, LIKENESS_POWER = 0.1, 3
+LEAST_LIKENESS, LIKENESS_POWER = 0.1, 5
 """An edge between two searched attentions is weakened by how unlike their company is, so that a pun joins nothing."""
 
 

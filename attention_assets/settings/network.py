@@ -35,7 +35,7 @@ class Hierarchy(Section):
     """Louvain's resolution. Higher gives each topic more and smaller children."""
     every_level: bool = False
     """Keep each level of Louvain's dendrogram as topics. Otherwise keep the coarsest, and split its topics again."""
-    split_size: int = Field(default=12, ge=3)
+    split_size: int = Field(default=16, ge=3)
     """A topic of so many attentions or more is split again."""
     min_size: int = Field(default=3, ge=1)
     """A smaller community joins the sibling that it fits best (not with `every_level`), or is left unplaced."""
