@@ -11,7 +11,7 @@ USER_ATTENTION_NETWORK = Table(
         Column("source", "VARCHAR", "The attention that sorts first"),
         Column("target", "VARCHAR", "The other attention"),
         Column("users", "INTEGER", "Distinct users who have both"),
-        Column("weight", "DOUBLE", "That count, discounted for how popular each is"),
+        Column("weight", "DOUBLE", "That count, discounted for how popular each is and how unlike their company"),
     ],
 )
 LOUVAIN_HIERARCHY = Table(

@@ -44,7 +44,7 @@ def test_the_published_form_keeps_every_level():
 def test_a_split_that_leaves_over_four_fifths_together_is_discarded(large, is_split):
     reference = cliques(large, 3, 120)
     reference.add_edge(0, large)
-    paths = grow(graph_of(reference), Hierarchy(), 0)
+    paths = grow(graph_of(reference), Hierarchy(split_size=12), 0)
     assert paths[1][0] == paths[1][large]
     assert (paths[-1][0] != paths[-1][large]) == is_split
 
