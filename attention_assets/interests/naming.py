@@ -82,7 +82,7 @@ def telling_attentions(build: Build, topics: pl.DataFrame, members: pl.DataFrame
     return (
         members_under(topics, members)
         .join(_usable(build), on="attention")
-        .with_columns(score=(pl.col("users") * pl.col("focus") * centrality).round(3))
+        .with_columns(score=(pl.col("users") * pl.col("aptness") * centrality).round(3))
         .sort("score", "attention", descending=[True, False])
         .with_columns(score=pl.col("score") / (1 + pl.int_range(pl.len()).over("topic_id", "leaf")))
         .sort("score", "attention", descending=[True, False])
@@ -92,8 +92,11 @@ def telling_attentions(build: Build, topics: pl.DataFrame, members: pl.DataFrame
 
 
 def _usable(build: Build) -> pl.DataFrame:
+    """The attentions that may be shown, and how apt each is in a name: verbs and adjectives seldom name a subject."""
     return build.frame(
-        "SELECT attention, users, least(coalesce(focus, 1), 1.5) AS focus FROM attentions WHERE users >= $least",
+        """SELECT attention, users,
+            least(coalesce(focus, 1), 1.5) * CASE WHEN synset NOT LIKE '%.n.%' THEN 0.3 ELSE 1 END AS aptness
+        FROM attentions WHERE users >= $least""",
         least=build.settings.min_users,
     )
 

@@ -20,9 +20,9 @@ def named(overrides=None, before=None, renamed=False, leaves=LEAVES, users=USERS
         CREATE TABLE previous.louvain_hierarchy (topic_id INTEGER, parent_id INTEGER, name VARCHAR);
         CREATE TABLE previous.topic_members (topic_id INTEGER, attention VARCHAR);
         CREATE TABLE previous.topic_summaries (topic_id INTEGER, renamed BOOLEAN);
-        CREATE TABLE attentions (attention VARCHAR, users INTEGER, focus DOUBLE)"""
+        CREATE TABLE attentions (attention VARCHAR, users INTEGER, focus DOUBLE, synset VARCHAR)"""
     )
-    db.executemany("INSERT INTO attentions VALUES (?, ?, NULL)", list(users.items()))
+    db.executemany("INSERT INTO attentions VALUES (?, ?, NULL, NULL)", list(users.items()))
     if before:
         db.execute("INSERT INTO previous.louvain_hierarchy VALUES (1, 0, ?)", [before])
         db.execute("INSERT INTO previous.topic_summaries VALUES (1, ?)", [renamed])
