@@ -39,7 +39,7 @@ def build_mappings(build: Build) -> None:
         return
     vocabulary, ids = matrices.load_vocabulary(build), matrices.number_users(build)["user_id"]
     rarity, all_sites = vocabulary["rarity"].to_numpy(), np.arange(len(sites))
-    own, _ = matrices.site_attentions(build, CLICKS_PER_SITE)
+    own, _ = matrices.site_attentions(build, CLICKS_PER_SITE, reach="search_id")
     site_attentions = recommender.strongest(tf_idf(own.read(all_sites), rarity), ATTENTIONS_PER_SITE)
     counts, visits = matrices.user_attentions(build), matrices.user_visits(build)
     if settings.method == "clicks":

@@ -121,15 +121,15 @@ def user_visits(build: Build) -> Matrix:
     )
 
 
-def site_attentions(build: Build, clicks_per_site: int) -> tuple[Matrix, Matrix]:
-    """The attentions of the searches that led to each site, and those of the whole sessions around them.
+def site_attentions(build: Build, clicks_per_site: int, reach: str = "session_id") -> tuple[Matrix, Matrix]:
+    """The attentions of the searches that led to each site, and those of all searches with the same `reach`.
 
     A busy site is judged by a sample of its clicks, and a user who keeps coming back does not count for many.
     """
     build.db.execute(
         f"""CREATE TEMP TABLE site_cells AS
         WITH sampled AS (
-            SELECT number, session_id, search_id AS clicked_search,
+            SELECT number, {reach}, search_id AS clicked_search,
                 ({_RECENCY} / sqrt(count(*) OVER (PARTITION BY number, user_id)))::BIGINT AS amount
             FROM window_log JOIN numbered_sites USING (site)
             WHERE hash(search_id) % clicks::UBIGINT < $most
@@ -137,7 +137,7 @@ def site_attentions(build: Build, clicks_per_site: int) -> tuple[Matrix, Matrix]
         SELECT number, position,
             ln(1 + sum(if(search_id = clicked_search, amount, 0)) / {_ONE})::FLOAT AS own,
             ln(1 + sum(amount) / {_ONE})::FLOAT AS around
-        FROM search_keywords JOIN vocabulary USING (keyword_id) JOIN sampled USING (session_id) GROUP BY ALL""",
+        FROM search_keywords JOIN vocabulary USING (keyword_id) JOIN sampled USING ({reach}) GROUP BY ALL""",
         {"most": clicks_per_site, **_recency(build)},
     )
     own, around = (

@@ -12,28 +12,17 @@ VOCABULARY = 40_000
 BASKET_SIZE = 60
 PAIRS = 8_000_000
 """For each kind of basket. Past this, a sample of the baskets stands for them all."""
-ROWS = 2_000_000
-"""About how many rows of the log are read to fill the baskets of one kind."""
+ROWS = 1_500_000
+"""About how many searched keywords, and how many supplied attentions, are read to fill the baskets."""
 
-_SESSIONS = """
-    SELECT session_id AS basket, position, 1 AS weight FROM search_keywords JOIN vocabulary USING (keyword_id)
-    WHERE hash(session_id) % $share = 0 GROUP BY ALL"""
-_SITES = """
-    SELECT site AS basket, position, count(DISTINCT clicks.user_id) AS weight
-    FROM search_keywords JOIN vocabulary USING (keyword_id)
-        JOIN (FROM window_log WHERE site IS NOT NULL AND hash(session_id) % $share = 0) clicks USING ({})
-    GROUP BY ALL"""
-_PROFILES = """
-    SELECT user_id AS basket, position, weight
-    FROM user_attentions SEMI JOIN supplied_profiles USING (user_id, attention) JOIN vocabulary USING (attention)
-    WHERE hash(user_id) % $share = 0"""
+_SITES = """SELECT site AS basket, position, count(DISTINCT visitor) AS weight
+    FROM searched JOIN clicked USING ({}) GROUP BY ALL"""
 _BASKETS = [
-    ("search_keywords", _SESSIONS),
-    ("search_keywords", _SITES.format("search_id")),
-    ("search_keywords", _SITES.format("session_id")),
-    ("supplied_profiles", _PROFILES),
+    "SELECT DISTINCT hash(session_id) AS basket, position, 1 AS weight FROM searched",
+    _SITES.format("search_id"),
+    _SITES.format("session_id"),
+    "SELECT hash(user_id) AS basket, position, weight FROM supplied",
 ]
-"""Each kind of basket, after the table whose size sets its sample."""
 
 
 def build_attention_vectors(build: Build) -> None:
@@ -49,18 +38,33 @@ def build_attention_vectors(build: Build) -> None:
     if vocabulary.is_empty():
         build.notes.append("`attention_vectors` is empty because no user has an attention.")
         return
-    kinds = [_baskets(build, source, sql, vocabulary.height) for source, sql in _BASKETS]
+    _sample(build)
+    kinds = [_baskets(build, sql, vocabulary.height) for sql in _BASKETS]
     vectors = embed(kinds, np.log1p(vocabulary["users"].to_numpy()), build.settings.seed)
     build.insert(ATTENTION_VECTORS, vocabulary.drop("users").with_columns(pack(vectors)))
 
 
-def _baskets(build: Build, source: str, sql: str, width: int) -> sparse.csr_array:
-    cells = build.frame(
-        f"""SELECT hash(basket) AS basket, position FROM ({sql})
-        QUALIFY row_number() OVER (PARTITION BY basket ORDER BY weight DESC, hash(basket, position)) <= {BASKET_SIZE}
-        ORDER BY ALL""",
-        share=1 + build.value(f"SELECT count(*) FROM {source}") // ROWS,
+def _sample(build: Build) -> None:
+    """Whole sessions and whole profiles."""
+    sessions, users = (
+        1 + build.value(f"SELECT count(*) FROM {table}") // ROWS for table in ("search_keywords", "supplied_profiles")
     )
+    build.db.execute(
+        f"""CREATE TEMP TABLE searched AS SELECT session_id, search_id, position
+        FROM search_keywords JOIN vocabulary USING (keyword_id) WHERE hash(session_id) % {sessions} = 0;
+        CREATE TEMP TABLE clicked AS SELECT session_id, search_id, hash(site) AS site, hash(user_id) AS visitor
+        FROM window_log WHERE window_log.site IS NOT NULL AND hash(session_id) % {sessions} = 0;
+        CREATE TEMP VIEW supplied AS
+        FROM user_attentions SEMI JOIN supplied_profiles USING (user_id, attention) JOIN vocabulary USING (attention)
+        WHERE hash(user_id) % {users} = 0"""
+    )
+
+
+def _baskets(build: Build, sql: str, width: int) -> sparse.csr_array:
+    cells = build.frame(
+        f"SELECT basket, position FROM ({sql}) ORDER BY basket, weight DESC, hash(basket, position), position"
+    )
+    cells = cells.filter(pl.int_range(pl.len()).over("basket") < BASKET_SIZE)
     cells = cells.filter(pl.len().over("basket").cast(pl.Int64).cum_sum() <= PAIRS)
     rows = cells["basket"].rle_id().to_numpy().astype(np.int32)
     shape = rows.max(initial=0) + 1, width

@@ -6,6 +6,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 DIMENSIONS = 64
+LANDMARKS = 8000
+"""The first so many columns serve as contexts and set the dimensions. The others are placed among them."""
 CONTEXT_SMOOTHING = 0.75
 """Below 1, it keeps rare contexts from looking like strong evidence."""
 
@@ -18,20 +20,20 @@ def embed(kinds_of_basket: list[sparse.csr_array], say: np.ndarray, seed: int) -
     from sklearn.utils.extmath import randomized_svd
 
     evidence = unit_rows(sparse.hstack([unit_rows(associations(baskets)) for baskets in kinds_of_basket], format="csr"))
+    landmarks = scale_rows(evidence[:LANDMARKS], say[:LANDMARKS])
     # scikit-learn may only just have loaded its BLAS, after the pipeline set its own limit.
     with threadpool_limits(1):
-        directions, strengths, _ = randomized_svd(scale_rows(evidence, say), DIMENSIONS, n_iter=3, random_state=seed)
-    vectors = np.zeros((evidence.shape[0], DIMENSIONS), np.float32)
-    known = np.diff(evidence.indptr) > 0
-    vectors[known, : len(strengths)] = (directions * np.sqrt(strengths))[known]
-    return unit(vectors)
+        _, strengths, directions = randomized_svd(landmarks, DIMENSIONS, n_iter=3, random_state=seed)
+    real = strengths > 1e-4 * strengths[0]
+    vectors = evidence @ (directions[real].T / np.sqrt(strengths[real]))
+    return unit(np.pad(vectors, [(0, 0), (0, DIMENSIONS - vectors.shape[1])]))
 
 
 def associations(baskets: sparse.csr_array) -> sparse.csr_array:
-    """Positive pointwise mutual information between the columns. A basket counts by its size, not by its pairs."""
+    """Positive pointwise mutual information with each landmark. A basket counts by its size, not by its pairs."""
     shared = scale_rows(baskets, 1 / np.sqrt(np.diff(baskets.indptr) + 1))
-    pairs = (shared.T @ shared).tocoo()
-    totals = pairs.sum(axis=1)
+    pairs = (shared.T @ shared[:, :LANDMARKS]).tocoo()
+    totals = shared.T @ shared.sum(axis=1)
     context = totals**CONTEXT_SMOOTHING
     pairs.data = np.log(pairs.data * context.sum() / (totals[pairs.row] * context[pairs.col])).clip(min=0)
     pairs.eliminate_zeros()

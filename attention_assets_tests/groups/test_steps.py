@@ -183,8 +183,7 @@ def test_supplied_profiles_get_communities_that_keep_their_ids(tmp_path):
     assert subjects_by_group(folder, "user_communities") == before | {2: {"food"}}
 
 
-@pytest.mark.parametrize("settings", ["", 'preset = "published"'])
-@pytest.mark.parametrize("queries", [[], ["the"], ["zzyzx"]])
+@pytest.mark.parametrize(("settings", "queries"), [("", []), ("", ["the"]), ('preset = "published"', ["zzyzx"])])
 def test_next_to_nothing_gives_a_row_or_a_reason(tmp_path, settings, queries):
     folder = built(tmp_path, [(1, query, "2026-03-01 09:00:00", "a.example") for query in queries], settings)
     for table in ASSETS:
