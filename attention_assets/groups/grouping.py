@@ -107,7 +107,7 @@ def _group(build: Build, population: Population, vocabulary: pl.DataFrame) -> pl
         owners = population.owners[numbers]
         build.insert(population.vectors, owners.select(owner_column, pack(vectors)).filter(described))
         points = profiles.read(numbers) if profiles else vectors
-        known = np.diff(points.indptr) > 0 if profiles else described
+        known = points.sum(axis=1) > 0 if profiles else described
         if centres is None:
             if not len(fitted := sample[known[sample]]):
                 build.notes.append(f"`{table.name}` is empty because groups.by = profiles and there are none.")

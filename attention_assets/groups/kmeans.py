@@ -1,12 +1,13 @@
 """k-means, with the number of groups taken from the data."""
 
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-Points = np.ndarray | sparse.csr_array
+Points: TypeAlias = np.ndarray | sparse.csr_array
 
 COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64)
 NEARLY_AS_GOOD = 0.9
