@@ -52,14 +52,14 @@ def write_sample(
 
 
 def planted_topics() -> dict[str, list[tuple[str, str]]]:
-    """The (top topic, subtopic) of each planted subject and name, as it is typed. An ambiguous word has several.
+    """The (top topic, subtopic) of each planted word and name, as typed. A general or ambiguous one has several.
 
     >>> planted_topics()["bass"]
     [('sports', 'fishing'), ('music', 'guitars')]
     """
     found = defaultdict(list)
     for topic in subtopics():
-        for word in topic.subjects + topic.names:
+        for word in dict.fromkeys([*topic.words, topic.portal, *topic.subjects, *topic.names]):
             found[word].append(topic.path)
     return dict(found)
 

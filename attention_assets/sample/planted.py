@@ -10,13 +10,15 @@ import polars as pl
 
 from attention_assets.sample.draws import Floats, Integers, uniform, weighted
 
-FILLERS = {"best _": 0.03, "free _": 0.02, "_ online": 0.02, "_ pictures": 0.02, "_ information": 0.01}
+FILLERS = {"best _": 0.08, "free _": 0.02, "_ online": 0.02, "_ pictures": 0.02, "_ information": 0.01}
 SITE_ENDINGS = ["notes", "corner", "digest", "pages", "atlas"]
 
 
 @dataclass(frozen=True)
 class Subtopic:
     path: tuple[str, str]
+    words: list[str]
+    portal: str
     subjects: list[str]
     patterns: list[str]
     names: list[str]
@@ -29,14 +31,17 @@ def subtopics() -> list[Subtopic]:
     return [
         Subtopic(
             (top, name),
+            children["words"].split(", "),
+            children["portal"],
             entry["subjects"].split(", "),
-            entry["patterns"].split(", "),
+            entry["patterns"].split(", ") + children["patterns"].split(", "),
             entry["names"].split(", "),
             entry.get("unmet", False),
             entry.get("rising", False),
         )
         for top, children in tomllib.loads(text).items()
         for name, entry in children.items()
+        if isinstance(entry, dict)
     ]
 
 
@@ -62,7 +67,7 @@ class PlantedSearches:
             [
                 (number, _site(name), 1 / rank)
                 for number, topic in enumerate(topics)
-                for rank, name in enumerate(topic.names, 1)
+                for rank, name in enumerate([topic.portal, *topic.names], 1)
             ],
             schema=["topic", "site", "weight"],
             orient="row",
@@ -116,7 +121,9 @@ def _queries(topic: Subtopic) -> Iterator[tuple[str, float, str, bool]]:
         for other in topic.subjects[:rank]:
             yield f"{other} and {subject}", 0.01 * weight, site, False
         yield f"{topic.names[0]} {subject}", 0.03 * weight, _site(topic.names[0]), True
-    for rank, name in enumerate(topic.names):
+    for rank, word in enumerate(topic.words):
+        yield word, 0.2 / (rank + 1), _site(topic.portal), False
+    for rank, name in enumerate([*topic.names, topic.portal]):
         weight, site = (0.03 if topic.unmet else 0.25) / (rank + 2), _site(name)
         yield name, weight, site, True
         yield name.replace(" ", ""), 0.15 * weight, site, True

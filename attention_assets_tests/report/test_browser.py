@@ -133,4 +133,4 @@ def test_the_sample_shows_what_was_planted_in_a_narrow_window(explore, sample_fo
         expect(page.locator("main")).to_contain_text(planted)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     search(page, "sourdough")
-    expect(page.locator(".chips")).to_contain_text("cake")
+    expect(page.locator(".chips [aria-current]")).to_contain_text("sourdough")

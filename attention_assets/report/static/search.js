@@ -13,10 +13,11 @@ function searchSources() {
   // A site leads to the finest topic that brings it most users.
   const siteRows = site.map((_, row) => row).filter((row) => !topics.get(topic[row]).children.length);
   siteRows.sort((one, other) => users[other] - users[one]);
+  const bestRows = [...Map.groupBy(siteRows, (row) => site[row]).values()].map(([row]) => row);
   return [
     named("attention", attentions, (it) => ({ ...it, colour: it.topic?.colour, within: (it.topic ?? it.cluster).name })),
     named("topic", [...topics.values()], (it) => ({ ...it, within: it.parent?.name })),
-    source("site", siteRows, siteRows.map((row) => site[row]), (row) => {
+    source("site", bestRows, bestRows.map((row) => site[row]), (row) => {
       const home = topics.get(topic[row]);
       return { ...home, name: site[row], within: home.name };
     }),
