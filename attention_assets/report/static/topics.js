@@ -62,10 +62,11 @@ function topicMap(topic, chosen) {
   const outer = parts(topic).slice(0, OUTER_TILES);
   if (!outer.length) return h("p.caption", {}, "Too few users share any attention of this topic to show it.");
   const total = outer.reduce((sum, part) => sum + tile(part).size, 0);
-  const room = (part) => Math.round((tileBudget() * part.reach) / total);
-  const tiles = outer.map((part) => ({
-    ...tile(part), inside: part.children && room(part) > 1 ? parts(part).slice(0, room(part)).map(tile) : [],
-  }));
+  // A topic is drawn open only if most of it can be tiles large enough for a label.
+  const tiles = outer.map((part) => {
+    const inside = part.children ? parts(part).map(tile).filter((inner) => inner.size * tileBudget() > total / 2) : [];
+    return { ...tile(part), inside: inside.reduce((sum, inner) => sum + inner.size, 0) > part.reach / 2 ? inside : [] };
+  });
   const cut = parts(topic).length > outer.length ? ` These are the largest ${outer.length} of ${number(parts(topic).length)}.` : "";
   return [treemap(`Map of ${topic.name}`, tiles), h("p.caption", {}, `Area follows the members' users. Click a tile to open it.${cut}${key}`)];
 }
