@@ -5,9 +5,10 @@
 The log is the AOL file under ATTENTION_REAL_DATA unless one is named. Its last month is the test, built on all before
 it. The weights are chosen a month earlier, in the same way.
 
-A query's list is the sites that were clicked for it before, the most users first, the user's own clicks included: the
-ranking of an engine that learns from everyone and personalises nothing. A search counts if its list has two sites or
-more and holds a site that it clicked. The measure is the mean reciprocal rank of that site.
+Lists come from an engine that learns from everyone's clicks, the user's own included, and personalises nothing. For a
+query seen before, they are the sites clicked for it, the most users first. For a new one, they are the sites clicked
+for its keywords. A search counts if its list has two sites or more and holds a site that it clicked. The measure is the
+mean reciprocal rank of that site.
 """
 
 import os
@@ -29,25 +30,39 @@ from attention_assets.pipeline.runner import Pipeline
 LIST_LENGTH = 20
 WEIGHTS = [0, 0.5, 1, 2, 3, 4, 6, 8]
 
+LATER = "FROM cleaned_log WHERE log_date > $built_to AND log_date <= $until"
 CASES = f"""
-    WITH lists AS (
+    WITH seen AS (
         SELECT query, site, row_number() OVER (
             PARTITION BY query ORDER BY count(DISTINCT user_id) DESC, count(*) DESC, max(log_date) DESC, site) AS rank
-        FROM window_log WHERE site IS NOT NULL GROUP BY 1, 2 QUALIFY rank <= {LIST_LENGTH}),
+        FROM window_log WHERE site IS NOT NULL GROUP BY 1, 2),
+    keyword_sites AS (
+        SELECT attention, site, count(DISTINCT k.user_id) / (any_value(users) + 3) AS share
+        FROM search_keywords k JOIN window_log USING (search_id) JOIN keywords USING (keyword_id)
+        WHERE site IS NOT NULL GROUP BY 1, 2),
+    unseen AS (
+        SELECT query, site, row_number() OVER (PARTITION BY query ORDER BY round(sum(share), 9) DESC, site) AS rank
+        FROM read_queries ANTI JOIN seen USING (query) JOIN keyword_sites USING (attention) GROUP BY 1, 2),
+    lists AS (SELECT *, true AS seen FROM seen UNION ALL SELECT *, false FROM unseen),
     searches AS (
-        SELECT search_id, user_id, query, list(site) AS clicked FROM cleaned_log
-        WHERE log_date > $built_to AND log_date <= $until AND user_id IN (SELECT user_id FROM user_attentions)
-        GROUP BY ALL)
-    SELECT search_id, user_id, site, rank, list_contains(clicked, site) AS clicked FROM searches JOIN lists USING (query)
-    QUALIFY count(*) OVER (PARTITION BY search_id) > 1 AND bool_or(list_contains(searches.clicked, site)) OVER (
-        PARTITION BY search_id)"""
+        SELECT search_id, user_id, query, list(site) AS clicks FROM ({LATER})
+        WHERE user_id IN (SELECT user_id FROM user_attentions) GROUP BY ALL)
+    SELECT search_id, user_id, seen, site, rank, list_contains(clicks, site) AS clicked
+    FROM searches JOIN lists USING (query) WHERE rank <= {LIST_LENGTH}
+    WINDOW search AS (PARTITION BY search_id)
+    QUALIFY count(*) OVER search > 1 AND bool_or(list_contains(clicks, site)) OVER search"""
 
 
 def cases(folder: DataFolder, built_to: date, until: date) -> pl.DataFrame:
     """A row for each later search and listed site, with the two signals that `rerank` gives it."""
     Pipeline(folder, as_of=built_to).run()
     with open_warehouse(folder.root) as warehouse:
-        listed = warehouse.db.sql(CASES, params={"built_to": built_to, "until": until}).pl()
+        days = {"built_to": built_to, "until": until}
+        queries = warehouse.db.sql(f"SELECT DISTINCT query {LATER} ORDER BY 1", params=days).pl()["query"]
+        keywords = {(found.query, found.attention) for found in warehouse.profile(queries).keywords}
+        read = pl.DataFrame(list(keywords), {"query": pl.String, "attention": pl.String}, orient="row")
+        warehouse.db.register("read_queries", read.to_arrow())
+        listed = warehouse.db.sql(CASES, params=days).pl()
         signals = [
             {"user_id": user, "site": ranked.site, "affinity": ranked.affinity, "visited": ranked.visited}
             for user, sites in listed.group_by("user_id").agg(pl.col("site").unique()).iter_rows()
@@ -60,7 +75,7 @@ def reciprocal_ranks(listed: pl.DataFrame, profile_weight: float, visited_weight
     score = profile_weight * pl.col("affinity") + visited_weight * pl.col("visited") - pl.col("rank").log()
     return (
         listed.sort(-score, "rank")
-        .group_by("search_id", "user_id")
+        .group_by("search_id", "user_id", "seen")
         .agg(value=1 / (1 + pl.col("clicked").arg_max()), is_new=~(pl.col("clicked") & pl.col("visited")).any())
         .sort("search_id")
     )
@@ -96,15 +111,22 @@ def main(log: Path) -> None:
         "both": best(WEIGHTS, WEIGHTS),
         "both, as `rerank` weighs them": (PROFILE_WEIGHT, VISITED_WEIGHT),
     }
+    parts = {"all": pl.lit(True), "seen queries": pl.col("seen"), "new queries": ~pl.col("seen")}
+    parts["site new to the user"] = pl.col("is_new")
     plain = reciprocal_ranks(test, 0, 0)
-    print(f"{plain.height:,} searches of {plain['user_id'].n_unique():,} users after {test_from};", end=" ")
-    print(f"{plain['is_new'].sum():,} clicked only listed sites that were new to the user.")
-    print("Mean reciprocal rank (95% interval of the gain)")
-    print(f"{'':30} {'weights':9} {'all searches':25} new sites")
+    print(
+        f"Mean reciprocal rank after {test_from}, for {plain['user_id'].n_unique():,} users (95% interval of the gain)"
+    )
+    print_row("", "weights", list(parts))
+    print_row("searches", "", [f"{plain.filter(part).height:,}" for part in parts.values()])
     for name, weights in methods.items():
         ranks = reciprocal_ranks(test, *weights)
-        new = gain(ranks.filter("is_new"), plain.filter("is_new"))
-        print(f"{name:30} {'{:g}, {:g}'.format(*weights):9} {gain(ranks, plain):25} {new}")
+        gains = [gain(ranks.filter(part), plain.filter(part)) for part in parts.values()]
+        print_row(name, "{:g}, {:g}".format(*weights), gains)
+
+
+def print_row(name: str, weights: str, cells: list[str]) -> None:
+    print(f"{name:31}{weights:9}" + "".join(f"{cell:26}" for cell in cells).rstrip())
 
 
 if __name__ == "__main__":

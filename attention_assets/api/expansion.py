@@ -64,7 +64,8 @@ def _appeal(reader: Reader, user: str, concepts: list[str], min_users: int) -> d
             LEFT JOIN topic_members USING (attention) WHERE users >= $least
             UNION ALL SELECT concept, 1, topic_id FROM bkb_labels)
         SELECT concept, round(max(ln(1 + users) * (1 + $boost * coalesce(nearness, 0))), 9)
-        FROM placed LEFT JOIN nearness USING (topic_id) WHERE concept IN (SELECT unnest($concepts::TEXT[])) GROUP BY 1""",
+        FROM placed LEFT JOIN nearness USING (topic_id)
+        WHERE concept IN (SELECT unnest($concepts::TEXT[])) GROUP BY 1""",
         user=user,
         concepts=concepts,
         least=min_users,

@@ -42,7 +42,7 @@ def explain(
     line. With the `folder`, it knows what overrides.toml blocks, and the values of the settings that it names.
     """
     reader = Reader(db)
-    overrides = OverridesFile(folder and folder.overrides, quotable=min_users is None)
+    overrides = OverridesFile(folder.overrides if folder else None, quotable=min_users is None)
     matches = find(reader, text, kind)
     if not matches and kind in ("topic", "cluster"):
         # A keyword's own explanation says why it is in none.

@@ -34,8 +34,7 @@ def explain_missing(
     reader: Reader, overrides: OverridesFile, folder: DataFolder | None, text: str, kind: Kind
 ) -> Explanation | None:
     """None if the input does not hold it either."""
-    spelt = {"user": str, "site": site_of}.get(kind, normalise)
-    name = spelt(text)
+    name = _spelt(kind, text)
     if not name:
         return None
     _trace(reader, kind, name)
@@ -43,7 +42,7 @@ def explain_missing(
         f"""SELECT file, line, log_date AS date, user_id, query, reason AS set_aside_as FROM traced
         ORDER BY row_number() OVER (PARTITION BY reason, query ORDER BY file, line), file, line LIMIT {EXAMPLES}"""
     ) or _supplied_rows(reader, kind, name)
-    is_blocked = name in map(spelt, overrides.listed(BLOCKING[kind]))
+    is_blocked = any(_spelt(kind, entry) == name for entry in overrides.listed(BLOCKING[kind]))
     if not examples and not is_blocked:
         return None
     filters = _row_filters(reader)
@@ -61,6 +60,12 @@ def explain_missing(
     can_be_a_name = kind in ("keyword", "query") and kept and not is_blocked
     corrections = [overrides.assign("To keep it, as a name", "names", name, [])] if can_be_a_name else []
     return Explanation(kind, name, name, users, [*filter(None, sections)], corrections, examples)
+
+
+def _spelt(kind: Kind, text: str) -> str:
+    if kind == "user":
+        return text
+    return site_of(text) if kind == "site" else normalise(text)
 
 
 def _trace(reader: Reader, kind: Kind, name: str) -> None:

@@ -10,7 +10,7 @@ class Hypernyms:
     """The part of the taxonomy above some synsets."""
 
     def __init__(self, reader: Reader, synsets: list[str]) -> None:
-        self._parents = defaultdict(list)
+        self._parents: defaultdict[str, list[str]] = defaultdict(list)
         self._level = {}
         for row in reader.rows(
             """WITH RECURSIVE above AS (

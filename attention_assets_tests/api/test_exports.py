@@ -31,7 +31,7 @@ def test_no_shared_table_holds_a_user_or_a_rare_word(warehouse, tmp_path):
     for table in TABLES:
         total = warehouse.export_table(table.name, whole, private=True).rows
         if table.name not in rules(3):
-            with pytest.raises(UserError, match="single users.*--private"):
+            with pytest.raises(UserError, match=r"single users.*--private"):
                 warehouse.export_table(table.name, shared)
             continue
         written = warehouse.export_table(table.name, shared)
