@@ -5,6 +5,7 @@ from attention_assets.explain.evidence import gather_searches
 from attention_assets.explain.reader import Reader
 
 SEARCHES_PER_KEYWORD = 20_000
+SPAN_ROWS = 10_000_000
 MODIFIER_WEIGHT = 0.5
 """Verbs and adjectives say less than nouns and names of what a query is about."""
 COMMUNITY_PRIOR = 3
@@ -13,7 +14,7 @@ COMMUNITY_PRIOR = 3
 
 def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -> list[Route]:
     """Each user has one vote a site. It is larger the more of the query, by rarity, their search shared."""
-    gather_searches(reader, attentions, SEARCHES_PER_KEYWORD)
+    gather_searches(reader, attentions, SEARCHES_PER_KEYWORD, SPAN_ROWS)
     rows = reader.rows(
         """WITH rarity AS (
             SELECT attention, ln(1 + (SELECT max(users) FROM keywords) / users)

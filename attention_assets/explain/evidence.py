@@ -4,23 +4,31 @@ from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Row
 
 EXAMPLES = 5
-LATEST_SEARCHES = 2_000
-"""A keyword's queries and sites are counted over so many of its searches, which bounds the time on any log."""
 EXAMPLE_COLUMNS = "file, line, log_date AS date, user_id, query, site"
+LEAST_SEARCHES = 20
 
 
-def gather_searches(reader: Reader, attentions: list[str], each: int = LATEST_SEARCHES) -> None:
-    """Fill the temporary table `evidence` with the log rows of each attention's latest searches."""
+def gather_searches(reader: Reader, attentions: list[str], most: int = 2_000, span: int = 2_000_000) -> None:
+    """Fill the temporary table `evidence` with the log rows of each attention's latest searches.
+
+    Reading scattered rows costs as much as reading all that lie between. So beyond its latest few, a search must be
+    within so many days of the attention's last as hold about `span` rows.
+    """
+    days = reader.value("SELECT $span * count(DISTINCT log_date) // sum(rows) FROM source_days", span=span)
     reader.run(
         f"""CREATE OR REPLACE TEMP TABLE evidence AS
         WITH wanted AS MATERIALIZED (
             SELECT keyword_id, attention, keyword FROM keywords
             WHERE attention IN (SELECT unnest($attentions::TEXT[]))),
         latest AS MATERIALIZED (
-            SELECT keyword_id, unnest(max(search_id, {each})) AS search_id
-            FROM search_keywords SEMI JOIN wanted USING (keyword_id) GROUP BY 1)
+            SELECT keyword_id, search_id FROM search_keywords SEMI JOIN wanted USING (keyword_id)
+            WINDOW newest AS (PARTITION BY keyword_id ORDER BY search_id DESC)
+            QUALIFY row_number() OVER newest <= least(
+                $most, CASE WHEN first(log_date) OVER newest - log_date > $days THEN {LEAST_SEARCHES} END))
         SELECT * FROM cleaned_log JOIN latest USING (search_id) JOIN wanted USING (keyword_id)""",
         attentions=attentions,
+        most=most,
+        days=days,
     )
 
 
@@ -51,5 +59,5 @@ def example_rows(reader: Reader, attentions: list[str]) -> list[Row]:
 def member_rows(reader: Reader, attentions: list[str]) -> list[Row]:
     """Example rows for a group, from the first of these members."""
     chosen = list(dict.fromkeys(attentions))[:EXAMPLES]
-    gather_searches(reader, chosen, each=100)
+    gather_searches(reader, chosen, most=100, span=500_000)
     return example_rows(reader, chosen)

@@ -1,9 +1,7 @@
 """A keyword: its queries, its sense and that sense's rivals, its cluster and its topic."""
 
-from collections import Counter
-
 from attention_assets.explain.corrections import OverridesFile
-from attention_assets.explain.evidence import LATEST_SEARCHES, example_rows, gather_searches
+from attention_assets.explain.evidence import example_rows, gather_searches
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Correction, Explanation, Row, Section
 from attention_assets.explain.topic import topic_path
@@ -19,12 +17,11 @@ def explain_keyword(reader: Reader, overrides: OverridesFile, attention: str) ->
         attention=attention,
     )
     gather_searches(reader, [attention])
-    queries = _queries(reader, found["keyword_id"])
-    word = _typed_word(reader, found, queries)
+    word = _typed_word(reader, found)
     rivals = rival_senses(reader, word) if word else []
     sections = [
         _summary(reader, found, rivals),
-        Section("Queries", rows=queries[:SHOWN], note=_sampling_note(found)),
+        _queries(reader, found),
         _decisions(reader, found["keyword_id"]),
         _senses(word, rivals, found["synset"]),
         *_cluster(reader, found["synset"]),
@@ -52,36 +49,22 @@ def _summary(reader: Reader, found: Row, rivals: list[Row]) -> Section:
     return Section("Summary", facts | counts | {"sites": [row["site"] for row in sites]})
 
 
-def _queries(reader: Reader, keyword_id: int | None) -> list[Row]:
-    return reader.rows(
-        f"""WITH top AS MATERIALIZED (
-            SELECT query, count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches FROM evidence
-            GROUP BY 1 ORDER BY users DESC, searches DESC, query LIMIT {SHOWN})
-        SELECT query, users, searches, array_to_string(split(query, ' ')[first_word + 1:last_word + 1], ' ') AS typed,
-            reason
-        FROM top JOIN query_keywords USING (query) WHERE keyword_id = $id
-        QUALIFY row_number() OVER (PARTITION BY query ORDER BY first_word) = 1
-        ORDER BY users DESC, searches DESC, query""",
-        id=keyword_id,
+def _queries(reader: Reader, found: Row) -> Section:
+    rows = reader.rows(
+        f"""SELECT query, count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches FROM evidence
+        GROUP BY 1 ORDER BY users DESC, searches DESC, query LIMIT {SHOWN}"""
     )
+    gathered = reader.value("SELECT count(DISTINCT search_id) FROM evidence")
+    note = f"Counted over its latest {gathered:,} searches." if gathered < (found["searches"] or 0) else ""
+    return Section("Queries", rows=rows, note=note)
 
 
-def _sampling_note(found: Row) -> str:
-    return (
-        f"Counted over its latest {LATEST_SEARCHES:,} searches." if (found["searches"] or 0) > LATEST_SEARCHES else ""
-    )
-
-
-def _typed_word(reader: Reader, found: Row, queries: list[Row]) -> str | None:
-    """The spelling whose senses competed: `mice` has fewer than `mouse`."""
-    typed: Counter[str] = Counter()
-    for row in queries:
-        typed[row["typed"]] += row["users"]
+def _typed_word(reader: Reader, found: Row) -> str | None:
+    """The spelling whose senses competed: its own if that can have its sense, else the one most often read so."""
     return reader.value(
         """SELECT word FROM word_senses WHERE synset = $synset AND queries > 0 OR word = $keyword
-        ORDER BY word = $keyword AND synset IS NOT DISTINCT FROM coalesce($synset, synset) DESC,
-            list_position($typed::TEXT[], word), queries DESC, word LIMIT 1""",
-        typed=[word for word, _ in typed.most_common()],
+        ORDER BY word = $keyword AND synset = coalesce($synset, synset) DESC,
+            synset IS NOT DISTINCT FROM $synset DESC, queries DESC, word LIMIT 1""",
         **found,
     )
 

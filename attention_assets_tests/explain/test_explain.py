@@ -11,6 +11,8 @@ import pytest
 
 from attention_assets.explain.answer import explain
 from attention_assets.explain.corrections import OverridesFile
+from attention_assets.explain.evidence import LEAST_SEARCHES, gather_searches
+from attention_assets.explain.reader import Reader
 from attention_assets.explain.render import to_json, to_markdown, to_terminal
 from attention_assets.explain.result import KINDS, Answer, Explanation, Section
 from attention_assets.folder import DataFolder
@@ -44,6 +46,18 @@ def test_a_keyword_is_traced_from_its_sense_to_its_rows(anglers):
     assert "violin" in [edge["attention"] for edge in found.section("Strongest edges inside").rows]
     assert found.examples
     assert all("guitar" in line_of(anglers, row) for row in found.examples)
+
+
+def test_a_large_log_is_read_only_near_a_keywords_latest_searches(sample_folder):
+    searches = "SELECT search_id, log_date FROM search_keywords JOIN keywords USING (keyword_id)"
+    newest = rows(sample_folder, f"{searches} WHERE attention = 'coffee' ORDER BY 1 DESC")
+    week = [search for search, day in newest if (newest[0][1] - day).days <= 7]
+    assert LEAST_SEARCHES < len(week) < len(newest)
+    [(daily,)] = rows(sample_folder, "SELECT count(*) / count(DISTINCT log_date) FROM raw_log")
+    with open_published(sample_folder) as db:
+        for span, expected in ((int(7.5 * daily), week), (0, week[:LEAST_SEARCHES])):
+            gather_searches(Reader(db), ["coffee"], span=span)
+            assert Reader(db).column("SELECT DISTINCT search_id FROM evidence ORDER BY 1 DESC") == expected
 
 
 def test_rival_senses_come_with_their_scores(anglers):
