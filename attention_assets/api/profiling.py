@@ -10,7 +10,8 @@ STEPS_UP = 2
 
 
 def profile(reader: Reader, keywords: list[Keyword]) -> Profile:
-    synsets = [keyword.synset if keyword.attention else _stand_in(reader, keyword.synset) for keyword in keywords]
+    stand_ins = _stand_ins(reader, {keyword.synset for keyword in keywords if keyword.synset and not keyword.attention})
+    synsets = [keyword.synset and stand_ins.get(keyword.synset, keyword.synset) for keyword in keywords]
     attentions = reader.mapping(
         "SELECT synset, min(attention) FROM keywords WHERE synset IN (SELECT unnest($synsets::TEXT[])) GROUP BY 1",
         synsets=synsets,
@@ -19,17 +20,21 @@ def profile(reader: Reader, keywords: list[Keyword]) -> Profile:
     return Profile(keywords, _topics(reader, named), _clusters(reader, synsets))
 
 
-def _stand_in(reader: Reader, synset: str | None) -> str | None:
+def _stand_ins(reader: Reader, unsearched: set[str]) -> dict[str, str]:
+    """For each that has one, the nearest synset of the taxonomy: itself or a hypernym."""
+    if not unsearched:
+        return {}
     from attention_assets.wordnet.lexicon import load_lexicon
 
-    lexicon = load_lexicon()
-    level = [lexicon.index[synset]] if synset else []
-    for _ in range(STEPS_UP + 1):
-        sql = "SELECT min(synset) FROM clusters WHERE synset IN (SELECT unnest($synsets::TEXT[]))"
-        if found := reader.value(sql, synsets=[lexicon.names[number] for number in level]):
-            return found
-        level = [parent for number in level for parent in lexicon.hypernyms.of(number)]
-    return None
+    lexicon, clustered, found = load_lexicon(), set(reader.column("SELECT synset FROM clusters")), {}
+    for synset in unsearched:
+        level = [lexicon.index[synset]]
+        for _ in range(STEPS_UP + 1):
+            if known := clustered.intersection(lexicon.names[number] for number in level):
+                found[synset] = min(known)
+                break
+            level = [parent for number in level for parent in lexicon.hypernyms.of(number)]
+    return found
 
 
 def _topics(reader: Reader, attentions: list[str | None]) -> list[TopicWeight]:

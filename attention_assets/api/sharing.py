@@ -35,6 +35,7 @@ def rules(min_users: int) -> dict[str, Rule]:
             topic_trends communities categories build_steps build_notes model_days issued_ids""",
         Rule(attention): """keywords attentions topic_members unplaced_attentions member_history topic_attentions
             attention_concepts attention_vectors""",
+        Rule(f"attention_id IN (SELECT attention_id FROM attentions WHERE {attention})"): "attention_contexts",
         Rule(query): "synset_map tagged_queries query_keywords",
         Rule(site): "site_profiles site_categories site_vectors site_topics topic_sites",
         Rule(f"synset IN {synsets}"): "taxonomy taxonomy_synsets clusters",
