@@ -6,8 +6,8 @@ from attention_assets.api.results import RankedSite
 from attention_assets.explain.reader import Reader
 from attention_assets.text import site_of
 
-PROFILE_WEIGHT = 2.0
-VISITED_WEIGHT = 3.0
+PROFILE_WEIGHT = 1.0
+VISITED_WEIGHT = 1.0
 """Against the logarithm of the given rank. `benchmarks/reranking.py` chooses both on days before those it tests."""
 
 
