@@ -1,0 +1,82 @@
+"""What the tests of whole runs share: small generated logs, the command, and comparing two builds."""
+
+import subprocess
+import sys
+
+from attention_assets.pipeline.steps import TABLES
+from attention_assets.sample.generator import write_sample
+from attention_assets.warehouse.connection import open_published
+from attention_assets_tests.folders import build, make_folder
+
+COLD = "[hierarchy]\nwarm_start = false\n"
+
+# Ids carry over from earlier builds, so two builds are compared by what each id stands for.
+_STANDS_FOR = {
+    "cluster": "SELECT cluster_id, min(synset) FROM clusters GROUP BY 1",
+    "community": "SELECT community_id, min(user_id) FROM user_communities GROUP BY 1",
+    "category": "SELECT category_id, min(site) FROM site_categories GROUP BY 1",
+    "topic": """SELECT ancestor_id, min(attention) || count(*)
+                FROM topic_members JOIN topic_paths USING (topic_id) GROUP BY 1""",
+}
+
+
+def small_folder(root, rows=1_500, days=4, settings=COLD, seed=0):
+    folder = make_folder(root, {"attention.toml": settings})
+    folder.logs.mkdir()
+    write_sample(folder.logs, rows=rows, days=days, seed=seed)
+    return folder
+
+
+def hold_back_last_day(folder):
+    """Take the last day's file out of the folder. Calling the result puts it back."""
+    path = folder.log_files()[-1]
+    content = path.read_bytes()
+    path.unlink()
+    return lambda: path.write_bytes(content)
+
+
+def attention(*arguments, **options):
+    command = [sys.executable, "-m", "attention_assets", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def published(folder, sql, *parameters):
+    with open_published(folder) as db:
+        return db.execute(sql, list(parameters)).fetchall()
+
+
+def snapshot(folder, without=(), as_they_are=False):
+    """The published tables as sorted rows, without what is meant to remember earlier builds, unless `as_they_are`."""
+    with open_published(folder) as db:
+        meaning = {kind: dict(db.execute(sql).fetchall()) for kind, sql in _STANDS_FOR.items() if not as_they_are}
+        tables = {}
+        for table in TABLES:
+            if table.accumulates or table.name in ("build_steps", "build_notes", "topic_events"):
+                continue
+            skipped = {*without, *(["name"] if "topic_id" in table.column_names and not as_they_are else [])}
+            columns = [name for name in table.column_names if name not in skipped]
+            kinds = [meaning.get(_kind_of(table, name)) for name in columns]
+            found = db.execute(f"SELECT {', '.join(f'{table.name}.{name}' for name in columns)} FROM {table.name}")
+            tables[table.name] = sorted(
+                repr([kind.get(value, value) if kind else value for kind, value in zip(kinds, row, strict=True)])
+                for row in found.fetchall()
+            )
+        return tables
+
+
+def clean_build(folder, root):
+    """The same input files, built once in a new folder."""
+    inputs = [*folder.log_files(), *folder.profile_files(), folder.settings, folder.overrides, folder.forgotten]
+    clean = make_folder(root, {folder.name_of(path): path.read_bytes() for path in inputs if path.exists()})
+    build(clean)
+    return clean
+
+
+def differences(one, other):
+    return [name for name in one if one[name] != other[name]]
+
+
+def _kind_of(table, column):
+    if column in ("parent_id", "ancestor_id", "child_id"):
+        return "cluster" if table.name.startswith("cluster") else "topic"
+    return column.removesuffix("_id")

@@ -1,0 +1,156 @@
+"""The assets, checks, schedule and sensor, without a server."""
+
+import os
+import subprocess
+import sys
+from datetime import UTC, date, datetime, timedelta
+
+import dagster as dg
+import pytest
+
+from attention_assets.folder import Calendar, DataFolder
+from attention_assets.orchestration.assembly import definitions_for
+from attention_assets.orchestration.home import prepare_home
+from attention_assets.orchestration.launch import materialize
+from attention_assets.orchestration.partitions import daily_partitions
+from attention_assets.pipeline.checks import CHECKS
+from attention_assets.pipeline.runner import Pipeline
+from attention_assets.pipeline.steps import STEP_OF
+from attention_assets_tests.folders import make_folder
+from attention_assets_tests.operation.support import (
+    clean_build,
+    differences,
+    hold_back_last_day,
+    published,
+    small_folder,
+    snapshot,
+)
+
+PROMISED_ASSETS = {
+    *("raw_log", "cleaned_log", "synset_map", "query_keywords", "taxonomy", "clusters", "user_profiles"),
+    *("site_profiles", "user_communities", "site_categories", "user_site_mappings", "user_attentions"),
+    *("user_attention_network", "louvain_hierarchy", "topic_members", "bkb_labels", "related_concepts", "report"),
+}
+
+
+def history_of(folder):
+    return dg.DagsterInstance.from_config(str(prepare_home(folder)))
+
+
+def age_files(folder):
+    for path in folder.root.rglob("*"):
+        os.utime(path, (0, 0))
+
+
+def test_every_asset_is_described_and_on_the_logs_calendar(sample_folder):
+    definitions = definitions_for(sample_folder)
+    dg.Definitions.validate_loadable(definitions)
+    specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
+    assert specs.keys() >= PROMISED_ASSETS
+    for name, spec in specs.items():
+        assert spec.description
+        assert spec.group_name != "default"
+        assert spec.partitions_def.get_partition_keys() == [str(day) for day in sample_folder.calendar().days]
+        assert name not in STEP_OF or spec.metadata["dagster/column_schema"].columns
+    graph = definitions.resolve_asset_graph()
+    above_publishing = {key.to_user_string() for key in graph.get_ancestor_asset_keys(dg.AssetKey("report"))}
+    assert above_publishing == specs.keys() - {"report"}
+
+
+@pytest.mark.parametrize("days_ahead", [-400, -1, 0, 1, 5])
+def test_the_calendar_ends_on_the_logs_last_day_even_today_or_later(days_ahead):
+    last = datetime.now(UTC).date() + timedelta(days_ahead)
+    calendar = Calendar(last - timedelta(2), last)
+    assert daily_partitions(calendar).get_partition_keys() == [str(day) for day in calendar.days]
+
+
+def test_a_bad_file_or_setting_does_not_break_the_code_location(tmp_path):
+    folder = make_folder(tmp_path, {"logs/a.tsv.gz": b"\x1f\x8b broken", "attention.toml": "timezone = 5"})
+    script = "from attention_assets.definitions import defs; print(len(defs.resolve_all_asset_specs()))"
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | {"ATTENTION_DATA": str(folder.root)}
+    )
+    assert int(output) > len(PROMISED_ASSETS)
+
+
+def test_the_schedule_cleans_and_tags_only_a_new_day(tmp_path):
+    folder = small_folder(tmp_path)
+    put_back = hold_back_last_day(folder)
+    materialize(folder)
+    schedule = definitions_for(folder).resolve_schedule_def("daily_refresh")
+    with history_of(folder) as instance:
+        assert isinstance(schedule(dg.build_schedule_context(instance)), dg.SkipReason)
+        [(first_run,)] = published(folder, "SELECT max(built_at) FROM build_steps")
+        put_back()
+        request = schedule(dg.build_schedule_context(instance))
+        assert set(request.tags.values()) == {"2025-03-04"}
+        result = (
+            definitions_for(folder).resolve_job_def("refresh").execute_in_process(instance=instance, tags=request.tags)
+        )
+        assert len(instance.get_materialized_partitions(dg.AssetKey("louvain_hierarchy"))) == 4
+    rebuilt = published(
+        folder, "SELECT step, log_date FROM build_steps WHERE built_at > ? AND log_date NOTNULL", first_run
+    )
+    assert sorted(rebuilt) == [(step, date(2025, 3, 4)) for step in ("cleaned_log", "raw_log", "synset_map")]
+    assert [check.passed for check in result.get_asset_check_evaluations()] == [True] * len(CHECKS)
+    [cleaned] = result.asset_materializations_for_node("cleaned_log")
+    counts = [(cleaned.metadata[f"dagster/{key}"].value,) for key in ("row_count", "partition_row_count")]
+    assert counts == published(folder, "SELECT unnest([count(*), count_if(day(log_date) = 4)]) FROM cleaned_log")
+
+
+def test_the_sensor_asks_once_for_each_change_and_waits_for_a_file_to_settle(tmp_path):
+    folder = small_folder(tmp_path, rows=200)
+    put_back = hold_back_last_day(folder)
+    sensor = definitions_for(folder).resolve_sensor_def("changed_files")
+    with history_of(folder) as instance:
+        context = dg.build_sensor_context(instance)
+        assert "waits for Materialize" in sensor(context).skip_message
+        put_back()
+        assert "still being written" in sensor(context).skip_message
+        age_files(folder)
+        assert sorted(sensor(context).tags.values()) == ["2025-03-01", "2025-03-04"]
+        assert "No file has changed" in sensor(context).skip_message
+        folder.settings.write_text("sede = 1")
+        age_files(folder)
+        request = sensor(context)
+        job = definitions_for(folder).resolve_job_def("refresh")
+        with pytest.raises(dg.Failure, match="did you mean `seed`"):
+            job.execute_in_process(instance=instance, tags=request.tags)
+
+
+def test_case_01_ten_days_as_ten_runs_at_once_all_succeed(tmp_path):
+    folder = small_folder(tmp_path / "data", days=10)
+    days = Pipeline(folder).stage().days
+    script = (
+        "import sys; from attention_assets.definitions import defs\n"
+        "defs.resolve_job_def('refresh').execute_in_process(partition_key=sys.argv[1])"
+    )
+    environment = os.environ | {"ATTENTION_DATA": str(folder.root)}
+    logs = [(tmp_path / f"{day}.log").open("w") for day in days]
+    runs = [
+        subprocess.Popen([sys.executable, "-c", script, str(day)], env=environment, stderr=log)
+        for day, log in zip(days, logs, strict=True)
+    ]
+    assert [run.wait() for run in runs] == [0] * 10
+    assert differences(snapshot(folder), snapshot(clean_build(folder, tmp_path / "clean"))) == []
+
+
+@pytest.mark.parametrize(
+    ("check_name", "damage"),
+    [
+        ("rows_add_up", "DELETE FROM cleaned_log WHERE line = 2"),
+        ("log_is_usable", "UPDATE log_usability SET usable = false"),
+        ("has_no_cycle", "UPDATE taxonomy SET parent = 'dog.n.01' WHERE synset = 'animal.n.01'"),
+        ("each_synset_in_one_cluster", "INSERT INTO clusters FROM clusters LIMIT 1"),
+        ("each_synset_in_one_cluster", "DELETE FROM clusters WHERE synset = 'entity.n.01'"),
+        ("is_a_tree", "UPDATE louvain_hierarchy SET parent_id = topic_id WHERE depth = 2"),
+        ("is_a_tree", "INSERT INTO topic_members FROM topic_members LIMIT 1"),
+    ],
+)
+def test_each_check_finds_its_fault(sample_copy, check_name, damage):
+    pipeline = Pipeline(DataFolder(sample_copy.root))
+    [check] = [check for check in CHECKS if check.find_faults.__name__ == check_name]
+    assert check.run(pipeline) == []
+    with pipeline.connect() as db:
+        db.execute(damage)
+    assert check.run(pipeline)

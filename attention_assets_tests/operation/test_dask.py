@@ -1,0 +1,69 @@
+"""A real cluster on loopback gives the tables of a local run."""
+
+import os
+import signal
+import socket
+import threading
+
+import pytest
+from distributed import Client, LocalCluster, SchedulerPlugin
+
+from attention_assets.errors import UserError
+from attention_assets.pipeline import executors
+from attention_assets_tests.folders import build
+from attention_assets_tests.operation.support import differences, small_folder, snapshot
+
+
+class Watcher(SchedulerPlugin):
+    """Counts finished tasks by kind, and kills the worker that is given the fifth task."""
+
+    def __init__(self):
+        self.started = 0
+        self.finished = set()
+        self.victims = {}
+        self.killed = threading.Event()
+
+    def start(self, scheduler):
+        self.scheduler = scheduler
+
+    def transition(self, key, start, finish, *args, **kwargs):
+        if finish == "memory":
+            self.finished.add(key.split("-")[0])
+        if finish == "processing":
+            self.started += 1
+            if self.started == 5 and self.victims:
+                os.kill(self.victims[self.scheduler.tasks[key].processing_on.address], signal.SIGKILL)
+                self.killed.set()
+
+
+@pytest.fixture(scope="module")
+def local_tables(tmp_path_factory):
+    folder = small_folder(tmp_path_factory.mktemp("local"), rows=4_000, days=8, settings="")
+    build(folder)
+    return snapshot(folder, as_they_are=True)
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_two_workers_give_the_same_tables_even_if_one_is_killed(tmp_path, local_tables, kill):
+    watcher = Watcher()
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path / "dask"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        watcher.start(cluster.scheduler)
+        cluster.scheduler.add_plugin(watcher)
+        watcher.victims = client.run(os.getpid) if kill else {}
+        settings = f'[compute]\nscheduler = "{cluster.scheduler_address}"'
+        folder = small_folder(tmp_path / "data", rows=4_000, days=8, settings=settings)
+        build(folder)
+    assert watcher.killed.is_set() == kill
+    assert len(watcher.finished) >= 3, "parsing, disambiguating and counting pairs"
+    assert differences(snapshot(folder, as_they_are=True), local_tables) == []
+
+
+def test_an_unreachable_scheduler_gets_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 1)
+    with socket.socket() as ours_but_not_listening:
+        ours_but_not_listening.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours_but_not_listening.getsockname()[1]}"
+        folder = small_folder(tmp_path, rows=100, settings=f'[compute]\nscheduler = "{address}"')
+        with pytest.raises(UserError, match=f"No Dask scheduler answers at {address}"):
+            build(folder)

@@ -1,0 +1,165 @@
+"""A run does only what changed."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import date
+
+import duckdb
+import pytest
+
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder, file_stamp
+from attention_assets.pipeline import plan
+from attention_assets.pipeline.runner import Pipeline
+from attention_assets.pipeline.status import describe_status
+from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, TABLES
+from attention_assets.warehouse.connection import attach
+from attention_assets_tests.folders import build, make_folder, rows
+from attention_assets_tests.operation.support import COLD, hold_back_last_day, published, small_folder
+
+DAYS = [date(2025, 3, day) for day in (1, 2, 3, 4)]
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = small_folder(tmp_path_factory.mktemp("built"))
+    build(folder)
+    return folder
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    return DataFolder(shutil.copytree(original.root, tmp_path / "data"))
+
+
+def test_a_run_with_nothing_to_do_writes_nothing(folder):
+    before = file_stamp(folder.published), folder.working.read_bytes()
+    folder.log_files()[0].touch()
+    assert build(folder) == []
+    assert (file_stamp(folder.published), folder.working.read_bytes()) == before
+
+
+def test_a_setting_rebuilds_its_step_and_those_below(folder):
+    folder.settings.write_text(COLD + "[clusters]\nthreshold = 0.3\n")
+    assert any("clusters" in line and "its settings changed" in line for line in describe_status(Pipeline(folder)))
+    built = build(folder)
+    assert {"clusters", "user_profiles", "site_profiles"} <= set(built)
+    assert not {"cleaned_log", "query_keywords", "louvain_hierarchy"} & set(built)
+    assert describe_status(Pipeline(folder))[-1] == "Everything is up to date."
+
+
+def test_changed_code_rebuilds_its_steps(folder, monkeypatch):
+    source = plan._source
+    monkeypatch.setattr(plan, "_source", lambda name: source(name) + ("edited" if name == "labels" else ""))
+    assert sorted(build(folder)) == ["bkb_labels", "related_concepts"]
+
+
+def test_a_step_cannot_read_a_setting_that_it_does_not_declare(folder):
+    sly = replace(STEP_OF["knowledge_base"], settings=["seed"], build=_read_min_users)
+    with pytest.raises(AttributeError, match="min_users"):
+        Pipeline(folder).build(sly)
+
+
+def _read_min_users(build):
+    return build.settings.min_users
+
+
+def test_case_05_a_late_row_refreshes_only_its_day(folder):
+    with folder.log_files()[-1].open("a") as log:
+        log.write("late\tgarden hose\t2025-03-02 10:00:00\n")
+    pipeline = Pipeline(folder)
+    pipeline.stage()
+    assert [pipeline.build(step).days for step in DAILY_STEPS] == [[DAYS[1]]] * len(DAILY_STEPS)
+    assert "louvain_hierarchy" in pipeline.run()
+
+
+@pytest.mark.parametrize(
+    ("window", "as_of", "covered"),
+    [("days = 2", None, DAYS[2:]), ("days = 2", DAYS[2], DAYS[1:3]), ("as_of = 2025-03-01", None, DAYS[:1])],
+)
+def test_a_window_bounds_the_models_and_leaves_the_days_alone(folder, window, as_of, covered):
+    folder.settings.write_text(f"{COLD}[window]\n{window}\n")
+    assert "cleaned_log" not in Pipeline(folder, as_of).run()
+    assert published(folder, "SELECT DISTINCT log_date FROM search_keywords ORDER BY 1") == [(day,) for day in covered]
+    assert published(folder, "SELECT count(DISTINCT log_date) FROM cleaned_log") == [(4,)]
+
+
+def test_nothing_is_published_while_a_day_is_stale(folder):
+    before = file_stamp(folder.published)
+    folder.log_files()[1].unlink()
+    pipeline = Pipeline(folder)
+    pipeline.stage()
+    assert "2025-03-02" in pipeline.publish()["raw_log"]
+    assert file_stamp(folder.published) == before
+
+
+def test_removing_every_log_empties_every_table(folder):
+    shutil.rmtree(folder.logs)
+    build(folder)
+    assert folder.calendar() is None
+    assert [asset for asset in STEP_OF if published(folder, f"SELECT count(*) FROM {asset}") != [(0,)]] == []
+
+
+def test_case_02_a_reader_keeps_its_whole_build_while_a_run_publishes(folder):
+    script = (
+        "import duckdb, sys; db = duckdb.connect(sys.argv[1], read_only=True)\n"
+        "for _ in sys.stdin: print(db.sql('SELECT max(log_date) FROM cleaned_log').fetchall(),"
+        " db.sql('SELECT sum(weight) FROM user_attentions').fetchall(), flush=True)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([sys.executable, "-c", script, folder.published], **pipes) as reader:
+
+        def read():
+            reader.stdin.write("\n")
+            return reader.stdout.readline()
+
+        before = read()
+        hold_back_last_day(folder)
+        build(folder)
+        assert read() == before
+        assert "2025, 3, 4" in before
+    assert published(folder, "SELECT max(log_date) FROM cleaned_log") == [(DAYS[2],)]
+
+
+def test_a_deleted_state_folder_is_restored_from_the_published_file(folder):
+    topics = published(folder, "FROM louvain_hierarchy ORDER BY 1")
+    shutil.rmtree(folder.state)
+    assert build(folder) == []
+    assert folder.calendar().days == DAYS
+    folder.settings.write_text('timezone = "Asia/Tokyo"\n' + COLD)
+    assert "raw_log" in build(folder)
+    assert published(folder, "FROM louvain_hierarchy ORDER BY 1") == topics
+
+
+def test_a_newer_format_is_refused_untouched(folder):
+    with attach(folder.working) as db:
+        db.execute("UPDATE state.format SET version = version + 1")
+    with pytest.raises(UserError, match="newer attention-assets"):
+        build(folder)
+    assert rows(folder, "SELECT count(*) > 0 FROM cleaned_log") == [(True,)]
+
+
+def test_the_published_file_has_the_declared_columns_in_a_format_that_duckdb_1_reads(folder):
+    with duckdb.connect(folder.published, read_only=True) as db:
+        assert db.sql("SELECT tags['storage_version'] FROM duckdb_databases()").fetchall()[0] == ("v1.0.0+",)
+        assert {table.name: db.table(table.name).columns for table in TABLES} == {
+            t.name: t.column_names for t in TABLES
+        }
+
+
+def test_retention_leaves_no_byte_of_a_dropped_day(tmp_path):
+    old = [("veteran-0", "quixotic zeppelin", "2025-03-01 09:00:00", "airships.example")]
+    new = [(n, "garden hose", f"2025-03-0{day} 09:00:00") for n in range(5) for day in (3, 4)]
+    folder = make_folder(tmp_path, {"logs/a.tsv": old + new})
+    build(folder)
+    assert b"veteran-0" in folder.published.read_bytes()
+    folder.settings.write_text("retention_days = 2\n")
+    build(folder)
+    written = [path for path in [folder.published, *folder.state.rglob("*")] if path.is_file()]
+    assert [path for path in written if any(trace in path.read_bytes() for trace in (b"veteran", b"zeppelin"))] == []
+
+
+def test_no_two_tables_share_a_name():
+    assert len({table.name for table in TABLES}) == len(TABLES)

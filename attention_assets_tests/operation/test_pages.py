@@ -1,0 +1,45 @@
+"""What Dagster shows on each asset's page."""
+
+import math
+
+import pytest
+
+from attention_assets.orchestration.metadata import _metadata_value
+from attention_assets.pages.catalogue import page_of
+from attention_assets.pages.page import Grid, Picture, Source
+from attention_assets.pages.similarity import measures_by_level
+from attention_assets.pipeline.steps import STEP_OF
+from attention_assets.warehouse.connection import open_published
+from attention_assets_tests.folders import build, make_folder
+
+
+@pytest.mark.parametrize("asset", sorted(STEP_OF.keys() - {"supplied_profiles", "knowledge_base"}))
+def test_every_page_has_a_preview_and_no_column_of_users(sample_folder, asset):
+    with open_published(sample_folder) as db:
+        page = page_of(asset, db, 3)
+    grids = [part for part in page.values() if isinstance(part, Grid)]
+    assert grids
+    assert not any("user_id" in grid.rows[0] for grid in grids)
+    assert all(part.png.startswith(b"\x89PNG") for part in page.values() if isinstance(part, Picture))
+
+
+def test_information_content_comes_from_the_logs_own_counts(tmp_path):
+    searches = [(user, query, "2025-03-01 10:00:00") for user, query in enumerate(["poodle"] + ["banana"] * 3)]
+    folder = make_folder(tmp_path, {"logs/a.tsv": searches})
+    build(folder)
+    with open_published(folder) as db:
+        levels, distance, _, _, resnik, _ = measures_by_level(Source(db, 3))
+    # The deepest edge is poodle to dog, and one search in four is under dog.
+    assert resnik[-1] == pytest.approx(math.log(4))
+    assert distance[-1] == 1 / levels[-1]
+    assert resnik[0] == 0
+
+
+def test_case_21_hostile_queries_reach_a_preview_as_plain_cells(tmp_path):
+    hostile = ["=1+1 dog", "<script>alert(1)</script>", "'); drop table x;--", "a | b"]
+    searches = [(user, query, f"2025-03-01 10:0{n}:00") for user in range(3) for n, query in enumerate(hostile)]
+    folder = make_folder(tmp_path, {"logs/a.tsv": searches})
+    build(folder)
+    with open_published(folder) as db:
+        preview = page_of("cleaned_log", db, 3)["preview: the last day's most common queries"]
+    assert sorted(record.data["query"] for record in _metadata_value(preview).records) == sorted(hostile)
