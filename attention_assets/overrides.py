@@ -17,7 +17,7 @@ class Overrides(Section):
     """Users whose rows are set aside."""
     blocked_sites: list[str] = Field(default=[], examples=[["ads.example.com"]])
     """Sites whose clicks are ignored."""
-    blocked_keywords: list[str] = Field(default=[], examples=[["login", "bank (finance)"]])
+    blocked_keywords: list[str] = Field(default=[], examples=[["login", "bank (financial institution)"]])
     """Words, names or attentions that count for nothing."""
     senses: dict[str, str] = Field(default={}, examples=[{"mouse": "mouse.n.04"}])
     """A word or phrase, and the synset it always means."""

@@ -46,6 +46,8 @@ def materialize(
             job.execute_in_process({"loggers": {"progress": {}}}, instance, tags=range_tags(days) | FROM_COMMAND)
         except dg.Failure as failure:
             raise UserError(failure.description) from None
+        except dg.DagsterExecutionInterruptedError:
+            raise UserError("The run was stopped; the next one goes on from here.") from None
         if stale := pipeline.publish():
             name, why = next(iter(stale.items()))
             raise UserError(f"The input changed during the run ({name}: {why}), so nothing was published; run again.")

@@ -1,5 +1,6 @@
 """What the tests of whole runs share: small generated logs, the command, and comparing two builds."""
 
+import multiprocessing
 import subprocess
 import sys
 
@@ -18,6 +19,13 @@ _STANDS_FOR = {
     "topic": """SELECT ancestor_id, min(attention) || count(*)
                 FROM topic_members JOIN topic_paths USING (topic_id) GROUP BY 1""",
 }
+
+
+# Processes forked from one that has done the slow imports, so that a test can afford dozens.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    ["attention_assets.orchestration.assembly", "cdlib.evaluation", "matplotlib.figure", "nltk", "sklearn.cluster"]
+)
 
 
 def small_folder(root, rows=1_500, days=4, settings=COLD, seed=0):
@@ -55,8 +63,10 @@ def snapshot(folder, without=(), as_they_are=False):
                 continue
             skipped = {*without, *(["name"] if "topic_id" in table.column_names and not as_they_are else [])}
             columns = [name for name in table.column_names if name not in skipped]
+            # A group with nothing to be named after is called by its id.
+            values = ["regexp_replace(name, ' [0-9]+$', '')" if name == "name" else f'"{name}"' for name in columns]
             kinds = [meaning.get(_kind_of(table, name)) for name in columns]
-            found = db.execute(f"SELECT {', '.join(f'{table.name}.{name}' for name in columns)} FROM {table.name}")
+            found = db.execute(f"SELECT {', '.join(values)} FROM {table.name}")
             tables[table.name] = sorted(
                 repr([kind.get(value, value) if kind else value for kind, value in zip(kinds, row, strict=True)])
                 for row in found.fetchall()

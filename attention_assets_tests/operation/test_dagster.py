@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
+from unittest.mock import patch
 
 import dagster as dg
 import pytest
@@ -18,6 +19,7 @@ from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets_tests.folders import make_folder
 from attention_assets_tests.operation.support import (
+    PROCESSES,
     clean_build,
     differences,
     hold_back_last_day,
@@ -118,20 +120,21 @@ def test_the_sensor_asks_once_for_each_change_and_waits_for_a_file_to_settle(tmp
             job.execute_in_process(instance=instance, tags=request.tags)
 
 
+def run_one_day(root, day):
+    # Drawing the same pages ten times over would be most of the work.
+    with patch("attention_assets.orchestration.metadata.page_of", return_value={}):
+        definitions_for(DataFolder(root)).resolve_job_def("refresh").execute_in_process(partition_key=day)
+
+
 def test_case_01_ten_days_as_ten_runs_at_once_all_succeed(tmp_path):
     folder = small_folder(tmp_path / "data", days=10)
     days = Pipeline(folder).stage().days
-    script = (
-        "import sys; from attention_assets.definitions import defs\n"
-        "defs.resolve_job_def('refresh').execute_in_process(partition_key=sys.argv[1])"
-    )
-    environment = os.environ | {"ATTENTION_DATA": str(folder.root)}
-    logs = [(tmp_path / f"{day}.log").open("w") for day in days]
-    runs = [
-        subprocess.Popen([sys.executable, "-c", script, str(day)], env=environment, stderr=log)
-        for day, log in zip(days, logs, strict=True)
-    ]
-    assert [run.wait() for run in runs] == [0] * 10
+    runs = [PROCESSES.Process(target=run_one_day, args=(folder.root, str(day))) for day in days]
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join()
+    assert [run.exitcode for run in runs] == [0] * 10
     assert differences(snapshot(folder), snapshot(clean_build(folder, tmp_path / "clean"))) == []
 
 
