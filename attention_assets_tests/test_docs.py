@@ -5,6 +5,7 @@
   that the pages outlive a change of ids or scores.
 - A `python` block is executed; those of one page share their variables.
 - A `toml` block whose first line is `# overrides.toml` or `# attention.toml` is added to that file.
+- A block whose first line is a path, as in `# shop/logs/march.csv`, becomes that file.
 
 They run in a folder that has `data/sample`, with ATTENTION_DATA set to it.
 """
@@ -22,7 +23,7 @@ from attention_assets.folder import DataFolder
 from attention_assets_tests.folders import build
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["docs/explain.md", "docs/api.md", "docs/corrections.md"]
+PAGES = [f"docs/{name}.md" for name in ("explain", "api", "corrections", "explorer", "deploy", "operating", "privacy")]
 NUMBER = r"-?\d+(?:[,.]\d+)*"
 
 
@@ -88,6 +89,8 @@ def test_the_examples_of_a_page_run(page, workplace):
             run_console(block)
         elif language == "python":
             exec(compile(block, page, "exec"), variables)
+        elif named := re.match(r"# (\S+/\S+)\n", block):
+            Path(named[1]).write_text(block[named.end() :], encoding="utf-8")
         elif language == "toml" and (named := re.match(r"# (overrides\.toml|attention\.toml)\n", block)):
             with (workplace.root / named[1]).open("a", encoding="utf-8") as file:
                 file.write(block)

@@ -1,5 +1,6 @@
 """All the definitions of one data folder."""
 
+import warnings
 from contextlib import suppress
 
 import dagster as dg
@@ -15,6 +16,8 @@ from attention_assets.orchestration.resource import WarehouseResource
 from attention_assets.pipeline.runner import Pipeline
 
 QUICK_TO_STAGE_BYTES = 50_000_000
+
+warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
 
 def definitions_for(folder: DataFolder) -> dg.Definitions:

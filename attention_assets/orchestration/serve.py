@@ -34,6 +34,8 @@ def serve_ui(folder: DataFolder, port: int) -> None:
     # Dagster would read a dagster.yaml or .env in the directory it starts in.
     os.chdir(home)
     sys.stdout.flush()
-    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "attention_assets.definitions"]
+    # The warning recommends `dg dev`, which needs a project on disk.
+    python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
+    command = [*python, "-m", "dagster", "dev", "--module-name", "attention_assets.definitions"]
     options = ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     os.execve(sys.executable, [*command, *options], os.environ | variables)

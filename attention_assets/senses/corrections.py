@@ -40,4 +40,6 @@ def unmatched(section: str, matched: np.ndarray) -> list[str]:
     """The note, if any, for the entries of a section that matched nothing. It gives their places, not their text."""
     missed = [str(number) for number in np.flatnonzero(~matched) + 1]
     entries = "entry" if len(missed) == 1 else "entries"
-    return [f"In overrides.toml, {entries} {', '.join(missed)} of `{section}` matched nothing."] if missed else []
+    return (
+        [f"In overrides.toml, {entries} {', '.join(missed)} of `{section}` matched nothing in logs/."] if missed else []
+    )

@@ -15,7 +15,10 @@ ADDRESS_END = "com"
 """The token after the name in a web address, whatever its real ending."""
 
 _BATCH = 1_000_000
-_ENDINGS = r"(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|com|net|org|edu|gov|mil|info|biz|io|tv|us|uk|ca|de|fr|nl|cn|ru"
+_ENDINGS = (
+    r"(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|com|net|org|edu|gov|mil|info|biz|io|tv|app|dev|example"
+    "|us|uk|ca|au|nz|eu|de|fr|nl|es|ch|se|pl|br|jp|cn|ru"
+)
 _ADDRESS = rf"^(?:https?:?/*)?(?:www\.?)?(?:[\w-]+\.)*?([\w-]{{2,}})\.(?:{_ENDINGS})(?:[/:?].*|\W*)$"
 _LETTER = r"[\p{L}\p{N}\p{M}]"
 _TOKEN = "|".join(

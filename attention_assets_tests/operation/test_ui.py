@@ -111,7 +111,7 @@ def test_one_click_builds_all_days_and_the_ui_explains_a_topic(tmp_path, browser
         [(name,)] = published(folder, "SELECT name FROM louvain_hierarchy WHERE topic_id = 1")
         page.goto(f"{url}/locations/attention_assets/jobs/explain/playground")
         page.get_by_role("button", name=re.compile("Launch run", re.IGNORECASE)).click()
-        page.get_by_role("button", name="[Show Markdown]").click()
+        page.get_by_text("[Show Markdown]").click()
         dialog = page.get_by_role("dialog")
         expect(dialog).to_contain_text(name)
         expect(dialog).to_contain_text("logs/searches-2025-03-0")
