@@ -52,7 +52,8 @@ def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: 
         # Topics outlive the build, in the history, and keep their place without the name.
         db.execute(
             f"""UPDATE {name} t SET name = 'topic ' || topic_id
-                WHERE EXISTS (FROM own_texts WHERE contains(' ' || replace(t.name, ',', '') || ' ', ' ' || text || ' '))"""
+                WHERE EXISTS (FROM own_texts
+                              WHERE contains(' ' || replace(t.name, ',', '') || ' ', ' ' || text || ' '))"""
         )
     for column, kind in columns.items():
         if kind == "VARCHAR" and column not in ("file", "step", "kind", "digest"):

@@ -38,6 +38,7 @@ def test_init_writes_files_that_change_nothing_until_a_line_is_uncommented(tmp_p
         path: tomllib.loads(re.sub(r"^# (\w+ = )", r"\1", path.read_text(), flags=re.MULTILINE))
         for path in (folder.settings, folder.overrides)
     }
+    uncommented[folder.settings]["mappings"]["method"] = "distance"  # which the example threshold is for
     assert parse_settings(uncommented[folder.settings]).window.days == 90
     assert Overrides(**uncommented[folder.overrides]).senses
     folder.settings.write_text("seed = 1")
