@@ -50,24 +50,11 @@ def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides:
     weighed = usable and (names.learn or senses.method == "context")
     scene = Scene(log, weigh(log, terms, spans, pool) if weighed else unweighed(terms), spans)
 
-    layout = Layout(len(tokens.word))
     declared = _Declared(scene, overrides)
-    layout.reserve(declared.runs.filter(pl.col("length") > 1), Reason.OVERRIDE)
-    if senses.keep_unknown_words or not usable:
-        reason = Reason.NOT_IN_WORDNET if usable else Reason.LOG_NOT_UNDERSTOOD
-        layout.offer(single_tokens(tokens.is_content[tokens.word]), reason)
-        # Where a name takes part of a phrase, the phrase's other words stand alone.
-        alone = single_tokens((scene.inside_phrase[:-1] | scene.inside_phrase[1:]) & tokens.is_content[tokens.word])
-        layout.offer(alone, reason, scene.word_term[tokens.word[alone["first"].to_numpy()]])
-    layout.offer(spans, Reason.USUAL_SENSE, spans["term"].to_numpy())
-    if names.learn:
-        offer_learnt_names(layout, scene, pool)
-    layout.offer(declared.runs.filter(pl.col("length") == 1), Reason.OVERRIDE)
-    runs = layout.settle()
-
+    runs = _lay_out(scene, declared.runs, senses, names, usable, pool)
     corrected, matched = declared.apply(runs.filter(pl.col("reason") == Reason.OVERRIDE))
-    runs = runs.filter(pl.col("reason") != Reason.OVERRIDE)
-    named = runs.filter(pl.col("term") < 0).drop("term")
+    named = runs.filter(pl.col("reason") != Reason.OVERRIDE, pl.col("term") < 0).drop("term")
+    runs = runs.filter(pl.col("reason") != Reason.OVERRIDE, pl.col("term") >= 0)
     named = named.with_columns(key=scene.keys(named))
     named = pl.concat([named, corrected.filter(pl.col("synset") < 0).select(named.columns)]).sort("first")
     encoded = pa.array(named["key"].to_numpy()).dictionary_encode()
@@ -75,7 +62,8 @@ def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides:
     named = named.drop("key").with_columns(name=name, users=log.users(named["first"].to_numpy(), name, count)[name])
     literal = literal_words(scene, named)
     within = literal.select("first", "length", "term", reason=pl.lit(Reason.PART_OF_A_NAME, pl.UInt8))
-    chosen = choose_senses(scene, runs.filter(pl.col("term") >= 0).merge_sorted(within, "first"), own, senses.method)
+    runs = runs.merge_sorted(within, "first")
+    chosen = choose_senses(scene, runs, own, senses.method)
     pinned = corrected.filter(pl.col("synset") >= 0).select(chosen.columns)
     return Decided(
         scene=scene,
@@ -87,6 +75,26 @@ def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides:
         usable=usable,
         notes=matched,
     )
+
+
+def _lay_out(
+    scene: Scene, declared: pl.DataFrame, senses: Senses, names: Names, usable: bool, pool: Executor
+) -> pl.DataFrame:
+    """The runs that stand, once every rule has made its offers."""
+    tokens, spans = scene.tokens, scene.spans
+    layout = Layout(len(tokens.word))
+    layout.reserve(declared.filter(pl.col("length") > 1), Reason.OVERRIDE)
+    if senses.keep_unknown_words or not usable:
+        reason = Reason.NOT_IN_WORDNET if usable else Reason.LOG_NOT_UNDERSTOOD
+        layout.offer(single_tokens(tokens.is_content[tokens.word]), reason)
+        # Where a name takes part of a phrase, the phrase's other words stand alone.
+        alone = single_tokens((scene.inside_phrase[:-1] | scene.inside_phrase[1:]) & tokens.is_content[tokens.word])
+        layout.offer(alone, reason, scene.word_term[tokens.word[alone["first"].to_numpy()]])
+    layout.offer(spans, Reason.USUAL_SENSE, spans["term"].to_numpy())
+    if names.learn:
+        offer_learnt_names(layout, scene, pool)
+    layout.offer(declared.filter(pl.col("length") == 1), Reason.OVERRIDE)
+    return layout.settle()
 
 
 class _Declared:

@@ -20,6 +20,13 @@ class Hashes(NamedTuple):
     """What the hash of the text before is multiplied by when this text is appended."""
 
 
+def as_numbers(values: np.ndarray) -> np.ndarray:
+    """As the kernels take a column: 32-bit and read-only, so that one compiled form serves and nothing is copied."""
+    view = np.ascontiguousarray(values, np.int32).view()
+    view.flags.writeable = False
+    return view
+
+
 def hash_texts(texts: pl.Series) -> Hashes:
     array = texts.rechunk().to_arrow().cast(pa.large_string())
     _, offsets, data = array.buffers()
@@ -29,7 +36,7 @@ def hash_texts(texts: pl.Series) -> Hashes:
 
 def hash_runs(hashes: Hashes, ids: np.ndarray, first: np.ndarray, length: np.ndarray) -> np.ndarray:
     """The hash of the joined texts `ids[first : first + length]`, for each run."""
-    return _hash_runs(*hashes, ids, first.astype(np.int32), length.astype(np.int32))
+    return _hash_runs(*hashes, ids, as_numbers(first), as_numbers(length))
 
 
 def find_runs(hashes: Hashes, ids: np.ndarray, room: np.ndarray, keys: np.ndarray) -> pl.DataFrame:
@@ -38,8 +45,8 @@ def find_runs(hashes: Hashes, ids: np.ndarray, room: np.ndarray, keys: np.ndarra
     bits = len(keys).bit_length() + 2
     drop = np.uint64(64 - bits)
     buckets = np.cumsum(np.bincount((keys >> drop).astype(np.int64) + 1, minlength=2**bits + 1)).astype(np.int32)
-    found = _find_runs(*hashes, ids, room, keys[order], buckets, drop)
-    return pl.DataFrame({"first": found[:, 0], "length": found[:, 1], "row": order.astype(np.int32)[found[:, 2]]})
+    first, length, row = _find_runs(*hashes, ids, room, keys[order], order, buckets, drop)
+    return pl.DataFrame({"first": first, "length": length, "row": row})
 
 
 @njit(cache=True, nogil=True)
@@ -74,11 +81,12 @@ def _find_runs(
     ids: np.ndarray,
     room: np.ndarray,
     keys: np.ndarray,
+    rows: np.ndarray,
     buckets: np.ndarray,
     drop: np.uint64,
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Room for the most there can be; pages that are never written cost nothing.
-    found, count = np.empty((room.sum(), 3), np.int32), 0
+    found, count = np.empty((3, room.sum()), np.int32), 0
     for first in range(len(ids)):
         total = np.uint64(0)
         for length in range(1, room[first] + 1):
@@ -86,6 +94,6 @@ def _find_runs(
             bucket = np.int64(total >> drop)
             for row in range(buckets[bucket], buckets[bucket + 1]):
                 if keys[row] == total:
-                    found[count, 0], found[count, 1], found[count, 2] = first, length, row
+                    found[0, count], found[1, count], found[2, count] = first, length, rows[row]
                     count += 1
-    return found[:count]
+    return found[0, :count], found[1, :count], found[2, :count]

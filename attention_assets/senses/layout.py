@@ -4,7 +4,9 @@ from enum import IntEnum, auto
 
 import numpy as np
 import polars as pl
+from numba import njit
 
+from attention_assets.senses.hashing import as_numbers
 from attention_assets.senses.scene import bounds
 from attention_assets.senses.spans import without_overlaps
 from attention_assets.senses.tokens import expand
@@ -43,22 +45,18 @@ class Layout:
         self._length = np.zeros(tokens, np.int16)
         self._term = np.full(tokens, -1, np.int32)
         self._reason = np.zeros(tokens, np.uint8)
-        self._reserved = np.empty(0, np.int32)
+        self._reserved = np.zeros(tokens, bool)
 
     def offer(self, runs: pl.DataFrame, reason: Reason, term: np.ndarray | int = -1) -> None:
         """Runs are senses of their `term`, or without one, names."""
         first, length = bounds(runs)
-        term = np.broadcast_to(term, first.shape)
-        free = np.searchsorted(self._reserved, first) == np.searchsorted(self._reserved, first + length)
-        for size in np.flatnonzero(np.bincount(length)):
-            wins = free & (length == size) & (self._length[first] <= size)
-            at = first[wins]
-            self._length[at], self._term[at], self._reason[at] = size, term[wins], reason
+        offered = map(as_numbers, (first, length, np.broadcast_to(np.asarray(term, np.int32), first.shape)))
+        _offer(self._length, self._term, self._reason, self._reserved, *offered, int(reason))
 
     def reserve(self, runs: pl.DataFrame, reason: Reason) -> None:
         """Names that no later offer may overlap."""
         self.offer(runs, reason)
-        self._reserved = np.union1d(self._reserved, expand(*bounds(runs))[1])
+        self._reserved[expand(*bounds(runs))[1]] = True
 
     def settle(self) -> pl.DataFrame:
         first = np.flatnonzero(self._length).astype(np.int32)
@@ -68,3 +66,22 @@ class Layout:
             "reason": self._reason[first],
         }
         return without_overlaps(pl.DataFrame({"first": first, **columns}))
+
+
+@njit(cache=True, nogil=True)
+def _offer(
+    lengths: np.ndarray,
+    terms: np.ndarray,
+    reasons: np.ndarray,
+    reserved: np.ndarray,
+    first: np.ndarray,
+    length: np.ndarray,
+    term: np.ndarray,
+    reason: int,
+) -> None:
+    for run in range(len(first)):
+        at, wins = first[run], lengths[first[run]] <= length[run]
+        for token in range(at, at + length[run]):
+            wins &= not reserved[token]
+        if wins:
+            lengths[at], terms[at], reasons[at] = length[run], term[run], reason

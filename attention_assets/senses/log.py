@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+from attention_assets.senses.hashing import as_numbers
 from attention_assets.senses.tokens import Tokens
 
 
@@ -14,7 +15,6 @@ from attention_assets.senses.tokens import Tokens
 class Log:
     """Queries, users and sites are numbered in no fixed order, so nothing may depend on their numbers."""
 
-    queries: pl.Series
     tokens: Tokens
     searchers: pl.DataFrame
     """Each distinct user and query, sorted by user."""
@@ -30,15 +30,19 @@ class Log:
 
     def users(self, first: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:
         """The distinct users of each item, given the tokens, in order, at which items occur."""
-        starts = np.searchsorted(first, self.tokens.starts)
-        user, query = (self.searchers[name].to_numpy(writable=True) for name in ("user", "query"))
-        return _distinct_users(user, query, starts, item.astype(np.int32), items)
+        user, query = (self.searchers[name].to_numpy() for name in ("user", "query"))
+        return _distinct_users(*map(as_numbers, (user, query, self.tokens.starts, first, item)), items)
 
 
 @njit(cache=True, nogil=True)
 def _distinct_users(
-    user: np.ndarray, query: np.ndarray, starts: np.ndarray, item: np.ndarray, items: int
+    user: np.ndarray, query: np.ndarray, token_starts: np.ndarray, first: np.ndarray, item: np.ndarray, items: int
 ) -> np.ndarray:
+    starts, at = np.empty(len(token_starts), np.int32), 0
+    for number in range(len(starts)):
+        while at < len(first) and first[at] < token_starts[number]:
+            at += 1
+        starts[number] = at
     users, latest = np.zeros(items, np.int32), np.full(items, -1, np.int32)
     for row in range(len(user)):
         for at in range(starts[query[row]], starts[query[row] + 1]):

@@ -1,5 +1,8 @@
 """Reading the window of the log out of the database, as numbers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import polars as pl
 
 from attention_assets.senses.log import Log
@@ -9,6 +12,7 @@ from attention_assets.step import Build
 
 SAMPLED_SEARCHES = 1_000_000
 """What a word usually means is clear from so many searches, and more would only cost time."""
+RESTING_MEMORY = 256_000_000
 
 
 def read_log(build: Build) -> Log:
@@ -31,16 +35,32 @@ def read_log(build: Build) -> Log:
     )
     build.db.execute("DROP TABLE visits")
     searchers = build.frame("SELECT DISTINCT hash(user_id) AS user, number AS query FROM searches ORDER BY 1")
-    queries = build.frame("FROM queries").sort("number")["query"]
+    searchers = searchers.with_columns(pl.col("user").rle_id().cast(pl.Int32)).rechunk()
     sites = clicks["site"].unique()
     return Log(
-        queries=queries,
-        tokens=tokenise(queries),
-        searchers=searchers.with_columns(pl.col("user").rle_id().cast(pl.Int32)),
+        tokens=tokenise(read_queries(build)),
+        searchers=searchers,
         clicks=clicks.with_columns(site=numbers_in(sites, clicks["site"])),
         sites=sites,
         sample=sample.with_columns(pl.col("session", "site").rank("dense").cast(pl.Int32)),
     )
+
+
+def read_queries(build: Build, first: int = 0, last: int = 2**31 - 1) -> pl.Series:
+    """The texts stay in the database, which can spill them."""
+    found = build.frame("FROM queries WHERE number BETWEEN $first AND $last", first=first, last=last)
+    return found.sort("number")["query"]
+
+
+@contextmanager
+def database_at_rest(build: Build) -> Iterator[None]:
+    """While no SQL runs, the database gives up its memory to the arrays."""
+    memory = int(build.settings.compute.memory)
+    build.db.execute(f"SET memory_limit = '{RESTING_MEMORY}B'")
+    try:
+        yield
+    finally:
+        build.db.execute(f"SET memory_limit = '{memory}B'")
 
 
 def read_own_senses(build: Build) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import polars as pl
 from numba import njit
 
 from attention_assets.senses.forms import candidates
-from attention_assets.senses.hashing import find_runs, hash_texts
+from attention_assets.senses.hashing import as_numbers, find_runs, hash_texts
 from attention_assets.senses.stopwords import BEFORE_A_VERB
 from attention_assets.senses.tokens import ADDRESS_END, Tokens
 
@@ -82,7 +82,7 @@ def all_spans(tokens: Tokens, terms: Terms) -> pl.DataFrame:
 
 def without_overlaps(spans: pl.DataFrame) -> pl.DataFrame:
     """From spans sorted by first and length, the longest at each place from the left."""
-    return spans.filter(_leftmost_longest(*(spans[name].to_numpy(writable=True) for name in ("first", "length"))))
+    return spans.filter(_leftmost_longest(*(as_numbers(spans[name].to_numpy()) for name in ("first", "length"))))
 
 
 def roles(tokens: Tokens, spans: pl.DataFrame) -> np.ndarray:

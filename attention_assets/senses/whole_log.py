@@ -10,32 +10,39 @@ from attention_assets.senses.daily import register_synsets
 from attention_assets.senses.deciding import Decided, decide
 from attention_assets.senses.keywords import Keywords, list_keywords
 from attention_assets.senses.layout import Reason
-from attention_assets.senses.log import Log, first_in_query
-from attention_assets.senses.reading import read_log, read_own_senses
+from attention_assets.senses.log import first_in_query
+from attention_assets.senses.reading import database_at_rest, read_log, read_own_senses, read_queries
 from attention_assets.senses.rivals import rival_senses
 from attention_assets.senses.scene import bounds
+from attention_assets.senses.tokens import Tokens
 from attention_assets.step import Build
 from attention_assets.tables.senses import KEYWORDS, LOG_USABILITY, NAMES, QUERY_KEYWORDS, SEARCH_KEYWORDS, WORD_SENSES
 from attention_assets.wordnet.lexicon import load_lexicon
 
-BYTES_PER_SPAN = 1_000
+BYTES_PER_SPAN = 2_000
 _REASONS = pl.Series([reason.text for reason in Reason])
 
 
 def build_query_keywords(build: Build) -> None:
-    settings = build.settings
     register_synsets(build)
-    log = read_log(build)
-    build.progress(f"weighing senses and names in {len(log.query_users):,} distinct queries")
-    with ThreadPoolExecutor(build.threads) as pool:
-        decided = decide(log, read_own_senses(build), settings.senses, settings.names, build.overrides, pool)
-    found, blocking_notes = list_keywords(decided, build.overrides, settings.min_users)
-    build.notes += _why_few(build, decided, found) + decided.notes + blocking_notes
-    _write_spans(build, log, found)
+    tokens, found = _find_keywords(build)
+    _write_spans(build, tokens, found)
     _write_keywords(build, found)
-    build.insert(WORD_SENSES, rival_senses(decided, settings.senses.method, settings.min_users))
+
+
+def _find_keywords(build: Build) -> tuple[Tokens, Keywords]:
+    """Also writes the small tables, so that all else that went into the decision is freed before the large ones."""
+    settings, log, own = build.settings, read_log(build), read_own_senses(build)
+    build.progress(f"weighing senses and names in {len(log.query_users):,} distinct queries")
+    with database_at_rest(build), ThreadPoolExecutor(build.threads) as pool:
+        decided = decide(log, own, settings.senses, settings.names, build.overrides, pool)
+        rivals = pool.submit(rival_senses, decided, settings.senses.method, settings.min_users)
+        found, blocking_notes = list_keywords(decided, build.overrides, settings.min_users)
+    build.notes += _why_few(build, decided, found) + decided.notes + blocking_notes
+    build.insert(WORD_SENSES, rivals.result())
     usability = {"queries": len(log.query_users), "kept_queries": decided.understood, "usable": decided.usable}
     build.insert(LOG_USABILITY, pl.DataFrame(usability))
+    return log.tokens, found
 
 
 def _why_few(build: Build, decided: Decided, found: Keywords) -> list[str]:
@@ -53,17 +60,18 @@ def _why_few(build: Build, decided: Decided, found: Keywords) -> list[str]:
     ]
 
 
-def _write_spans(build: Build, log: Log, found: Keywords) -> None:
-    tokens, size = log.tokens, build.settings.compute.memory // BYTES_PER_SPAN
+def _write_spans(build: Build, tokens: Tokens, found: Keywords) -> None:
+    size = build.settings.compute.memory // BYTES_PER_SPAN
     synsets = found.keywords.select("keyword_id", synset=_synset_names("synset"))
     spellings = found.spellings.select("spelling", "keyword_id", "keyword").join(synsets, on="keyword_id")
     row = np.zeros(spellings["spelling"].to_numpy().max(initial=0) + 1, np.int32)
     row[spellings["spelling"].to_numpy()] = np.arange(spellings.height)
     for spans in found.spans.iter_slices(size):
         first, length = bounds(spans)
+        query = tokens.query[first]
         rows = spellings[row[spans["spelling"].to_numpy()]].drop("spelling")
         rows = rows.with_columns(
-            query=log.queries.gather(tokens.query[first]),
+            query=read_queries(build, int(query[0]), int(query[-1])).gather(query - query[0]),
             first_word=tokens.position[first],
             last_word=tokens.position[first + length - 1],
             reason=_REASONS.gather(spans["reason"]),
