@@ -67,22 +67,28 @@ def plain(attention: str) -> str:
 
 
 def members_under(topics: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
-    """The rows of `members`, repeated for each topic from the leaf up to the root."""
+    """The rows of `members`, repeated for each topic from the leaf up to the root, with the `branch` they came by."""
     parents = topics.select("topic_id", "parent_id").drop_nulls()
-    levels = [members.with_columns(pl.col("topic_id").cast(pl.Int64)).with_columns(leaf="topic_id")]
+    levels = [members.with_columns(pl.col("topic_id").cast(pl.Int64)).with_columns(leaf="topic_id", branch="topic_id")]
     while levels[-1].height:
         above = levels[-1].join(parents.cast(pl.Int64), on="topic_id")
-        levels.append(above.with_columns(topic_id="parent_id").drop("parent_id"))
+        levels.append(above.with_columns(topic_id="parent_id", branch="topic_id").drop("parent_id"))
     return pl.concat(levels)
 
 
 def telling_attentions(build: Build, topics: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
-    """Each topic's best known attentions that are central to their leaves, from many leaves rather than one."""
+    """Each topic's best known attentions that are central to their leaves, from many leaves rather than one.
+
+    Those of its heavier subtopics count for more, so that a popular word at its fringe does not name it.
+    """
+    weight = (pl.col("strength") * 100).round().cast(pl.Int64).sum().over("topic_id", "branch") + 1
     centrality = (pl.col("strength") / pl.col("strength").max().over("leaf")).fill_nan(1)
     return (
         members_under(topics, members)
+        .with_columns(heft=weight)
+        .with_columns(heft=(pl.col("heft") / pl.col("heft").max().over("topic_id")).sqrt())
         .join(_usable(build), on="attention")
-        .with_columns(score=(pl.col("users") * pl.col("aptness") * centrality).round(3))
+        .with_columns(score=(pl.col("users") * pl.col("aptness") * centrality * pl.col("heft")).round(3))
         .sort("score", "attention", descending=[True, False])
         .with_columns(score=pl.col("score") / (1 + pl.int_range(pl.len()).over("topic_id", "leaf")))
         .sort("score", "attention", descending=[True, False])
