@@ -31,8 +31,8 @@ def rules(min_users: int) -> dict[str, Rule]:
     groups = {
         Rule(): """source_files source_days rejected_rows rejected_profile_rows log_usability taxonomy_shape
             cluster_links threshold_sweep
-            louvain_hierarchy topic_paths topic_quality hierarchy_builds topic_history topic_events topic_summaries
-            topic_trends communities categories build_steps build_notes model_days issued_ids""",
+            louvain_hierarchy topic_paths broad_topics topic_quality hierarchy_builds topic_history topic_events
+            topic_summaries topic_trends communities categories build_steps build_notes model_days issued_ids""",
         Rule(attention): """keywords attentions topic_members unplaced_attentions member_history topic_attentions
             attention_concepts attention_vectors""",
         Rule(f"attention_id IN (SELECT attention_id FROM attentions WHERE {attention})"): "attention_contexts",

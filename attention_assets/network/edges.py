@@ -27,7 +27,8 @@ def build_network(build: Build) -> None:
         USER_ATTENTION_NETWORK,
         """
         SELECT one.attention AS source, other.attention AS target, edge.users,
-            edge.weight * pow(greatest(coalesce(list_dot_product(a.vector, b.vector), 1), $least), $power) AS weight
+            edge.weight * pow(greatest(coalesce(list_dot_product(a.vector, b.vector), 1), $least), $power) AS weight,
+            edge.weight AS plain_weight
         FROM counted AS edge
         LEFT JOIN attention_contexts AS a ON a.attention_id = edge.source
         LEFT JOIN attention_contexts AS b ON b.attention_id = edge.target

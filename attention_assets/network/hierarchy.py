@@ -9,14 +9,17 @@ import polars as pl
 from attention_assets.identity import issue_ids, match_groups
 from attention_assets.interests.naming import name_topics
 from attention_assets.network.archive import keep_build, last_published
+from attention_assets.network.broad import gather, with_broad_topics, without_broad_topics
 from attention_assets.network.edges import what_an_edge_needs
 from attention_assets.network.graph import Graph
+from attention_assets.network.louvain import renumber
 from attention_assets.network.quality import score_topics
 from attention_assets.network.refresh import Memory, Start, refresh
 from attention_assets.network.tree import NEW
 from attention_assets.settings.network import Hierarchy
 from attention_assets.step import Build
 from attention_assets.tables.network import (
+    BROAD_TOPICS,
     LOUVAIN_HIERARCHY,
     TOPIC_MEMBERS,
     TOPIC_PATHS,
@@ -30,10 +33,12 @@ def build_hierarchy(build: Build) -> None:
     last, digests = last_published(build), _digests(build, attentions, graph)
     start = Start("fresh", reason="the network is empty")
     if graph.size:
-        before = _previous_paths(build, attentions)
+        before, was_gathered = _previous_paths(build, attentions)
         start, paths = refresh(graph, build.settings.hierarchy, build.settings.seed, before, _memory(last, digests))
-        paths = _with_lasting_ids(build, attentions, paths)
+        broad = _broad_topics(build, attentions, paths, was_gathered)
+        paths = _with_lasting_ids(build, attentions, with_broad_topics(paths, broad))
         _write_tree(build, attentions, graph, paths)
+        build.insert(BROAD_TOPICS, pl.DataFrame({"topic_id": np.unique(paths[1:2, broad >= 0])}))
         build.progress("scoring topics")
         build.insert(TOPIC_QUALITY, score_topics(graph, paths))
     _write_unplaced(build)
@@ -84,17 +89,38 @@ def _memory(last: dict[str, Any], digests: dict[str, str]) -> Memory:
     return Memory(same["network_digest"], same["settings_digest"], last.get("builds_since_cold", 0))
 
 
-def _previous_paths(build: Build, attentions: pl.Series) -> np.ndarray | None:
+def _previous_paths(build: Build, attentions: pl.Series) -> tuple[np.ndarray | None, np.ndarray]:
+    """The previous tree as Louvain left it, and which nodes were then gathered under a broad topic."""
     parents = build.frame("SELECT topic_id, parent_id, depth FROM previous.louvain_hierarchy ORDER BY topic_id")
     if parents.is_empty():
-        return None
+        return None, np.zeros(len(attentions), bool)
     members = build.frame("SELECT attention, topic_id FROM previous.topic_members")
     ids, parent_ids, depths = (column.fill_null(NEW).to_numpy() for column in parents)
     rows = [attentions.replace_strict(members["attention"], members["topic_id"], default=NEW).to_numpy()]
     for depth in range(depths.max(), 0, -1):
         at = np.searchsorted(ids, rows[-1])
         rows.append(np.where((rows[-1] != NEW) & (depths[at] == depth), parent_ids[at], rows[-1]))
-    return np.stack(rows[::-1])
+    paths = np.stack(rows[::-1])
+    broad = build.frame("SELECT topic_id FROM previous.broad_topics")["topic_id"].to_numpy()
+    gathered = np.isin(paths[1:2], broad).any(axis=0)
+    return without_broad_topics(paths, gathered), gathered
+
+
+def _broad_topics(build: Build, attentions: pl.Series, paths: np.ndarray, was_gathered: np.ndarray) -> np.ndarray:
+    """Each node's broad topic, or -1. Where likeness weakened no edge, Louvain has seen every tie already."""
+    if len(paths) == 1 or not build.value("SELECT bool_or(weight < plain_weight) FROM user_attention_network"):
+        return np.full(len(attentions), -1, np.int32)
+    tops = renumber(paths[1])
+    build.db.register("tops", pl.DataFrame({"attention": attentions, "top": tops}).to_arrow())
+    ties = build.frame("""
+        SELECT least(one.top, other.top) AS source, greatest(one.top, other.top) AS target,
+            sum(plain_weight::DECIMAL(18, 6))::DOUBLE AS weight
+        FROM user_attention_network AS edge
+        JOIN tops AS one ON one.attention = edge.source
+        JOIN tops AS other ON other.attention = edge.target
+        GROUP BY 1, 2 ORDER BY 1, 2
+    """)
+    return gather(tops, ties, was_gathered, build.settings.seed, build.settings.hierarchy.resolution)
 
 
 def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) -> np.ndarray:

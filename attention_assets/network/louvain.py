@@ -15,9 +15,12 @@ GROUP_INERTIA = 0.1
 _RUNS = 2048
 
 
-def dendrogram(graph: Graph, seed: int, resolution: float = 1.0) -> list[np.ndarray]:
-    """Every level, finest first. Each community of a level is a union of those of the level before."""
-    degrees = graph.degrees()
+def dendrogram(graph: Graph, seed: int, resolution: float = 1.0, inside: np.ndarray | float = 0.0) -> list[np.ndarray]:
+    """Every level, finest first. Each community of a level is a union of those of the level before.
+
+    Where a node stands for a community, `inside` is the weight of the edges within it.
+    """
+    degrees = graph.degrees() + 2 * inside
     scale, random = resolution / max(degrees.sum(), LEAST_GAIN), np.random.default_rng(seed)
     levels = [_alone(graph.size)]
     while True:

@@ -21,6 +21,7 @@ STEPS = [
         needs=[tables.USER_ATTENTION_NETWORK, USER_ATTENTIONS],
         companions=[
             tables.TOPIC_PATHS,
+            tables.BROAD_TOPICS,
             tables.UNPLACED_ATTENTIONS,
             tables.TOPIC_QUALITY,
             tables.HIERARCHY_BUILDS,

@@ -12,6 +12,7 @@ USER_ATTENTION_NETWORK = Table(
         Column("target", "VARCHAR", "The other attention"),
         Column("users", "INTEGER", "Distinct users who have both"),
         Column("weight", "DOUBLE", "That count, discounted for how popular each is and how unlike their company"),
+        Column("plain_weight", "DOUBLE", "That count, discounted only for how popular each is"),
     ],
 )
 LOUVAIN_HIERARCHY = Table(
@@ -41,6 +42,12 @@ TOPIC_PATHS = Table(
     "topic_paths",
     "Each topic paired with itself and with every topic above it. Join through it to add up over a subtree.",
     [TOPIC_ID, Column("ancestor_id", "INTEGER", "The topic itself, or one above it")],
+    remembered=True,
+)
+BROAD_TOPICS = Table(
+    "broad_topics",
+    "The topics under the root that gather several of Louvain's top topics, by the plain weights between them.",
+    [TOPIC_ID],
     remembered=True,
 )
 UNPLACED_ATTENTIONS = Table(

@@ -40,12 +40,10 @@ def test_most_planted_words_are_placed(found):
 
 
 def test_the_top_level_keeps_the_planted_top_topics_apart(found):
-    """A distinct subtopic may stand at the top on its own, so a planted top topic need not be whole."""
     tops = [Counter(PLANTED[word][0] for word in words) for (_, depth), words in found.items() if depth == 1]
     assert sum(max(top.values()) for top in tops) > 0.95 * sum(top.total() for top in tops)
 
 
-@pytest.mark.xfail(strict=True, reason="Scaling edges by likeness cuts the ties between sibling subtopics.")
 def test_the_top_level_recovers_the_planted_top_topics(found):
     assert recovery(1, [words for (_, depth), words in found.items() if depth == 1]) > 0.8
 
