@@ -89,7 +89,7 @@ def test_run_status_and_diff_follow_a_new_day(tmp_path, attention):
     put_back = hold_back_last_day(folder)
     build(folder)
     put_back()
-    assert re.search(r"source_files +its inputs changed", attention("status", *data)[1])
+    assert re.search(r"source_files +logs/searches-2025-03-03.tsv is new\n", attention("status", *data)[1])
 
     status, printed = attention("run", *data)
     [(largest,)] = published(
