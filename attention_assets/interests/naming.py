@@ -79,14 +79,15 @@ def members_under(topics: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
 def telling_attentions(build: Build, topics: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
     """Each topic's best known attentions that are central to their leaves, from many leaves rather than one.
 
-    Those of its heavier subtopics count for more, so that a popular word at its fringe does not name it.
+    In a log judged by company, heavier subtopics count for more, so that a popular word at the fringe names nothing.
     """
+    power = 0.5 if build.frame("SELECT count(focus) FROM attentions").item() else 0.0
     weight = (pl.col("strength") * 100).round().cast(pl.Int64).sum().over("topic_id", "branch") + 1
     centrality = (pl.col("strength") / pl.col("strength").max().over("leaf")).fill_nan(1)
     return (
         members_under(topics, members)
         .with_columns(heft=weight)
-        .with_columns(heft=(pl.col("heft") / pl.col("heft").max().over("topic_id")).sqrt())
+        .with_columns(heft=(pl.col("heft") / pl.col("heft").max().over("topic_id")) ** power)
         .join(_usable(build), on="attention")
         .with_columns(score=(pl.col("users") * pl.col("aptness") * centrality * pl.col("heft")).round(3))
         .sort("score", "attention", descending=[True, False])

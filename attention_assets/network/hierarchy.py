@@ -102,7 +102,7 @@ def _previous_paths(build: Build, attentions: pl.Series) -> tuple[np.ndarray | N
         rows.append(np.where((rows[-1] != NEW) & (depths[at] == depth), parent_ids[at], rows[-1]))
     paths = np.stack(rows[::-1])
     broad = build.frame("SELECT topic_id FROM previous.broad_topics")["topic_id"].to_numpy()
-    gathered = np.isin(paths[1:2], broad).any(axis=0)
+    gathered = np.isin(paths[min(1, len(paths) - 1)], broad)
     return without_broad_topics(paths, gathered), gathered
 
 

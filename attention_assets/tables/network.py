@@ -76,7 +76,7 @@ HIERARCHY_BUILDS = Table(
         Column("build_number", "INTEGER", "From 1, rising with each published build"),
         Column("start", "VARCHAR", "`fresh` from nothing, `warm` from the previous build, or `unchanged` from it"),
         Column("reason", "VARCHAR", "Why it started afresh; else NULL"),
-        Column("modularity", "DOUBLE", "Of the top topics"),
+        Column("modularity", "DOUBLE", "Of the top topics, before any are gathered into broad ones"),
         Column("cold_modularity", "DOUBLE", "That of a cold start; NULL if none was made"),
         Column("builds_since_cold", "INTEGER", "Warm builds since a cold start was last made or compared with"),
         Column(

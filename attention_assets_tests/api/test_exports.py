@@ -91,7 +91,8 @@ def test_graphml_reads_back_as_the_network(warehouse, tmp_path):
 
 def test_the_clustering_is_cdlibs_and_keeps_topic_ids_in_step(sample_folder, tmp_path):
     with open_warehouse(sample_folder.root) as warehouse:
-        leaves, top = warehouse.clustering(), warehouse.clustering(depth=1)
+        # Louvain's top topics lie under the sample's broad ones.
+        leaves, top = warehouse.clustering(), warehouse.clustering(depth=2)
         leaf_of = dict(warehouse.db.sql("SELECT attention, topic_id FROM topic_members").fetchall())
         [(modularity,)] = warehouse.db.sql("SELECT modularity FROM hierarchy_builds").fetchall()
         warehouse.export_hierarchy(tmp_path / "topics.json")

@@ -4,7 +4,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from attention_assets.interests.naming import compose, name_topics
+from attention_assets.interests.naming import compose, name_topics, telling_attentions
 from attention_assets.overrides import Overrides
 
 TOPICS = pl.DataFrame({"topic_id": [0, 1, 2], "parent_id": [None, 0, 0], "depth": [0, 1, 1]})
@@ -70,3 +70,15 @@ def test_corrections_go_by_id_or_attention_and_are_noted_when_they_match_nothing
     names, notes = named({"1": "Baking", " canoe": "Paddling", "kayak": "Sea"})
     assert (names[1], names[2]) == ("Baking", "Paddling")
     assert notes == ["overrides.toml: entry 3 of topic_names matches nothing in the topics."]
+
+
+@pytest.mark.parametrize(("focus", "first"), [(1.0, "bread"), (None, "canoe")])
+def test_a_popular_word_at_the_fringe_comes_later_in_a_log_judged_by_company(focus, first):
+    db = duckdb.connect()
+    db.execute("CREATE TABLE attentions (attention VARCHAR, users INTEGER, focus DOUBLE, synset VARCHAR)")
+    db.executemany("INSERT INTO attentions VALUES (?, ?, ?, NULL)", [("bread", 6, focus), ("canoe", 9, focus)])
+    build = SimpleNamespace(
+        frame=lambda sql, **parameters: db.sql(sql, params=parameters).pl(), settings=SimpleNamespace(min_users=3)
+    )
+    members = pl.DataFrame({"topic_id": [1, 2], "attention": ["bread", "canoe"], "strength": [9.0, 1.0]})
+    assert telling_attentions(build, TOPICS, members).filter(topic_id=0, rank=1)["attention"].item() == first
