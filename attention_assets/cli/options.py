@@ -1,5 +1,6 @@
 """What several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,4 +14,4 @@ Data = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 # No markup or emoji codes: what it prints includes users' text.
-console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, width=None if sys.stdout.isatty() else 160)

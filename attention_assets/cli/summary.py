@@ -12,13 +12,14 @@ from attention_assets.warehouse.connection import open_published
 
 SHOWN_TOPICS = 12
 SHOWN_SUBTOPICS = 3
+NEED_A_LOG = {"taxonomy", "clusters", "user_profiles", "site_profiles", "site_categories", "user_site_mappings"}
 
 
 def print_summary(folder: DataFolder) -> None:
     with open_published(folder) as db:
         for line in _rows_read(db):
             console.print(line)
-        for (note,) in db.execute("SELECT DISTINCT note FROM build_notes ORDER BY note").fetchall():
+        for note in _notes(db):
             console.print(f"Note: {note}", style="yellow")
         if tree := _topic_tree(db):
             console.print()
@@ -40,6 +41,14 @@ def _rows_read(db: duckdb.DuckDBPyConnection) -> list[str]:
     if supplied:
         lines.append(f"Read {supplied:,} profile rows of {profiled:,} users.")
     return lines
+
+
+def _notes(db: duckdb.DuckDBPyConnection) -> list[str]:
+    notes = db.execute("SELECT step, note FROM build_notes ORDER BY note").fetchall()
+    if not db.execute("FROM cleaned_log LIMIT 1").fetchall():
+        no_log = "Without rows of a search log there are no senses, clusters, profiles over them, or sites."
+        notes = [("", no_log), *((step, note) for step, note in notes if step not in NEED_A_LOG)]
+    return list(dict.fromkeys(note for _, note in notes))
 
 
 def _topic_tree(db: duckdb.DuckDBPyConnection) -> Tree | None:
