@@ -7,6 +7,7 @@ import pytest
 from attention_assets.erasure.erase import erase_users
 from attention_assets.orchestration.home import prepare_home
 from attention_assets.orchestration.launch import materialize
+from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import TABLES
 from attention_assets.warehouse.connection import attach
 from attention_assets_tests.folders import build, log_text
@@ -78,7 +79,8 @@ def test_forget_leaves_no_trace_and_keeps_the_user_out(tmp_path):
     assert folder.report.exists()
     assert differences(snapshot(folder), snapshot(clean_build(folder, tmp_path / "clean"))) == []
     (folder.logs / "late.tsv").write_text(log_text([(USER, "okapi", "2025-03-04 10:00:00")]))
-    materialize(folder, fresh=True)
+    Pipeline(folder).warehouse.reset()
+    build(folder)
     assert tables_with_traces(folder) == set()
 
 

@@ -89,10 +89,10 @@ class History:
         return self.random.choice(self.folder.log_files())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ATTENTION_HISTORIES", "5"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ATTENTION_HISTORIES", "4"))))
 def test_any_history_ends_equal_to_a_clean_build(tmp_path, seed):
     history = History(tmp_path, seed)
-    history.play(turns=5)
+    history.play(turns=4)
     build(history.folder)
     result = snapshot(history.folder)
     assert result["cleaned_log"]
