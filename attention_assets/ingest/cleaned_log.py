@@ -1,6 +1,7 @@
 """The `cleaned_log` step: rows go through the cleaning rules in batches that fit in memory."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import NamedTuple
 
@@ -36,8 +37,7 @@ def build_cleaned_log(build: Build) -> None:
     users = [user.strip() for user in build.overrides.blocked_users]
     blocked = blocked_clicks(build.db, "raw_log", build.overrides.blocked_sites)
     taken = dict.fromkeys(["session_id", "search_id"], 0)
-    for batch in _batches(build):
-        kept, rejected = clean(_rows(build, batch, blocked["click"]), build.settings.cleaning, users)
+    for batch, (kept, rejected) in _cleaned(build, users, blocked["click"]):
         # The later parts of a day go on counting where the part before stopped.
         taken = taken if batch.from_user else dict.fromkeys(taken, 0)
         kept = kept.with_columns(pl.col(name) + count for name, count in taken.items())
@@ -55,6 +55,20 @@ def build_cleaned_log(build: Build) -> None:
         build.notes += unmatched_notes("blocked_users", [user in seen for user in users], "logs/")
     entries = range(1, len(build.overrides.blocked_sites) + 1)
     build.notes += unmatched_notes("blocked_sites", [entry in blocked["entry"] for entry in entries], "logs/")
+
+
+def _cleaned(
+    build: Build, users: list[str], clicks: pl.Series
+) -> Iterator[tuple[Batch, tuple[pl.DataFrame, pl.DataFrame]]]:
+    """One batch is cleaned while the database writes the one before and reads the next."""
+    with ThreadPoolExecutor(1) as pool:
+        started = []
+        for batch in _batches(build):
+            started.append((batch, pool.submit(clean, _rows(build, batch, clicks), build.settings.cleaning, users)))
+            if len(started) > 1:
+                earlier, work = started.pop(0)
+                yield earlier, work.result()
+        yield from ((batch, work.result()) for batch, work in started)
 
 
 def _batches(build: Build) -> Iterator[Batch]:

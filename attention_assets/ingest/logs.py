@@ -75,17 +75,30 @@ def build_raw_log(build: Build) -> None:
         if file.key != key:
             raise file.source.changed()
     stage.provide([(file, through) for file, (_, _, through) in zip(files, lost, strict=True)])
-    for name, key, through in needed:
-        build.insert(
-            RAW_LOG,
-            """SELECT * EXCLUDE (reason), $name AS file FROM read_parquet($path, hive_partitioning = false)
-            WHERE log_date BETWEEN $first AND $last AND list_contains($days, log_date) ORDER BY log_date, line""",
-            name=name,
-            path=literal_path(stage.rows_path(key, through)),
-            first=build.days[0],
-            last=build.days[-1],
-            days=build.days,
-        )
+    paths = {name: literal_path(stage.rows_path(key, through)) for name, key, through in needed}
+    # Days lie together, so that reading one is cheap. Files of one day need no sorting, and so load side by side.
+    one_day = build.frame(
+        "SELECT file FROM source_days WHERE file IN $names GROUP BY 1 HAVING count(*) = 1 ORDER BY min(log_date), file",
+        names=[*paths],
+    )["file"]
+    if len(one_day):
+        _load(build, {name: paths.pop(name) for name in one_day})
+    for name, path in paths.items():
+        _load(build, {name: path}, "ORDER BY log_date, line")
+
+
+def _load(build: Build, paths: dict[str, str], order: str = "") -> None:
+    build.insert(
+        RAW_LOG,
+        f"""SELECT * EXCLUDE (reason), $names[file_index::BIGINT + 1] AS file
+        FROM read_parquet($paths, hive_partitioning = false)
+        WHERE log_date BETWEEN $first AND $last AND list_contains($days, log_date) {order}""",
+        names=[*paths],
+        paths=[*paths.values()],
+        first=build.days[0],
+        last=build.days[-1],
+        days=build.days,
+    )
 
 
 def _reject_undated(build: Build, name: str, path: Path, calendar: Calendar) -> None:

@@ -2,9 +2,8 @@
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from attention_assets.senses.hashing import LONGEST_PHRASE, hash_runs, hash_texts
+from attention_assets.senses.hashing import LONGEST_PHRASE, hash_runs, hash_texts, number_hashes
 from attention_assets.senses.scene import Scene, bounds
 from attention_assets.senses.spans import numbers_in
 from attention_assets.senses.stopwords import STOP_WORDS
@@ -26,11 +25,11 @@ def collocations(scene: Scene) -> pl.DataFrame:
     tokens, levels = scene.tokens, _repeated(scene)
     found, addressed = [_towns(scene, levels)], tokens.before(tokens.among({ADDRESS_END}))
     for length, level in levels.items():
-        phrases = level.unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
+        phrases = _one_of_each(level, length)
         # Any one occurrence can stand for a phrase, as long as the words around it do not change its reading.
         start = level["first"].to_numpy()
         clear = ~scene.inside_phrase[start] & ~scene.inside_phrase[start + length] & ~addressed[start + length - 1]
-        runs = level.filter(clear).unique("phrase").with_columns(length=pl.lit(length, pl.Int32))
+        runs = _one_of_each(level.filter(clear), length)
         first, users = runs["first"].to_numpy(), runs["users"].to_numpy()
         opening, closing = tokens.word[first], tokens.word[first + length - 1]
         left, right = scene.word_users[opening], scene.word_users[closing]
@@ -93,14 +92,16 @@ def _repeated(scene: Scene) -> dict[int, pl.DataFrame]:
     first = np.flatnonzero((scene.word_users >= 2)[tokens.word]).astype(np.int32)
     for length in range(2, LONGEST_PHRASE + 1):
         first = first[:-1][(np.diff(first) == 1) & (tokens.room[first[:-1]] >= length)]
-        encoded = pa.array(
-            hash_runs(tokens.spaced, tokens.word, first, np.full_like(first, length))
-        ).dictionary_encode()
-        phrase = encoded.indices.to_numpy()
-        users = scene.log.users(first, phrase, len(encoded.dictionary))[phrase]
+        phrase, distinct = number_hashes(hash_runs(tokens.spaced, tokens.word, first, np.full_like(first, length)))
+        users = scene.log.users(first, phrase, len(distinct))[phrase]
         levels[length] = pl.DataFrame({"first": first, "phrase": phrase, "users": users}).filter(users >= 2)
         first = levels[length]["first"].to_numpy()
     return levels
+
+
+def _one_of_each(level: pl.DataFrame, length: int) -> pl.DataFrame:
+    """An occurrence of each phrase. They stay in order, which makes looking them up several times faster."""
+    return level.filter(pl.col("phrase").is_first_distinct()).with_columns(length=pl.lit(length, pl.Int32))
 
 
 def _users_at(scene: Scene, levels: dict[int, pl.DataFrame], first: np.ndarray, length: int) -> np.ndarray:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from attention_assets.overrides import Overrides
 from attention_assets.senses.beliefs import unweighed, weigh
 from attention_assets.senses.choosing import choose_senses
 from attention_assets.senses.corrections import keys_of, occurrences, pinned_synsets, unmatched
+from attention_assets.senses.hashing import number_hashes
 from attention_assets.senses.kinds import kinds, literal_words
 from attention_assets.senses.layout import Layout, Reason
 from attention_assets.senses.log import Log
@@ -57,8 +57,8 @@ def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides:
     runs = runs.filter(pl.col("reason") != Reason.OVERRIDE, pl.col("term") >= 0)
     named = named.with_columns(key=scene.keys(named))
     named = pl.concat([named, corrected.filter(pl.col("synset") < 0).select(named.columns)]).sort("first")
-    encoded = pa.array(named["key"].to_numpy()).dictionary_encode()
-    name, count = encoded.indices.to_numpy(), len(encoded.dictionary)
+    name, keys = number_hashes(named["key"].to_numpy(writable=True))
+    count = len(keys)
     named = named.drop("key").with_columns(name=name, users=log.users(named["first"].to_numpy(), name, count)[name])
     literal = literal_words(scene, named)
     within = literal.select("first", "length", "term", reason=pl.lit(Reason.PART_OF_A_NAME, pl.UInt8))
@@ -69,7 +69,7 @@ def decide(log: Log, own: pl.DataFrame, senses: Senses, names: Names, overrides:
         scene=scene,
         senses=chosen.merge_sorted(pinned, "first"),
         names=named,
-        name_keys=encoded.dictionary.to_numpy(),
+        name_keys=keys,
         name_kinds=kinds(scene, named, literal, count),
         understood=int(known.sum()),
         usable=usable,

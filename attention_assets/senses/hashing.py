@@ -50,6 +50,27 @@ def find_runs(hashes: Hashes, ids: np.ndarray, room: np.ndarray, keys: np.ndarra
 
 
 @njit(cache=True, nogil=True)
+def number_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each hash's number, in order of first appearance, and the distinct ones. Arrow takes several times the memory.
+
+    >>> [part.tolist() for part in number_hashes(np.array([9, 4, 9], np.uint64))]
+    [[0, 1, 0], [9, 4]]
+    """
+    bits = int(np.log2(len(hashes) + 1)) + 2
+    slots, count = np.full(2**bits, -1, np.int32), 0
+    numbers, distinct = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.uint64)
+    for at, value in enumerate(hashes):
+        slot = np.int64((value * _BASE) >> np.uint64(64 - bits))
+        while slots[slot] >= 0 and distinct[slots[slot]] != value:
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            slots[slot], distinct[count] = count, value
+            count += 1
+        numbers[at] = slots[slot]
+    return numbers, distinct[:count]
+
+
+@njit(cache=True, nogil=True)
 def _hash_bytes(data: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     value, shift = np.empty(len(starts) - 1, np.uint64), np.empty(len(starts) - 1, np.uint64)
     for text in range(len(value)):

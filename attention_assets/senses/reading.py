@@ -12,7 +12,7 @@ from attention_assets.step import Build
 
 SAMPLED_SEARCHES = 1_000_000
 """What a word usually means is clear from so many searches, and more would only cost time."""
-RESTING_MEMORY = 256_000_000
+LEAST_MEMORY = 256_000_000
 
 
 def read_log(build: Build) -> Log:
@@ -22,7 +22,9 @@ def read_log(build: Build) -> Log:
         SELECT (row_number() OVER () - 1)::INT AS number, query FROM (SELECT DISTINCT query FROM window_log);
         CREATE TEMP TABLE visits AS
         SELECT log_date, user_id, session_id, search_id, number, site FROM window_log JOIN queries USING (query);
-        CREATE TEMP TABLE searches AS SELECT DISTINCT * EXCLUDE (site) FROM visits"""
+        -- A search without a click has only one row.
+        CREATE TEMP TABLE searches AS SELECT * EXCLUDE (site) FROM visits WHERE site IS NULL;
+        INSERT INTO searches SELECT DISTINCT * EXCLUDE (site) FROM visits WHERE site IS NOT NULL"""
     )
     clicks = build.frame(
         """SELECT number AS query, site, count(*)::INT AS users
@@ -37,8 +39,10 @@ def read_log(build: Build) -> Log:
     searchers = build.frame("SELECT DISTINCT hash(user_id) AS user, number AS query FROM searches ORDER BY 1")
     searchers = searchers.with_columns(pl.col("user").rle_id().cast(pl.Int32)).rechunk()
     sites = clicks["site"].unique()
+    with database_held_to(build, 0.25):
+        tokens = tokenise(read_queries(build))
     return Log(
-        tokens=tokenise(read_queries(build)),
+        tokens=tokens,
         searchers=searchers,
         clicks=clicks.with_columns(site=numbers_in(sites, clicks["site"])),
         sites=sites,
@@ -53,10 +57,10 @@ def read_queries(build: Build, first: int = 0, last: int = 2**31 - 1) -> pl.Seri
 
 
 @contextmanager
-def database_at_rest(build: Build) -> Iterator[None]:
-    """While no SQL runs, the database gives up its memory to the arrays."""
+def database_held_to(build: Build, share: float) -> Iterator[None]:
+    """The database gives up all but this share of its memory to the arrays."""
     memory = int(build.settings.compute.memory)
-    build.db.execute(f"SET memory_limit = '{RESTING_MEMORY}B'")
+    build.db.execute(f"SET memory_limit = '{max(int(share * memory), LEAST_MEMORY)}B'")
     try:
         yield
     finally:

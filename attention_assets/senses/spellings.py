@@ -2,11 +2,10 @@
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from attention_assets.senses.corrections import keys_of
 from attention_assets.senses.deciding import Decided
-from attention_assets.senses.hashing import hash_runs, hash_texts
+from attention_assets.senses.hashing import hash_runs, hash_texts, number_hashes
 from attention_assets.senses.scene import bounds
 from attention_assets.senses.tokens import Tokens, expand
 from attention_assets.text import normalise
@@ -24,7 +23,7 @@ def find_spellings(decided: Decided, declared: list[str], min_users: int) -> tup
     spans = decided.senses.select(*columns, item="synset", row="row").merge_sorted(names, "first")
     hashes = hash_runs(hash_texts(tokens.pieces), tokens.piece, *bounds(spans))
     hashes += spans["item"].to_numpy().astype(np.uint64)
-    variant = pa.array(hashes).dictionary_encode().indices.to_numpy()
+    variant = number_hashes(hashes)[0]
     # Variants are numbered as they first appear, and differ in the punctuation after them too.
     examples = spans.filter(np.diff(np.maximum.accumulate(variant), prepend=np.int32(-1)) > 0)
     variants = examples.select("item").with_columns(

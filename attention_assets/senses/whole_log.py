@@ -11,10 +11,10 @@ from attention_assets.senses.deciding import Decided, decide
 from attention_assets.senses.keywords import Keywords, list_keywords
 from attention_assets.senses.layout import Reason
 from attention_assets.senses.log import first_in_query
-from attention_assets.senses.reading import database_at_rest, read_log, read_own_senses, read_queries
+from attention_assets.senses.reading import database_held_to, read_log, read_own_senses, read_queries
 from attention_assets.senses.rivals import rival_senses
 from attention_assets.senses.scene import bounds
-from attention_assets.senses.tokens import Tokens
+from attention_assets.senses.tokens import Tokens, expand
 from attention_assets.step import Build
 from attention_assets.tables.senses import KEYWORDS, LOG_USABILITY, NAMES, QUERY_KEYWORDS, SEARCH_KEYWORDS, WORD_SENSES
 from attention_assets.wordnet.lexicon import load_lexicon
@@ -26,15 +26,17 @@ _REASONS = pl.Series([reason.text for reason in Reason])
 def build_query_keywords(build: Build) -> None:
     register_synsets(build)
     tokens, found = _find_keywords(build)
-    _write_spans(build, tokens, found)
-    _write_keywords(build, found)
+    with database_held_to(build, 0.25):
+        _write_spans(build, tokens, found)
+        _write_searches(build, tokens, found)
+        _write_keywords(build, found)
 
 
 def _find_keywords(build: Build) -> tuple[Tokens, Keywords]:
     """Also writes the small tables, so that all else that went into the decision is freed before the large ones."""
     settings, log, own = build.settings, read_log(build), read_own_senses(build)
     build.progress(f"weighing senses and names in {len(log.query_users):,} distinct queries")
-    with database_at_rest(build), ThreadPoolExecutor(build.threads) as pool:
+    with database_held_to(build, 0), ThreadPoolExecutor(build.threads) as pool:
         decided = decide(log, own, settings.senses, settings.names, build.overrides, pool)
         rivals = pool.submit(rival_senses, decided, settings.senses.method, settings.min_users)
         found, blocking_notes = list_keywords(decided, build.overrides, settings.min_users)
@@ -77,11 +79,24 @@ def _write_spans(build: Build, tokens: Tokens, found: Keywords) -> None:
             reason=_REASONS.gather(spans["reason"]),
         )
         build.insert(QUERY_KEYWORDS, rows)
+
+
+def _write_searches(build: Build, tokens: Tokens, found: Keywords) -> None:
+    """A join in all but name, which needs no hash table because queries are numbered."""
     query = tokens.query[found.spans["first"].to_numpy()]
-    keyword = spellings["keyword_id"].to_numpy()[row[found.spans["spelling"].to_numpy()]]
-    pairs = pl.DataFrame({"number": query, "keyword_id": keyword}).filter(first_in_query(query, keyword))
-    build.db.register("pairs", pairs.to_arrow())
-    build.insert(SEARCH_KEYWORDS, "SELECT * EXCLUDE (number) FROM searches JOIN pairs USING (number)")
+    keyword = np.zeros(found.spellings["spelling"].to_numpy().max(initial=0) + 1, np.int32)
+    keyword[found.spellings["spelling"].to_numpy()] = found.spellings["keyword_id"].to_numpy()
+    keyword = keyword[found.spans["spelling"].to_numpy()]
+    distinct = first_in_query(query, keyword)
+    keyword, sizes = keyword[distinct], np.bincount(query[distinct], minlength=len(tokens.starts))
+    starts, size = np.cumsum(sizes) - sizes, build.settings.compute.memory // BYTES_PER_SPAN // 2
+    for first in range(
+        *build.value("SELECT [coalesce(min(rowid), 0), coalesce(max(rowid) + 1, 0)] FROM searches"), size
+    ):
+        searches = build.frame("FROM searches WHERE rowid >= $first AND rowid < $end", first=first, end=first + size)
+        number = searches["number"].to_numpy()
+        search, at = expand(starts[number], sizes[number])
+        build.insert(SEARCH_KEYWORDS, searches.drop("number").rechunk()[search].with_columns(keyword_id=keyword[at]))
 
 
 def _write_keywords(build: Build, found: Keywords) -> None:
