@@ -1,5 +1,6 @@
 """Judging searched attentions by their company: filler and loosely tied ones stay out, and the rest get vectors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from attention_assets.interests.company import count_company
 from attention_assets.interests.filters import drop
 from attention_assets.interests.vectors import DIMENSIONS, embed, focus, ties
+from attention_assets.memory import database_held_to
 from attention_assets.step import Build
 from attention_assets.tables.attentions import ATTENTION_CONTEXTS
 
@@ -63,12 +65,15 @@ def judge_by_company(build: Build) -> None:
         return
     build.progress("learning the company that attentions keep")
     log, lots = _read_searches(build, len(ids)), _lots(build)
-    in_search = count_company(log.search_starts, log.users, log.items, lots, audience, least=1)
-    in_session = count_company(log.session_starts, log.users, log.items, lots, audience, least=2)
-    vectors = embed(in_search + in_session, audience, build.settings.seed)
-
+    with database_held_to(build, 0.25), ThreadPoolExecutor(build.threads) as pool:
+        in_search, in_session = pool.map(
+            lambda starts, least: count_company(starts, log.users, log.items, lots, audience, least),
+            [log.search_starts, log.session_starts],
+            [1, 2],
+        )
+        vectors = embed(in_search + in_session, audience, build.settings.seed)
+        focused = focus(in_search, vectors, audience >= min(COMMON_AUDIENCE, np.quantile(audience, 0.9)))
     common = audience >= COMMON_AUDIENCE
-    focused = focus(in_search, vectors, audience >= min(COMMON_AUDIENCE, np.quantile(audience, 0.9)))
     filler = common & (focused < settings.min_focus) & (log.lone_searches(len(ids)) < STANDS_ALONE * searches)
     _drop(build, ids[filler], f"filler: it goes with any subject (attentions.min_focus = {settings.min_focus})")
 

@@ -25,7 +25,11 @@ def embed(company: csr_array, audience: np.ndarray, seed: int) -> np.ndarray:
     vectors = _unit(features @ (axes.T / np.sqrt(np.maximum(values, 1e-3))))
     known = vectors.any(axis=1, keepdims=True)
     # What all attentions have in common says nothing about any.
-    return _unit((vectors - vectors.sum(axis=0) / max(known.sum(), 1)) * known).astype(np.float32)
+    common = vectors.sum(axis=0) / max(known.sum(), 1)
+    for first in range(0, len(vectors), _BATCH):
+        part = slice(first, first + _BATCH)
+        vectors[part] = _unit((vectors[part] - common) * known[part])
+    return vectors.astype(np.float32, copy=False)
 
 
 def focus(company: csr_array, vectors: np.ndarray, common: np.ndarray) -> np.ndarray:

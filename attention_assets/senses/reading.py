@@ -1,10 +1,8 @@
 """Reading the window of the log out of the database, as numbers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import polars as pl
 
+from attention_assets.memory import database_held_to
 from attention_assets.senses.log import Log
 from attention_assets.senses.spans import numbers_in
 from attention_assets.senses.tokens import tokenise
@@ -12,7 +10,6 @@ from attention_assets.step import Build
 
 SAMPLED_SEARCHES = 1_000_000
 """What a word usually means is clear from so many searches, and more would only cost time."""
-LEAST_MEMORY = 256_000_000
 
 
 def read_log(build: Build) -> Log:
@@ -22,9 +19,11 @@ def read_log(build: Build) -> Log:
         SELECT (row_number() OVER () - 1)::INT AS number, query FROM (SELECT DISTINCT query FROM window_log);
         CREATE TEMP TABLE visits AS
         SELECT log_date, user_id, session_id, search_id, number, site FROM window_log JOIN queries USING (query);
-        -- A search without a click has only one row.
-        CREATE TEMP TABLE searches AS SELECT * EXCLUDE (site) FROM visits WHERE site IS NULL;
-        INSERT INTO searches SELECT DISTINCT * EXCLUDE (site) FROM visits WHERE site IS NOT NULL"""
+        -- A search without a click has only one row. Sorted, the searches pack better and group faster in every step.
+        CREATE TEMP TABLE searches AS
+        SELECT * EXCLUDE (site) FROM visits WHERE site IS NULL
+        UNION ALL SELECT DISTINCT * EXCLUDE (site) FROM visits WHERE site IS NOT NULL
+        ORDER BY user_id, search_id"""
     )
     clicks = build.frame(
         """SELECT number AS query, site, count(*)::INT AS users
@@ -54,17 +53,6 @@ def read_queries(build: Build, first: int = 0, last: int = 2**31 - 1) -> pl.Seri
     """The texts stay in the database, which can spill them."""
     found = build.frame("FROM queries WHERE number BETWEEN $first AND $last", first=first, last=last)
     return found.sort("number")["query"]
-
-
-@contextmanager
-def database_held_to(build: Build, share: float) -> Iterator[None]:
-    """The database gives up all but this share of its memory to the arrays."""
-    memory = int(build.settings.compute.memory)
-    build.db.execute(f"SET memory_limit = '{max(int(share * memory), LEAST_MEMORY)}B'")
-    try:
-        yield
-    finally:
-        build.db.execute(f"SET memory_limit = '{memory}B'")
 
 
 def read_own_senses(build: Build) -> pl.DataFrame:

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
+from attention_assets.memory import database_held_to
 from attention_assets.senses.attention_text import KINDS
 from attention_assets.senses.daily import register_synsets
 from attention_assets.senses.deciding import Decided, decide
 from attention_assets.senses.keywords import Keywords, list_keywords
 from attention_assets.senses.layout import Reason
 from attention_assets.senses.log import first_in_query
-from attention_assets.senses.reading import database_held_to, read_log, read_own_senses, read_queries
+from attention_assets.senses.reading import read_log, read_own_senses, read_queries
 from attention_assets.senses.rivals import rival_senses
 from attention_assets.senses.scene import bounds
 from attention_assets.senses.tokens import Tokens, expand
