@@ -27,6 +27,8 @@ from benchmarks.watch import Cost, total, watch_build
 
 WARMING_ROWS = 60_000
 ATTENTIONS_PER_PROFILE = 433_000 / 3_200_000
+PROFILES_MEMORY = "2GB"
+"""The whole process is to fit in 4 GB, all of which the default setting would give to the database."""
 _DAILY = [step.name for step in STEPS if step.kind != "model"]
 _HIERARCHY = ["user_attention_network", "louvain_hierarchy"]
 
@@ -104,8 +106,10 @@ def measure_profiles(work: Path, users: int, below_dagster: bool) -> None:
     file, attentions = work / f"generated-profiles-{users}.csv", round(users * ATTENTIONS_PER_PROFILE)
     if not file.exists():
         apart(write_profiles, file, users, attentions, PER_USER)
-    costs = watch_build(fresh_folder(work / f"profiles-{users}", "profiles", [file]), below_dagster)
-    show(f"{users:,} profiles over {attentions:,} attentions", costs)
+    folder = DataFolder(fresh_folder(work / f"profiles-{users}", "profiles", [file]))
+    folder.settings.write_text(f'[compute]\nmemory = "{PROFILES_MEMORY}"\n')
+    costs = watch_build(folder.root, below_dagster)
+    show(f"{users:,} profiles over {attentions:,} attentions, with compute.memory = {PROFILES_MEMORY}", costs)
     print(f"The network and its hierarchy peak at {among(costs, _HIERARCHY).megabytes:,} MB.")
 
 
