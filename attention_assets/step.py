@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 
 from attention_assets.folder import DataFolder
 from attention_assets.overrides import Overrides
@@ -54,7 +55,10 @@ class Build:
         if isinstance(rows, str):
             self.db.execute(f"INSERT INTO {table.name} BY NAME ({rows})", parameters)
         elif rows.height:
-            self.db.register("inserted_rows", rows.to_arrow())
+            # As a stream, which is empty once read: the transaction keeps whatever was registered until it ends.
+            arrow = rows.to_arrow()
+            stream = pa.RecordBatchReader.from_batches(arrow.schema, iter(arrow.to_batches()))
+            self.db.register("inserted_rows", stream)
             self.db.execute(f"INSERT INTO {table.name} BY NAME FROM inserted_rows")
             self.db.unregister("inserted_rows")
 
