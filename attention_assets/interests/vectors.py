@@ -23,7 +23,7 @@ def embed(company: csr_array, audience: np.ndarray, seed: int) -> np.ndarray:
     landmarks = csr_array(features[rows] * np.sqrt(audience[rows, None], dtype=np.float32))
     _, values, axes = randomized_svd(landmarks, DIMENSIONS, n_oversamples=40, n_iter=5, random_state=seed)
     vectors = _unit(features @ (axes.T / np.sqrt(np.maximum(values, 1e-3))))
-    known = vectors.any(axis=1, keepdims=True)
+    known = np.asarray(vectors.any(axis=1, keepdims=True))
     # What all attentions have in common says nothing about any.
     common = vectors.sum(axis=0) / max(known.sum(), 1)
     for first in range(0, len(vectors), _BATCH):

@@ -50,8 +50,8 @@ class Layout:
     def offer(self, runs: pl.DataFrame, reason: Reason, term: np.ndarray | int = -1) -> None:
         """Runs are senses of their `term`, or without one, names."""
         first, length = bounds(runs)
-        offered = map(as_numbers, (first, length, np.broadcast_to(np.asarray(term, np.int32), first.shape)))
-        _offer(self._length, self._term, self._reason, self._reserved, *offered, int(reason))
+        first, length, term = map(as_numbers, (first, length, np.broadcast_to(np.asarray(term, np.int32), first.shape)))
+        _offer(self._length, self._term, self._reason, self._reserved, first, length, term, int(reason))
 
     def reserve(self, runs: pl.DataFrame, reason: Reason) -> None:
         """Names that no later offer may overlap."""

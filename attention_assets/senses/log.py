@@ -30,8 +30,8 @@ class Log:
 
     def users(self, first: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:
         """The distinct users of each item, given the tokens, in order, at which items occur."""
-        user, query = (self.searchers[name].to_numpy() for name in ("user", "query"))
-        return _distinct_users(*map(as_numbers, (user, query, self.tokens.starts, first, item)), items)
+        user, query = (as_numbers(self.searchers[name].to_numpy()) for name in ("user", "query"))
+        return _distinct_users(user, query, self.tokens.starts, as_numbers(first), as_numbers(item), items)
 
 
 @njit(cache=True, nogil=True)

@@ -91,9 +91,8 @@ def _write_searches(build: Build, tokens: Tokens, found: Keywords) -> None:
     distinct = first_in_query(query, keyword)
     keyword, sizes = keyword[distinct], np.bincount(query[distinct], minlength=len(tokens.starts))
     starts, size = np.cumsum(sizes) - sizes, build.settings.compute.memory // BYTES_PER_SPAN // 2
-    for first in range(
-        *build.value("SELECT [coalesce(min(rowid), 0), coalesce(max(rowid) + 1, 0)] FROM searches"), size
-    ):
+    lowest, count = build.value("SELECT [coalesce(min(rowid), 0), count(*)] FROM searches")
+    for first in range(lowest, lowest + count, size):
         searches = build.frame("FROM searches WHERE rowid >= $first AND rowid < $end", first=first, end=first + size)
         number = searches["number"].to_numpy()
         search, at = expand(starts[number], sizes[number])
