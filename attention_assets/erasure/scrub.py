@@ -43,12 +43,12 @@ def scrub(db: duckdb.DuckDBPyConnection, users: list[str]) -> None:
 
 def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: list[str]) -> None:
     columns = {column.name: column.type for column in table.columns}
-    if columns.pop("user_id", None):
+    if columns.pop("user_id", ""):
         db.execute(f"DELETE FROM {name} WHERE trim(user_id) IN ?", [users])
     if table.name in _DAILY:
         # These are not built again, so only their own query may take a row away.
         columns = {"query": "VARCHAR"} if "query" in columns and "user_id" not in table.column_names else {}
-    if "topic_id" in columns and columns.pop("name", None):
+    if "topic_id" in columns and columns.pop("name", ""):
         # Topics outlive the build, in the history, and keep their place without the name.
         db.execute(
             f"""UPDATE {name} t SET name = 'topic ' || topic_id
