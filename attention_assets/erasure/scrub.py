@@ -7,6 +7,8 @@ from attention_assets.tables.table import Table
 from attention_assets.warehouse.store import transaction
 
 _DAILY = {table.name for step in DAILY_STEPS for table in step.tables}
+_OUR_OWN_WORDS = {"file", "step", "kind", "start", "event", "reason"}
+"""Columns that a user's word, such as `warm` or `birth`, could match only by chance."""
 
 _OWN_TEXTS = """
 CREATE TEMP TABLE own_texts AS
@@ -48,15 +50,17 @@ def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: 
     if table.name in _DAILY:
         # These are not built again, so only their own query may take a row away.
         columns = {"query": "VARCHAR"} if "query" in columns and "user_id" not in table.column_names else {}
-    if "topic_id" in columns and columns.pop("name", ""):
+    if "topic_id" in columns:
         # Topics outlive the build, in the history, and keep their place without the name.
-        db.execute(
-            f"""UPDATE {name} t SET name = 'topic ' || topic_id
-                WHERE EXISTS (FROM own_texts
-                              WHERE contains(' ' || replace(t.name, ',', '') || ' ', ' ' || text || ' '))"""
-        )
+        for column in columns.keys() & {"name", "other_name"}:
+            del columns[column]
+            words = f"' ' || replace(t.{column}, ',', '') || ' '"
+            db.execute(
+                f"""UPDATE {name} t SET {column} = 'unnamed'
+                    WHERE EXISTS (FROM own_texts WHERE contains({words}, ' ' || text || ' '))"""
+            )
     for column, kind in columns.items():
-        if kind == "VARCHAR" and column not in ("file", "step", "kind", "digest"):
+        if kind == "VARCHAR" and column not in _OUR_OWN_WORDS:
             db.execute(f'DELETE FROM {name} WHERE "{column}" IN (FROM own_texts)')
         elif kind == "VARCHAR[]":
             db.execute(f'DELETE FROM {name} WHERE list_has_any("{column}", (SELECT list(text) FROM own_texts))')

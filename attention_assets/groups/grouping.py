@@ -128,8 +128,9 @@ def _group(build: Build, population: Population, vocabulary: pl.DataFrame) -> pl
         members.group_by("group", id_column)
         .len("size")
         .join(telling, on="group", how="left")
+        # The first of two namesakes keeps the plain name, so the order must not come from ids, which carry history.
+        .sort("size", "group", descending=[True, False])
         .select(id_column, "size", pl.col("attentions").fill_null([]))
-        .sort(id_column)
     )
     names = distinct_names(summaries[id_column].to_list(), summaries["attentions"].to_list(), population.group_kind)
     return summaries.with_columns(name=pl.Series(names))

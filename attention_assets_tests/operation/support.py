@@ -64,7 +64,7 @@ def snapshot(folder, without=(), as_they_are=False):
             skipped = {*without, *(["name"] if "topic_id" in table.column_names and not as_they_are else [])}
             columns = [name for name in table.column_names if name not in skipped]
             # A group with nothing to be named after is called by its id.
-            values = ["regexp_replace(name, ' [0-9]+$', '')" if name == "name" else f'"{name}"' for name in columns]
+            values = ["regexp_replace(name, ' #?[0-9]+$', '')" if name == "name" else f'"{name}"' for name in columns]
             kinds = [meaning.get(_kind_of(table, name)) for name in columns]
             found = db.execute(f"SELECT {', '.join(values)} FROM {table.name}")
             tables[table.name] = sorted(

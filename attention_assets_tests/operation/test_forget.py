@@ -23,7 +23,7 @@ from attention_assets_tests.operation.support import (
 
 USER = "qx-lone-visitor"
 TRACES = [USER, "xylotheque", "zzvqhidden", "okapi"]
-QUERIES = ["xylotheque okapi", "okapi", "xylotheque", *(f"xylotheque {word}" for word in "abcdefghijklmnop")]
+QUERIES = ["xylotheque okapi", "okapi", "fresh", "xylotheque", *(f"xylotheque {word}" for word in "abcdefghijklmnop")]
 
 
 def with_lone_visitor(root, settings=COLD):
@@ -95,6 +95,7 @@ def test_erasure_does_not_wait_for_a_run_that_cannot_succeed(tmp_path):
     assert tables_with_traces(folder) == set()
     assert files_with_traces(written_files(folder)) == []
     assert published(folder, "SELECT count(*) FROM cleaned_log") == others
+    assert published(folder, "SELECT start FROM hierarchy_builds") == [("fresh",)], "Their word, but our row."
     folder.settings.write_text(COLD)
     build(folder)
     assert differences(snapshot(folder), snapshot(clean_build(folder, tmp_path / "clean"))) == []
