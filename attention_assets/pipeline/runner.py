@@ -198,7 +198,8 @@ def _cores() -> int:
 def disk_errors(folder: DataFolder) -> Iterator[None]:
     try:
         yield
-    except (OSError, duckdb.Error) as error:
-        if any(sign in str(error) for sign in ("No space left", "File too large", "quota exceeded")):
+    except Exception as error:
+        # DuckDB, polars and Dagster's SQLite each wrap it in an error of their own.
+        if any(sign in str(error) for sign in ("No space left", "disk is full", "File too large", "quota exceeded")):
             raise UserError(f"The disk of {folder.root} is full; free some space and run again.") from None
         raise
