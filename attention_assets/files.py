@@ -1,10 +1,16 @@
 """Writing a file so that a reader, or a crash, never meets half of it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
+
+
+def literal_path(path: Path) -> str:
+    """DuckDB takes every path as a pattern."""
+    return re.sub(r"[*?[]", r"[\g<0>]", str(path))
 
 
 @contextmanager

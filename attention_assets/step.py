@@ -1,7 +1,8 @@
 """What a step of the pipeline declares, and what it is given to work with."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -19,6 +20,9 @@ from attention_assets.tables.table import Table
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+LEAST_ROWS, MOST_ROWS = 50_000, 1_000_000
+"""In one task. With fewer, tasks cost more than their work; with more, they are no faster."""
+
 
 @dataclass
 class Build:
@@ -29,6 +33,8 @@ class Build:
     """
 
     db: duckdb.DuckDBPyConnection
+    read: Callable[[str], pl.DataFrame]
+    """The result of a query, for any thread. It sees only the tables of earlier steps."""
     folder: DataFolder
     settings: Settings
     """Holds only what the step declares, so that nothing it reads can change unnoticed. `compute` is always there."""
@@ -69,6 +75,22 @@ class Build:
         picklable: large arrays go through `folder.scratch`.
         """
         return self.executor().map(work, tasks)
+
+    def each(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """Results in order, from local threads that stay one task each ahead of the caller. `work` may not use `db`."""
+        with ThreadPoolExecutor(self.threads) as pool:
+            started: deque[Future[Result]] = deque()
+            for task in tasks:
+                started.append(pool.submit(work, task))
+                if len(started) > self.threads:
+                    yield started.popleft().result()
+            while started:
+                yield started.popleft().result()
+
+    def rows_at_once(self, rows: int, bytes_per_row: int) -> int:
+        """Of so many rows, those for one task of `each`: every thread has work, and all in hand fit the memory."""
+        affordable = self.settings.compute.batch_memory // (self.threads + 1) // bytes_per_row
+        return min(max(min(affordable, -(-rows // self.threads)), LEAST_ROWS), MOST_ROWS)
 
 
 @dataclass(frozen=True)

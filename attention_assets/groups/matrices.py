@@ -58,8 +58,8 @@ def number_users(build: Build) -> pl.DataFrame:
     """The table `numbered_users`. The order looks random, so the first users are a fair sample."""
     build.db.execute(
         """CREATE TEMP TABLE numbered_users AS
-        SELECT user_id, (row_number() OVER (ORDER BY md5(user_id), user_id) - 1)::INTEGER AS number
-        FROM (SELECT user_id FROM window_log UNION SELECT user_id FROM user_attentions)"""
+        SELECT user_id, searcher_id, (row_number() OVER (ORDER BY md5(user_id), user_id) - 1)::INTEGER AS number
+        FROM searchers FULL JOIN (SELECT DISTINCT user_id FROM user_attentions) USING (user_id)"""
     )
     return build.frame("SELECT user_id FROM numbered_users ORDER BY number")
 
@@ -69,10 +69,7 @@ def number_sites(build: Build, most: int | None = None) -> pl.DataFrame:
     build.db.execute(
         """CREATE TEMP TABLE numbered_sites AS
         SELECT *, (row_number() OVER (ORDER BY users DESC, md5(site), site) - 1)::INTEGER AS number
-        FROM (SELECT site, count(*)::INTEGER AS users, sum(clicks)::BIGINT AS clicks
-              FROM (SELECT site, user_id, count(*) AS clicks FROM window_log WHERE site IS NOT NULL GROUP BY ALL)
-              GROUP BY ALL)
-        QUALIFY number < coalesce($most::INTEGER, number + 1)""",
+        FROM clicked_sites QUALIFY number < coalesce($most::INTEGER, number + 1)""",
         {"most": most},
     )
     return build.frame("SELECT site, users FROM numbered_sites ORDER BY number")
@@ -96,7 +93,7 @@ def user_attentions(build: Build) -> Matrix:
         _vocabulary_size(build),
         f"""WITH said AS (
             SELECT number, position, ({_RECENCY})::BIGINT AS amount
-            FROM search_keywords JOIN vocabulary USING (keyword_id) JOIN numbered_users USING (user_id)
+            FROM search_keywords JOIN vocabulary USING (keyword_id) JOIN numbered_users USING (searcher_id)
             UNION ALL
             SELECT number, position, weight::BIGINT * {_ONE // CORE_WEIGHT}
             FROM user_attentions SEMI JOIN supplied_profiles USING (user_id, attention)
@@ -116,7 +113,8 @@ def user_visits(build: Build) -> Matrix:
         "visit_cells",
         build.value("SELECT count(*) FROM numbered_sites"),
         f"""SELECT u.number, s.number AS position, (max({_RECENCY}) / {_ONE})::FLOAT AS value
-        FROM window_log JOIN numbered_sites s USING (site) JOIN numbered_users u USING (user_id) GROUP BY ALL""",
+        FROM search_clicks JOIN numbered_sites s USING (site_id) JOIN numbered_users u USING (searcher_id)
+        GROUP BY ALL""",
         **_recency(build),
     )
 
@@ -130,8 +128,8 @@ def site_attentions(build: Build, clicks_per_site: int, reach: str = "session_id
         f"""CREATE TEMP TABLE site_cells AS
         WITH sampled AS (
             SELECT number, {reach}, search_id AS clicked_search,
-                ({_RECENCY} / sqrt(count(*) OVER (PARTITION BY number, user_id)))::BIGINT AS amount
-            FROM window_log JOIN numbered_sites USING (site)
+                ({_RECENCY} / sqrt(count(*) OVER (PARTITION BY number, searcher_id)))::BIGINT AS amount
+            FROM search_clicks JOIN numbered_sites USING (site_id)
             WHERE hash(search_id) % clicks::UBIGINT < $most
         )
         SELECT number, position,

@@ -52,8 +52,8 @@ def _sample(build: Build) -> None:
     build.db.execute(
         f"""CREATE TEMP TABLE searched AS SELECT session_id, search_id, position
         FROM search_keywords JOIN vocabulary USING (keyword_id) WHERE hash(session_id) % {sessions} = 0;
-        CREATE TEMP TABLE clicked AS SELECT session_id, search_id, hash(site) AS site, hash(user_id) AS visitor
-        FROM window_log WHERE window_log.site IS NOT NULL AND hash(session_id) % {sessions} = 0;
+        CREATE TEMP TABLE clicked AS SELECT session_id, search_id, hash(site) AS site, searcher_id AS visitor
+        FROM search_clicks JOIN clicked_sites USING (site_id) WHERE hash(session_id) % {sessions} = 0;
         CREATE TEMP VIEW supplied AS
         FROM user_attentions SEMI JOIN supplied_profiles USING (user_id, attention) JOIN vocabulary USING (attention)
         WHERE hash(user_id) % {users} = 0"""

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
+from attention_assets.files import literal_path
 from attention_assets.folder import Calendar
 from attention_assets.ingest.calendar import bulk_of, first_retained
 from attention_assets.ingest.notes import OFF_CALENDAR, file_notes, rejection_notes
 from attention_assets.ingest.sites import HostCount
 from attention_assets.ingest.staging import Stage
-from attention_assets.ingest.worker import literal_path
 from attention_assets.step import Build
 from attention_assets.tables.ingest import RAW_LOG, REJECTED_ROWS, SOURCE_DAYS, SOURCE_FILES
 

@@ -2,13 +2,13 @@
 
 from datetime import date
 
+from attention_assets.files import literal_path
 from attention_assets.forgotten import load_forgotten
 from attention_assets.ingest.calendar import bulk_of, first_retained
 from attention_assets.ingest.log_file import Parse
 from attention_assets.ingest.notes import file_notes, rejection_notes, unmatched_notes
 from attention_assets.ingest.profile_file import parse_profiles
 from attention_assets.ingest.source import Source
-from attention_assets.ingest.worker import literal_path
 from attention_assets.step import Build
 from attention_assets.tables.ingest import REJECTED_PROFILE_ROWS, SUPPLIED_PROFILES
 

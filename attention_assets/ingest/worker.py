@@ -1,6 +1,5 @@
 """What the tasks that parse files share. They may run on another machine, and hand their rows over as Parquet."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,8 +35,3 @@ def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, target: Path
     with replacing(target) as partial, pq.ParquetWriter(partial, arrow_schema, **options) as writer:
         for block in blocks:
             writer.write_table(block.select(schema.names()).cast(schema).to_arrow())
-
-
-def literal_path(path: Path) -> str:
-    """DuckDB takes every path as a pattern."""
-    return re.sub(r"[*?[]", r"[\g<0>]", str(path))

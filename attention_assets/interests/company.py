@@ -9,24 +9,22 @@ SAMPLED_USERS = 200
 
 
 def count_company(
-    starts: np.ndarray, users: np.ndarray, items: np.ndarray, lots: np.ndarray, audience: np.ndarray, least: int
+    starts: np.ndarray, users: np.ndarray, items: np.ndarray, lots: np.ndarray, audience: np.ndarray
 ) -> csr_array:
-    """For each attention and each other item, the users who had both in one group, if there are at least so many.
+    """For each attention and each other item, the users who had both in one group.
 
     Group g is `items[starts[g]:starts[g + 1]]`, and a user's groups are consecutive. `users` gives each item's user.
     Attentions are the items below `len(audience)`, which holds their numbers of users. `lots` has a number from 0 to 1
     for each user; the lowest are sampled.
 
     >>> users, items = np.array([0, 0, 0, 0, 1, 1], np.int32), np.array([0, 1, 0, 1, 0, 2], np.int32)
-    >>> count_company(np.array([0, 2, 4, 6]), users, items, np.zeros(2), np.array([2, 1]), least=1).toarray().tolist()
+    >>> count_company(np.array([0, 2, 4, 6]), users, items, np.zeros(2), np.array([2, 1])).toarray().tolist()
     [[0.0, 1.0, 1.0], [1.0, 0.0, 0.0]]
     """
-    width = max(int(items.max()) + 1, len(audience))
+    width = max(int(items.max(initial=0)) + 1, len(audience))
     chances = SAMPLED_USERS / np.maximum(audience, 1)
     row_starts, groups = _groups_of_attentions(starts, users, items, lots, chances)
-    counts = csr_array(_count(starts, users, items, row_starts, groups, width, least), shape=(len(audience), width))
-    counts.sort_indices()
-    return counts
+    return csr_array(_count(starts, users, items, row_starts, groups, width), shape=(len(audience), width))
 
 
 @njit(cache=True, nogil=True)
@@ -51,13 +49,7 @@ def _groups_of_attentions(
 
 @njit(cache=True, nogil=True)
 def _count(
-    starts: np.ndarray,
-    users: np.ndarray,
-    items: np.ndarray,
-    row_starts: np.ndarray,
-    groups: np.ndarray,
-    width: int,
-    least: int,
+    starts: np.ndarray, users: np.ndarray, items: np.ndarray, row_starts: np.ndarray, groups: np.ndarray, width: int
 ) -> tuple:
     counts, met, last_visit = np.zeros(width, np.float32), np.empty(width, np.int32), np.zeros(width, np.int64)
     values, columns, ends = np.empty(width, np.float32), np.empty(width, np.int32), np.zeros(len(row_starts), np.int32)
@@ -78,9 +70,8 @@ def _count(
         if kept + seen > len(values):
             values, columns = np.concatenate((values, values)), np.concatenate((columns, columns))
         for other in met[:seen]:
-            if counts[other] >= least:
-                values[kept], columns[kept] = counts[other], other
-                kept += 1
+            values[kept], columns[kept] = counts[other], other
+            kept += 1
             counts[other] = 0
         ends[row + 1] = kept
     return values[:kept].copy(), columns[:kept].copy(), ends

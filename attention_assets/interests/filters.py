@@ -1,43 +1,50 @@
 """The filters between users' attentions and the network. Each records itself in `attentions.excluded`."""
 
-from attention_assets.step import Build
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from attention_assets.interests.people import People
+from attention_assets.parts import Part
 
 
-def apply_filters(build: Build) -> None:
-    """Leaves in the temporary table `weights` only what may enter a basket."""
-    settings, min_users = build.settings.attentions, build.settings.min_users
-    if not build.value("SELECT count(*) FROM weights"):
-        build.notes.append("There are no attentions: the window holds no search with a keyword and no profile row.")
-        return
-    _record(build, f"among the lightest of a user with too many (attentions.max_per_user = {settings.max_per_user})")
-    drop(
-        build,
-        f"weight < {settings.min_weight}",
-        f"too light for every user (attentions.min_weight = {settings.min_weight})",
+class Audiences(NamedTuple):
+    """For each attention, among the weights that passed."""
+
+    users: np.ndarray
+    is_supplied: np.ndarray
+
+
+def apply_filters(people: People) -> Audiences:
+    """Leaves in each part's `weights` only what may enter a basket."""
+    parts, attentions = people.parts, people.attentions
+    settings, min_users = parts.build.settings.attentions, parts.build.settings.min_users
+    if not attentions.size:
+        parts.build.notes.append(
+            "There are no attentions: the window holds no search with a keyword and no profile row."
+        )
+    attentions.keep(
+        attentions.users > 0,
+        f"among the lightest of a user with too many (attentions.max_per_user = {settings.max_per_user})",
     )
-    drop(
-        build,
-        f"attention_id IN (SELECT attention_id FROM weights GROUP BY ALL HAVING count(*) < {min_users})",
-        f"too few users (min_users = {min_users})",
+    is_heavy, heavy_users = pl.col("weight") >= settings.min_weight, np.zeros(attentions.size, np.int32)
+    for heavy in parts.map(lambda part: part["weights"].filter(is_heavy)):
+        np.add.at(heavy_users, heavy["attention_id"].to_numpy(), np.int32(1))
+    attentions.keep(heavy_users > 0, f"too light for every user (attentions.min_weight = {settings.min_weight})")
+    attentions.keep(is_common := heavy_users >= min_users, f"too few users (min_users = {min_users})")
+
+    def sift(part: Part) -> pl.DataFrame:
+        weights = part["weights"]
+        weights = weights.filter(is_heavy, is_common[weights["attention_id"].to_numpy()])
+        part["weights"] = weights = weights.filter(pl.len().over("user_number") >= settings.min_per_user)
+        return weights
+
+    found = Audiences(np.zeros(attentions.size, np.int64), np.zeros(attentions.size, bool))
+    for weights in parts.map(sift):
+        np.add.at(found.users, weights["attention_id"].to_numpy(), 1)
+        found.is_supplied[weights.filter("is_supplied")["attention_id"].to_numpy()] = True
+    attentions.keep(
+        found.users > 0, f"its users have too few attentions (attentions.min_per_user = {settings.min_per_user})"
     )
-    drop(
-        build,
-        f"user_number IN (SELECT user_number FROM weights GROUP BY ALL HAVING count(*) < {settings.min_per_user})",
-        f"its users have too few attentions (attentions.min_per_user = {settings.min_per_user})",
-    )
-
-
-def drop(build: Build, condition: str, reason: str) -> None:
-    if not build.value(f"DELETE FROM weights WHERE {condition}"):
-        return
-    _record(build, reason)
-    if not build.value("SELECT count(*) FROM weights"):
-        build.notes.append(f"No attention enters the network, so there are no topics. The last to go: {reason}.")
-
-
-def _record(build: Build, reason: str) -> None:
-    build.db.execute(
-        """UPDATE attentions SET excluded = ?
-        WHERE excluded IS NULL AND attention_id NOT IN (SELECT DISTINCT attention_id FROM weights)""",
-        [reason],
-    )
+    return found

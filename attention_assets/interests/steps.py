@@ -3,6 +3,7 @@
 from attention_assets.interests.baskets import fill_baskets
 from attention_assets.interests.context import judge_by_company
 from attention_assets.interests.filters import apply_filters
+from attention_assets.interests.people import people_in_parts
 from attention_assets.interests.weights import weigh_attentions
 from attention_assets.step import Build, Step
 from attention_assets.tables.attentions import ATTENTION_CONTEXTS, ATTENTIONS, BASKETS, USER_ATTENTIONS
@@ -11,10 +12,11 @@ from attention_assets.tables.senses import QUERY_KEYWORDS
 
 
 def build_attentions(build: Build) -> None:
-    weigh_attentions(build)
-    apply_filters(build)
-    judge_by_company(build)
-    fill_baskets(build)
+    with people_in_parts(build) as people:
+        weigh_attentions(people)
+        judge_by_company(people, apply_filters(people))
+        fill_baskets(people)
+    people.attentions.write()
 
 
 STEPS = [

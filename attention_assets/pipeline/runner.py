@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import TypeVar, cast
 
 import duckdb
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from attention_assets.errors import UserError
@@ -117,10 +118,10 @@ class Pipeline:
         prints = [plan.wanted(step, day) for day in keys]
         threads = self.settings.compute.threads or _cores()
         # A cursor of its own takes the step's temporary tables with it.
-        with db.cursor() as cursor, ExitStack() as stack:
-            cursor.execute("USE warehouse; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        with _cursor(db) as cursor, ExitStack() as stack:
             build = Build(
                 db=cursor,
+                read=partial(_read, db),
                 folder=self.folder,
                 settings=_only(self.settings, [*step.settings, "compute"]),
                 overrides=_only(self.overrides, step.overrides),
@@ -141,6 +142,15 @@ class Pipeline:
                     [step.name, keys, *map(list, zip(*prints, strict=True)), datetime.now(UTC).replace(tzinfo=None)],
                 )
                 cursor.execute("INSERT INTO build_notes SELECT ?, unnest(?::VARCHAR[])", [step.name, build.notes])
+
+
+def _cursor(db: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    return db.cursor().execute("USE warehouse; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+
+def _read(db: duckdb.DuckDBPyConnection, sql: str) -> pl.DataFrame:
+    with _cursor(db) as cursor:
+        return cursor.sql(sql).pl().rechunk()
 
 
 def _clear(db: duckdb.DuckDBPyConnection, step: Step, days: list[date]) -> None:

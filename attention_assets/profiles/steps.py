@@ -1,12 +1,14 @@
-"""The profiles of users and sites over the clusters, built for a batch of owners at a time."""
+"""The profiles of users and sites over the clusters, built for a part of the owners at a time."""
 
-from typing import NamedTuple
+from datetime import date
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from attention_assets.parts import Part
 from attention_assets.profiles.weights import profiles, share_matrix
+from attention_assets.senses.searches import Searches, by_keyword, searches_in_parts, site_bounds, translated
 from attention_assets.step import Build, Step
 from attention_assets.tables.ingest import CLEANED_LOG
 from attention_assets.tables.profiles import SITE_PROFILES, USER_PROFILES
@@ -14,8 +16,8 @@ from attention_assets.tables.senses import QUERY_KEYWORDS
 from attention_assets.tables.table import Table
 from attention_assets.tables.taxonomy import CLUSTERS
 
-BYTES_PER_HIT = 3000
-"""A searched keyword becomes a row for its cluster and for each above it, and the database needs room as well."""
+BYTES_PER_ROW = 400
+"""A searched keyword becomes a row for its cluster and for each above it."""
 
 # Numbered by seed, not by id: ids depend on earlier builds, and the order of a float sum must not.
 _NUMBER_CLUSTERS = """
@@ -28,84 +30,83 @@ _LINKS = """
     FROM cluster_links JOIN numbered below USING (cluster_id) JOIN numbered above ON above.cluster_id = parent_id
     ORDER BY ALL"""
 _TOTALS = """
-    SELECT cluster, age, count(*) AS searches
-    FROM (SELECT cluster, $last_day - log_date AS age FROM search_keywords JOIN keyword_clusters USING (keyword_id))
+    SELECT cluster, {age}, count(*) AS searches FROM search_keywords JOIN keyword_clusters USING (keyword_id)
     GROUP BY ALL ORDER BY ALL"""
 
 
-class _Source(NamedTuple):
-    owner: str
-    listed_in: str
-    searches: str
-    """`search_keywords`, joined to whatever gives it the owner's column."""
+class _Profiler:
+    """A frame of hits has `owner` (a number), `cluster`, `age` in days, and `searches`."""
+
+    def __init__(self, build: Build, table: Table) -> None:
+        self._build, self._table, self._half_life = build, table, build.settings.profiles.half_life_days
+        build.db.execute(_NUMBER_CLUSTERS)
+        self.ids = build.frame("SELECT cluster_id FROM numbered ORDER BY cluster")["cluster_id"].to_numpy()
+        self._cluster_of = by_keyword(build, "FROM keyword_clusters")
+        days_old = f"DATE '{max(build.days, default=date.max)}' - log_date" if self._half_life else "0"
+        self._age = f"({days_old})::INTEGER AS age"
+        if not len(self.ids):
+            build.notes.append(f"`{table.name}` is empty because there are no clusters.")
+
+    def searched(self, searches: Searches, part: Part, column: str) -> pl.DataFrame:
+        rows = searches.keywords(part, f"{column}, keyword_id, {self._age}")
+        return translated(rows, "keyword_id", self._cluster_of, "cluster")
+
+    def write(self, searches: Searches, bounds: np.ndarray, owners: str) -> int:
+        """From each part's `hits`; `owners` is a query for their `owner` and `name`. Returns the number of hits."""
+        build, everyone = self._build, self._build.frame(_TOTALS.format(age=self._age))
+        totals = np.bincount(everyone["cluster"], self._decayed(everyone), minlength=len(self.ids))
+        shares = share_matrix(build.frame(_LINKS), totals)
+
+        def rows_of(part: Part) -> tuple[pl.DataFrame, int]:
+            first, end = bounds[part.number : part.number + 2].tolist()
+            names = build.read(f"SELECT name FROM ({owners}) WHERE owner >= {first} AND owner < {end}").to_series()
+            hits = part["hits"]
+            if self._half_life:
+                # Fractions add up to the same bits only in the same order.
+                hits = hits.group_by("owner", "cluster", "age").sum().sort("owner", "cluster", "age")
+            cells = hits["owner"].to_numpy() - first, hits["cluster"].to_numpy()
+            weights = profiles(sparse.csr_array((self._decayed(hits), cells), (end - first, len(self.ids))), shares)
+            owner = np.repeat(np.arange(end - first, dtype=np.uint32), np.diff(weights.indptr))
+            columns = [names.rechunk().gather(owner), self.ids[weights.indices], weights.data.astype(np.float32)]
+            rows = pl.DataFrame(dict(zip(self._table.column_names, columns, strict=True)))
+            return rows.filter(pl.col("weight") >= build.settings.profiles.min_weight), hits.height
+
+        count = 0
+        for rows, hits in searches.parts.map(rows_of):
+            build.insert(self._table, rows)
+            count += hits
+        return count
+
+    def _decayed(self, hits: pl.DataFrame) -> np.ndarray:
+        """The floor keeps a profile for an owner whose searches are all very old."""
+        return hits["searches"].to_numpy() * np.exp2(-np.minimum(hits["age"].to_numpy() / (self._half_life or 1), 100))
 
 
 def build_user_profiles(build: Build) -> None:
-    _write_profiles(build, USER_PROFILES, _Source("user_id", "search_keywords", "search_keywords"))
+    if not len((profiler := _Profiler(build, USER_PROFILES)).ids):
+        return
+    with searches_in_parts(build, BYTES_PER_ROW) as searches:
+
+        def find_hits(part: Part) -> None:
+            part["hits"] = profiler.searched(searches, part, "searcher_id AS owner").with_columns(searches=1)
+
+        searches.parts.visit(find_hits)
+        profiler.write(searches, searches.bounds, "SELECT searcher_id AS owner, user_id AS name FROM searchers")
 
 
 def build_site_profiles(build: Build) -> None:
-    _write_profiles(
-        build, SITE_PROFILES, _Source("site", "window_log", "search_keywords JOIN window_log USING (search_id)")
-    )
-
-
-def _write_profiles(build: Build, table: Table, source: _Source) -> None:
-    build.db.execute(_NUMBER_CLUSTERS)
-    ids = build.frame("SELECT cluster_id FROM numbered ORDER BY cluster")["cluster_id"].to_numpy()
-    if not len(ids):
-        build.notes.append(f"`{table.name}` is empty because there are no clusters.")
+    if not len((profiler := _Profiler(build, SITE_PROFILES)).ids):
         return
-    owners = _stage_hits(build, source)
-    if not owners["hits"].sum():
-        build.notes.append(f"`{table.name}` is empty because no search for a WordNet noun has a click.")
-        return
-    half_life = build.settings.profiles.half_life_days
-    everyone = build.frame(_TOTALS, last_day=max(build.days))
-    decayed = everyone["searches"].to_numpy() * _day_weights(everyone["age"].to_numpy(), half_life)
-    shares = share_matrix(build.frame(_LINKS), np.bincount(everyone["cluster"], decayed, minlength=len(ids)))
+    with searches_in_parts(build, BYTES_PER_ROW) as searches:
 
-    batch_of = pl.col("hits").cum_sum() // (build.settings.compute.memory // BYTES_PER_HIT)
-    for _, batch in owners.group_by(batch_of.alias("batch"), maintain_order=True):
-        weights = profiles(_counts(build, batch["number"], len(ids)), shares).tocoo()
-        columns = [batch["owner"].gather(weights.row), ids[weights.col], weights.data.astype(np.float32)]
-        rows = pl.DataFrame(dict(zip(table.column_names, columns, strict=True)))
-        build.insert(table, rows.filter(pl.col("weight") >= build.settings.profiles.min_weight))
+        def find_hits(part: Part) -> pl.DataFrame:
+            clicks = searches.clicks(part, "search_id, site_id AS owner")
+            hits = profiler.searched(searches, part, "search_id").join(clicks, on="search_id")
+            return hits.group_by("owner", "cluster", "age").len("searches")
 
-
-def _stage_hits(build: Build, source: _Source) -> pl.DataFrame:
-    """Fill the table `hits` with numbers only, so that reading a batch of it is cheap. Returns the owners."""
-    owner, listed_in, searches = source
-    build.db.execute(f"""
-        CREATE TEMP TABLE owners AS
-        SELECT owner, (row_number() OVER (ORDER BY owner) - 1)::INTEGER AS number
-        FROM (SELECT DISTINCT {owner} AS owner FROM {listed_in}) WHERE owner IS NOT NULL""")
-    build.db.execute(
-        f"""CREATE TEMP TABLE hits AS
-            SELECT number, cluster, (? - search_keywords.log_date)::INTEGER AS age
-            FROM {searches} JOIN keyword_clusters USING (keyword_id) JOIN owners ON owner = {owner}""",
-        [max(build.days)],
-    )
-    return build.frame("""
-        SELECT owner, number, coalesce(hits, 0) AS hits
-        FROM owners LEFT JOIN (SELECT number, count(*) AS hits FROM hits GROUP BY number) USING (number)
-        ORDER BY number""")
-
-
-def _counts(build: Build, numbers: pl.Series, clusters: int) -> sparse.csr_array:
-    """z for each of a run of owners."""
-    first, last = numbers[0], numbers[-1]
-    hits = build.frame("FROM hits WHERE number BETWEEN $first AND $last", first=first, last=last)
-    if half_life := build.settings.profiles.half_life_days:
-        # Fractions add up to the same bits only in the same order.
-        hits = hits.sort("number", "cluster", "age")
-    cells = hits["number"].to_numpy() - first, hits["cluster"].to_numpy()
-    return sparse.csr_array((_day_weights(hits["age"].to_numpy(), half_life), cells), shape=(len(numbers), clusters))
-
-
-def _day_weights(ages: np.ndarray, half_life: float | None) -> np.ndarray:
-    """The floor keeps a profile for an owner whose searches are all very old."""
-    return np.exp2(-np.minimum(ages / half_life, 100)) if half_life else np.ones(len(ages))
+        searches.parts.regroup("hits", find_hits, "owner", bounds := site_bounds(searches.parts))
+        if not profiler.write(searches, bounds, "SELECT site_id AS owner, site AS name FROM clicked_sites"):
+            build.notes.append("`site_profiles` is empty because no search for a WordNet noun has a click.")
 
 
 STEPS = [

@@ -1,18 +1,16 @@
 """What the whole log says of each word or phrase: the scores of its senses, and what sort of word it is."""
 
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.company import fit_to_company
+from attention_assets.senses.company import Sample, Spread, fit_to_company
 from attention_assets.senses.compounds import compound_votes
 from attention_assets.senses.context import prior_scores, role_scores
 from attention_assets.senses.forms import NOUN, VERB
-from attention_assets.senses.log import Log
-from attention_assets.senses.spans import ROLES, Terms, roles
+from attention_assets.senses.spans import Terms
 from attention_assets.wordnet.lexicon import load_lexicon
 
 FIT_WEIGHT = 2.5
@@ -65,15 +63,13 @@ class Beliefs:
         return self.traits[name].to_numpy()
 
 
-def weigh(log: Log, terms: Terms, spans: pl.DataFrame, pool: Executor) -> Beliefs:
-    term, count = spans["term"].to_numpy(), len(terms.forms)
-    by_role = np.bincount(roles(log.tokens, spans) * np.int32(count) + term, minlength=len(ROLES) * count)
-    by_role = by_role.reshape(len(ROLES), count)
+def weigh(terms: Terms, by_role: np.ndarray, sample: Sample, spread: Spread) -> Beliefs:
+    """`by_role` has a row for each role, with each term's occurrences in it."""
     occurrences = by_role.sum(axis=0)
     weight = occurrences[terms.term]
     placing = (by_role[:, terms.term] * role_scores(terms)).sum(axis=0) / (weight + ROLE_WEIGHT)
     scores = prior_scores(terms) + ROLE_WEIGHT * placing
-    fit, clue = fit_to_company(log, terms, spans, terms.shares(np.exp(scores)), pool)
+    fit, clue = fit_to_company(sample, terms, terms.shares(np.exp(scores)), spread)
     # A word's forms pool their evidence, so that `review` and `reviews` end in one sense. Few queries count less.
     lemma = terms.senses.select(pl.struct("lemma_id", "synset").rank("dense")).to_series().to_numpy().astype(np.int64)
     fit = (np.bincount(lemma, fit * weight) / (np.bincount(lemma, weight) + 1))[lemma]
@@ -81,6 +77,6 @@ def weigh(log: Log, terms: Terms, spans: pl.DataFrame, pool: Executor) -> Belief
     return Beliefs(terms, scores, fit, clue, occurrences)
 
 
-def unweighed(terms: Terms) -> Beliefs:
+def unweighed(terms: Terms, by_role: np.ndarray) -> Beliefs:
     size = terms.senses.height
-    return Beliefs(terms, prior_scores(terms), np.zeros(size), np.full(size, -1), np.zeros(len(terms.forms), int))
+    return Beliefs(terms, prior_scores(terms), np.zeros(size), np.full(size, -1), by_role.sum(axis=0))

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from attention_assets.senses.beliefs import Beliefs
 from attention_assets.senses.context import prior_scores, role_scores
 from attention_assets.senses.layout import Reason
 from attention_assets.senses.scene import Scene
@@ -12,42 +13,44 @@ STICKINESS = 0.5
 """The margin that a query needs to move a word off its usual sense. A word scattered over senses helps no topic."""
 
 
-def choose_senses(scene: Scene, spans: pl.DataFrame, own: pl.DataFrame, method: str) -> pl.DataFrame:
-    """first, length, reason, synset and row (of `terms.senses`) for each span."""
-    terms, term = scene.beliefs.terms, spans["term"].to_numpy()
-    at, own_row, support = _own_choices(scene, spans, own)
-    if method == "context":
-        role, by_prior = roles(scene.tokens, spans), prior_scores(terms) + role_scores(terms)
-        scores = scene.beliefs.scores + role_scores(terms)
-        scores[:, terms.best(scene.beliefs.scores)] += STICKINESS
-        best, usual = (np.array([terms.best(row) for row in rows], np.int32) for rows in (scores, by_prior))
-        row = best[role, term]
-        reason = np.where(best == usual, Reason.USUAL_SENSE, Reason.COMPANY_IN_THE_LOG).astype(np.uint8)[role, term]
-        moves = scores[role[at], own_row] + support > scores[role[at], row[at]]
-        moves &= own_row != row[at]
-        row[at[moves]], reason[at[moves]] = own_row[moves], Reason.REST_OF_THE_QUERY
-    else:
-        row = terms.starts[term]
-        row[at] = own_row
-        reason = np.full(len(row), Reason.SPANNING_TREE if method == "tree" else Reason.FIRST_SENSE, np.uint8)
-    reason[(np.diff(terms.starts) == 1)[term]] = Reason.ONLY_SENSE
-    reason[spans["reason"].to_numpy() == Reason.PART_OF_A_NAME] = Reason.PART_OF_A_NAME
-    return spans.select("first", "length").with_columns(
-        reason=reason, synset=terms.senses["synset"].to_numpy()[row], row=row
-    )
+class Chooser:
+    def __init__(self, beliefs: Beliefs, method: str) -> None:
+        self._terms, self._method = (terms := beliefs.terms), method
+        self._scores, by_prior = beliefs.scores + role_scores(terms), prior_scores(terms) + role_scores(terms)
+        self._scores[:, terms.best(beliefs.scores)] += STICKINESS
+        self._best, usual = (np.array([terms.best(row) for row in rows], np.int32) for rows in (self._scores, by_prior))
+        self._reasons = np.where(self._best == usual, Reason.USUAL_SENSE, Reason.COMPANY_IN_THE_LOG).astype(np.uint8)
 
+    def choose(self, scene: Scene, spans: pl.DataFrame) -> pl.DataFrame:
+        """first, length, reason, synset and row (of `terms.senses`) for each span."""
+        terms, term = self._terms, spans["term"].to_numpy()
+        at, own_row, support = self._own_choices(scene, spans)
+        if self._method == "context":
+            role = roles(scene.tokens, spans)
+            row, reason = self._best[role, term], self._reasons[role, term]
+            moves = self._scores[role[at], own_row] + support > self._scores[role[at], row[at]]
+            moves &= own_row != row[at]
+            row[at[moves]], reason[at[moves]] = own_row[moves], Reason.REST_OF_THE_QUERY
+        else:
+            row = terms.starts[term]
+            row[at] = own_row
+            reason = np.full(len(row), Reason.SPANNING_TREE if self._method == "tree" else Reason.FIRST_SENSE, np.uint8)
+        reason[(np.diff(terms.starts) == 1)[term]] = Reason.ONLY_SENSE
+        reason[spans["reason"].to_numpy() == Reason.PART_OF_A_NAME] = Reason.PART_OF_A_NAME
+        return spans.select("first", "length").with_columns(
+            reason=reason, synset=terms.senses["synset"].to_numpy()[row], row=row
+        )
 
-def _own_choices(scene: Scene, spans: pl.DataFrame, own: pl.DataFrame) -> tuple[np.ndarray, ...]:
-    """The spans for which the query alone chose a sense: their index, that sense's row, and its support."""
-    tokens, terms = scene.tokens, scene.beliefs.terms
-    concerned = np.bincount(own["query"].to_numpy(), minlength=len(tokens.starts)) > 0
-    at = np.flatnonzero(concerned[tokens.query[spans["first"].to_numpy()]])
-    first = spans["first"].to_numpy()[at]
-    places = pl.DataFrame(
-        {"at": at, "query": tokens.query[first], "first_word": tokens.position[first], "term": spans["term"].gather(at)}
-    )
-    rows = pl.DataFrame({"term": terms.term, "synset": terms.senses["synset"]}).with_row_index("row")
-    found = places.join(own, on=["query", "first_word"]).join(rows, on=["term", "synset"])
-    # The parts of a hyphenated word share their position, and so may share a choice.
-    found = found.sort("at", "support", "row").unique("at", keep="last", maintain_order=True)
-    return tuple(found[name].to_numpy() for name in ("at", "row", "support"))
+    def _own_choices(self, scene: Scene, spans: pl.DataFrame) -> tuple[np.ndarray, ...]:
+        """The spans for which the query alone chose a sense: their index, that sense's row, and its support."""
+        tokens, own = scene.tokens, scene.part["own_senses"]
+        concerned = np.bincount(own["query"].to_numpy(), minlength=len(tokens.starts)) > 0
+        at = np.flatnonzero(concerned[tokens.query[spans["first"].to_numpy()]])
+        first = spans["first"].to_numpy()[at]
+        places = pl.DataFrame({"at": at, "query": tokens.query[first], "first_word": tokens.position[first]})
+        found = places.join(own, on=["query", "first_word"])
+        row = self._terms.rows(spans["term"].gather(found["at"]).to_numpy(), found["synset"].to_numpy())
+        found = found.with_columns(row=row).filter(row >= 0)
+        # The parts of a hyphenated word share their position, and so may share a choice.
+        found = found.sort("at", "support", "row").unique("at", keep="last", maintain_order=True)
+        return tuple(found[name].to_numpy() for name in ("at", "row", "support"))

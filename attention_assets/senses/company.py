@@ -4,34 +4,45 @@ A word's company is the words searched in the same sessions, those that lead to 
 between the same neighbours. A sense fits if its signature is nearer that company than to the company of any word.
 """
 
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numba import njit
 from scipy import sparse
 
-from attention_assets.senses.log import Log
 from attention_assets.senses.signatures import load_signatures
 from attention_assets.senses.spans import Terms
 from attention_assets.senses.sparse_rows import Matrix, add_product, incidence, parts, scale, strongest, unit_rows
+from attention_assets.senses.tokens import Tokens
 
 KEPT = 64
 """Words in a company, and places consulted for a word."""
 FLOOR = 0.01
 """A likeness this small is noise."""
 
+Spread = Callable[..., Iterator[Matrix]]
+"""Like `map`, over threads."""
 
-def fit_to_company(
-    log: Log, terms: Terms, spans: pl.DataFrame, shares: np.ndarray, pool: Executor
-) -> tuple[np.ndarray, np.ndarray]:
+
+class Sample(NamedTuple):
+    """Some or all users' searches."""
+
+    tokens: Tokens
+    spans: pl.DataFrame
+    searches: pl.DataFrame
+    """query, session and site. Sessions and sites are numbered in order."""
+
+
+def fit_to_company(sample: Sample, terms: Terms, shares: np.ndarray, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
     """For each row of `terms.senses`: its fit as a log ratio, 0 without evidence, and its best clue as a lemma or -1.
 
     `shares` is what is believed so far of each sense, which says what the words of a company mean.
     """
     signatures = load_signatures()
     synsets, lemmas = terms.senses["synset"].to_numpy(), signatures.shape[1]
-    company = _company(log, terms, spans, lemmas, pool)
+    company = _company(sample, terms, lemmas, spread)
     meanings = Matrix((shares.astype(np.float32), (terms.lemma[terms.term], synsets)), (lemmas, signatures.shape[0]))
     widened = unit_rows(strongest(strongest(meanings, 3), KEPT // 2, signatures)) + 0.5 * sparse.eye_array(lemmas)
     likeness, clues, total = _likeness(
@@ -42,22 +53,20 @@ def fit_to_company(
     return np.log((likeness + FLOOR) / (usual + FLOOR)) * has_company[terms.term], clues
 
 
-def _company(log: Log, terms: Terms, spans: pl.DataFrame, lemmas: int, pool: Executor) -> Matrix:
+def _company(sample: Sample, terms: Terms, lemmas: int, spread: Spread) -> Matrix:
     """A row for each term, over lemmas."""
-    queries, count = len(log.query_users), len(terms.lemma)
-    sampled = np.bincount(log.sample["query"].to_numpy(), minlength=queries) > 0
-    spans = spans.filter(sampled[log.tokens.query[spans["first"].to_numpy()]])
-    first, length, term = (spans[name].to_numpy() for name in ("first", "length", "term"))
-    query, lemma = log.tokens.query[first], terms.lemma[term]
+    queries, count = len(sample.tokens.starts) - 1, len(terms.lemma)
+    first, length, term = (sample.spans[name].to_numpy() for name in ("first", "length", "term"))
+    query, lemma = sample.tokens.query[first], terms.lemma[term]
     queries_of, lemmas_in = incidence(term, query, (count, queries)), incidence(query, lemma, (queries, lemmas))
-    rarity = np.log((1 + sampled.sum()) / (1 + lemmas_in.sum(axis=0))) + 1e-3
+    rarity = np.log((1 + queries) / (1 + lemmas_in.sum(axis=0))) + 1e-3
     itself = incidence(np.arange(count), terms.lemma, (count, lemmas))
 
     def others(found: Matrix) -> Matrix:
         return unit_rows(found - found.multiply(itself))
 
     def by_way_of(column: str) -> Matrix:
-        visits = log.sample.select("query", place=column).drop_nulls()
+        visits = sample.searches.select("query", place=column).drop_nulls()
         place = visits["place"].to_numpy()
         places_of = incidence(visits["query"].to_numpy(), place, (queries, place.max(initial=0) + 1))
         said_at = scale(
@@ -67,7 +76,7 @@ def _company(log: Log, terms: Terms, spans: pl.DataFrame, lemmas: int, pool: Exe
             strongest(strongest(queries_of @ places_of, 2 * KEPT), KEPT, strongest(said_at, KEPT // 2)).sqrt()
         )
 
-    by_places = pool.map(by_way_of, ["session", "site"])
+    by_places = [*spread(by_way_of, ["session", "site"])]
     pairs = np.flatnonzero((first[1:] == first[:-1] + length[:-1]) & (query[1:] == query[:-1]))
     follows = incidence(lemma[pairs], lemma[pairs + 1], (lemmas, lemmas))
     neighbours = Matrix(sparse.hstack([follows, follows.T]))

@@ -53,8 +53,8 @@ def tag_batch(batch: pl.DataFrame, settings: Senses) -> pl.DataFrame:
 
 
 def register_synsets(build: Build) -> None:
-    """The view `synsets`: each one's number and name."""
-    names = pl.DataFrame({"name": load_lexicon().names}).with_row_index("synset")
+    """The view `synsets`: each one's number, name and part of speech."""
+    names = pl.DataFrame({"name": load_lexicon().names, "pos": load_lexicon().pos}).with_row_index("synset")
     build.db.register("synsets", names.cast({"synset": pl.Int32}).to_arrow())
 
 

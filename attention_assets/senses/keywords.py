@@ -1,82 +1,101 @@
 """From spellings to keywords: the text that each goes by, its users, and which are blocked."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
-from attention_assets.overrides import Overrides
 from attention_assets.senses.attention_text import qualified, with_attentions
-from attention_assets.senses.corrections import keys_of, unmatched
-from attention_assets.senses.deciding import Decided
-from attention_assets.senses.hashing import hash_texts
-from attention_assets.senses.log import Log
+from attention_assets.senses.corrections import letters_of, unmatched
+from attention_assets.senses.scene import Scene, Survey
 from attention_assets.senses.spellings import find_spellings, letters
+from attention_assets.step import Build
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
-@dataclass(frozen=True)
-class Keywords:
-    spans: pl.DataFrame
-    """first, length, reason and spelling (a number), sorted by first."""
-    spellings: pl.DataFrame
-    """As from `find_spellings`, with keyword_id."""
-    keywords: pl.DataFrame
-    """keyword_id, attention, keyword, synset and kind_synset (numbers, or -1), and users."""
+def list_keywords(survey: Survey) -> list[str]:
+    """The tables `spellings` and `listed`, which has a row for each keyword. Returns the notes on blocked ones."""
+    find_spellings(survey)
+    _list(survey)
+    if not (entries := survey.build.overrides.blocked_keywords):
+        return []
+    matched = _block(survey.build, entries)
+    _list(survey)
+    return unmatched("blocked_keywords", len(entries), matched)
 
 
-def list_keywords(decided: Decided, overrides: Overrides, min_users: int) -> tuple[Keywords, list[str]]:
-    """Also the notes on `blocked_keywords`."""
-    log = decided.scene.log
-    spans, spellings = find_spellings(decided, [*overrides.names], min_users)
-    found = _listed(log, spans, spellings, min_users)
-    if not overrides.blocked_keywords:
-        return found, []
-    blocked, matched = _blocked(found, overrides.blocked_keywords)
-    spans, spellings = (frame.filter(~pl.col("spelling").is_in(blocked.implode())) for frame in (spans, spellings))
-    return _listed(log, spans, spellings, min_users), unmatched("blocked_keywords", matched)
+def with_rows(spans: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """The spans whose spelling's `number` is in `rows`, each with that row's other columns."""
+    number, place = spans["number"].to_numpy(), np.full(spans.height, -1, np.int32)
+    place[rows["number"].to_numpy()] = np.arange(rows.height)
+    return spans.filter(place[number] >= 0).hstack(rows.drop("number")[(found := place[number])[found >= 0]])
 
 
-def _listed(log: Log, spans: pl.DataFrame, spellings: pl.DataFrame, min_users: int) -> Keywords:
-    lexicon = load_lexicon()
-    item_of = np.zeros(spellings["spelling"].to_numpy().max(initial=0) + 1, np.int32)
-    item_of[spellings["spelling"].to_numpy()] = spellings["item"].to_numpy()
-    users = log.users(spans["first"].to_numpy(), item_of[spans["spelling"].to_numpy()], int(item_of.max()) + 1)
-    # A keyword goes by text that is in its queries: `shoe` is in `shoes`, but `baby` is not in `babies`.
-    is_name = pl.col("item") >= len(lexicon)
-    as_base = is_name | pl.col("typed").str.starts_with(pl.col("keyword"))
-    keywords = (
-        spellings.sort(pl.col("users") >= min_users, as_base, descending=True, maintain_order=True)
-        .unique("item", keep="first")
-        .select(
-            *("item", "kind_synset"),
-            keyword=pl.when(as_base).then("keyword").otherwise("typed"),
-            synset=pl.when(is_name).then(-1).otherwise("item"),
-            typed_by="users",
-        )
+def _list(survey: Survey) -> None:
+    build, min_users = survey.build, survey.build.settings.min_users
+    survey.window.parts.send(
+        "items",
+        "SELECT part, number, s.item FROM part_spellings JOIN (FROM spellings WHERE one_of_several) s USING (spelling)",
     )
-    keywords = keywords.with_columns(users=users[keywords["item"].to_numpy()])
-    # Where no one synonym has enough users, WordNet's own first word for the sense gives none of them away.
-    rare = ~is_name & (pl.col("typed_by") < min_users) & (pl.col("users") >= min_users)
-    own_word = pl.lit(pl.Series(lexicon.names)).gather("synset").str.head(-5).str.replace_all("_", " ")
-    keywords = with_attentions(keywords.with_columns(text=pl.when(rare).then(own_word).otherwise("keyword")), min_users)
-    keywords = keywords.sort("attention").with_columns(keyword_id=pl.int_range(pl.len(), dtype=pl.Int32))
-    spellings = spellings.join(keywords.select("item", "keyword_id"), on="item", maintain_order="left")
-    return Keywords(spans, spellings, keywords)
+    survey.collect("part_items", _count_users)
+    build.db.execute(
+        """CREATE OR REPLACE TEMP TABLE unnamed AS
+        WITH based AS NOT MATERIALIZED (
+            -- A keyword goes by text that is in its queries: `shoe` is in `shoes`, but `baby` is not in `babies`.
+            SELECT *, synset < 0 OR starts_with(typed, keyword) AS as_base FROM spellings
+        ), leading_spellings AS (
+            FROM based WHERE NOT one_of_several
+            UNION ALL
+            FROM based WHERE one_of_several QUALIFY row_number()
+                OVER (PARTITION BY item ORDER BY users >= $least DESC, as_base DESC, users DESC, typed) = 1
+        )
+        SELECT item, synset, name AS synset_name, kind_synset, typed, reason, coalesce(together, s.users) AS users,
+            if(as_base, s.keyword, typed) AS keyword,
+            -- Where no one synonym has enough users, WordNet's own first word for the sense gives none of them away.
+            CASE WHEN synset >= 0 AND s.users < $least AND together >= $least THEN replace(left(name, -5), '_', ' ')
+                WHEN as_base THEN s.keyword ELSE typed END AS text
+        FROM leading_spellings s LEFT JOIN synsets USING (synset)
+        LEFT JOIN (SELECT item, sum(users)::INTEGER AS together FROM part_items GROUP BY 1) USING (item)""",
+        {"least": min_users},
+    )
+    alike = build.frame(
+        """SELECT item, text, synset, users FROM unnamed
+        WHERE text IN (SELECT text FROM unnamed GROUP BY 1 HAVING count(*) > 1) ORDER BY item"""
+    )
+    build.db.register("told_apart", with_attentions(alike, min_users).select("item", qualified="attention").to_arrow())
+    build.db.execute(
+        """CREATE OR REPLACE TEMP TABLE listed AS
+        SELECT unnamed.*, coalesce(qualified, text) AS attention,
+            (row_number() OVER (ORDER BY attention, item) - 1)::INTEGER AS keyword_id
+        FROM unnamed LEFT JOIN told_apart USING (item)"""
+    )
 
 
-def _blocked(found: Keywords, entries: list[str]) -> tuple[pl.Series, np.ndarray]:
-    """The spellings that the entries block, and which entries block any."""
-    lexicon, spellings, keywords = load_lexicon(), found.spellings, found.keywords
-    typed, base = (hash_texts(text).value for text in spellings.select(letters(pl.col("typed", "keyword"))))
-    blocked = []
-    for entry, key in zip(map(normalise, entries), keys_of(entries), strict=True):
-        # The qualified text counts even while the keyword goes without it.
-        near = keywords.filter(pl.col("text") == entry.split(" (")[0]).select("keyword_id", "text", "synset")
-        whole = [number for number, text, synset in near.iter_rows() if qualified(lexicon, text, synset) == entry]
-        whole += keywords.filter(pl.col("attention") == entry)["keyword_id"].to_list()
-        spelt = spellings.filter((typed == key) | (base == key))
-        whole += spelt.filter(pl.col("item") >= len(lexicon))["keyword_id"].to_list()
-        blocked.append(pl.concat([spelt, spellings.filter(pl.col("keyword_id").is_in(whole))])["spelling"])
-    return pl.concat(blocked), np.array([len(part) > 0 for part in blocked])
+def _count_users(scene: Scene) -> pl.DataFrame:
+    spans = with_rows(scene.part["spelt"], scene.part["items"])
+    item, users = scene.users_of(spans["first"].to_numpy(), spans["item"].to_numpy())
+    return pl.DataFrame({"item": item, "users": users})
+
+
+def _block(build: Build, entries: list[str]) -> set[int]:
+    """Deletes the spellings that the entries block, and returns the entries that block any."""
+    texts = [normalise(entry) for entry in entries]
+    columns = {"said": texts, "text": [text.split(" (")[0] for text in texts], "letters": letters_of(entries)}
+    build.db.register("entries", pl.DataFrame(columns).with_row_index("entry").to_arrow())
+    # The qualified text counts even while the keyword goes without it.
+    near = build.frame("SELECT entry, item, said, text, synset FROM listed JOIN entries USING (text)")
+    meant = [qualified(load_lexicon(), text, synset) == said for _, _, said, text, synset in near.iter_rows()]
+    build.db.register("meant", near.filter(pl.Series(meant, dtype=pl.Boolean)).to_arrow())
+    build.db.execute(
+        f"""CREATE TEMP TABLE blocked AS
+        WITH spelt AS MATERIALIZED (
+            SELECT entry, spelling, item, synset FROM spellings JOIN entries ON letters = {letters("typed")}
+            UNION SELECT entry, spelling, item, synset FROM spellings JOIN entries ON letters = {letters("keyword")}
+        ), whole AS (
+            SELECT entry, item FROM meant
+            UNION SELECT entry, item FROM listed JOIN entries ON attention = said
+            UNION SELECT entry, item FROM spelt WHERE synset < 0
+        )
+        SELECT entry, spelling FROM spelt UNION SELECT entry, spelling FROM whole JOIN spellings USING (item);
+        DELETE FROM spellings WHERE spelling IN (SELECT spelling FROM blocked)"""
+    )
+    return set(build.frame("SELECT DISTINCT entry FROM blocked").to_series())

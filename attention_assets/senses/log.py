@@ -1,37 +1,63 @@
-"""The whole log as numbers: its distinct queries, who searched them and where they clicked."""
+"""One part of the log as numbers: the distinct queries of some users, who searched them and where they clicked.
 
-from dataclasses import dataclass
-from functools import cached_property
+A user is in one part, so counts of users add up over the parts. A query may be in many, and is `own` to one of them.
+Queries, users and sites are numbered in no fixed order, so nothing may depend on their numbers.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 from numba import njit
 
-from attention_assets.senses.hashing import as_numbers
-from attention_assets.senses.tokens import Tokens
+from attention_assets.parts import Part
+from attention_assets.senses.hashing import Keys, as_numbers
+from attention_assets.senses.tokens import Tokens, Words
+
+_PER_TOKEN = ["word", "piece", "position", "query", "room"]
 
 
-@dataclass(frozen=True)
 class Log:
-    """Queries, users and sites are numbered in no fixed order, so nothing may depend on their numbers."""
+    def __init__(self, part: Part, words: Words) -> None:
+        self.part, self.tokens = part, load_tokens(part, words)
+        self.own = part["own"].to_series().to_numpy()
+        """For each query, whether it counts here where distinct queries are counted."""
 
-    tokens: Tokens
-    searchers: pl.DataFrame
-    """Each distinct user and query, sorted by user."""
-    clicks: pl.DataFrame
-    """Each distinct query and site, with its users."""
-    sites: pl.Series
-    sample: pl.DataFrame
-    """The query, session and site of some or all users' searches. Here sessions and sites are numbered in order."""
+    def is_own(self, runs: pl.DataFrame) -> np.ndarray:
+        return self.own[self.tokens.query[runs["first"].to_numpy()]]
 
-    @cached_property
-    def query_users(self) -> np.ndarray:
-        return np.bincount(self.searchers["query"].to_numpy(), minlength=len(self.tokens.starts) - 1).astype(np.int32)
+    def users(self, first: np.ndarray, item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Given the tokens, in order, at which items occur: each item's first place in `item`, and its users."""
+        items, (user, query) = Keys(item), (column.to_numpy() for column in self.part["searchers"])
+        arrays = map(as_numbers, (user, query, self.tokens.starts, first, items.numbers))
+        return items.firsts, _distinct_users(*arrays, len(items))
 
-    def users(self, first: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:
-        """The distinct users of each item, given the tokens, in order, at which items occur."""
-        user, query = (as_numbers(self.searchers[name].to_numpy()) for name in ("user", "query"))
-        return _distinct_users(user, query, self.tokens.starts, as_numbers(first), as_numbers(item), items)
+    def users_of(self, first: np.ndarray, item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same, with the distinct items in place of their places."""
+        places, users = self.users(first, item)
+        return item[places], users
+
+
+def add_up(counts: Iterable[tuple[np.ndarray, np.ndarray]], size: int) -> np.ndarray:
+    """The total for each of so many items, from pairs of items and their counts.
+
+    >>> add_up([(np.array([2, 0]), np.array([5, 1])), (np.array([2]), np.array([1]))], 3).tolist()
+    [1, 0, 6]
+    """
+    total = np.zeros(size, np.int64)
+    for items, numbers in counts:
+        np.add.at(total, items, numbers.astype(np.int64))
+    return total
+
+
+def store_tokens(part: Part, tokens: Tokens) -> None:
+    part["tokens"] = pl.DataFrame({name: getattr(tokens, name) for name in _PER_TOKEN})
+    part["starts"], part["pieces"] = pl.DataFrame({"start": tokens.starts}), tokens.pieces
+
+
+def load_tokens(part: Part, words: Words) -> Tokens:
+    arrays = {column.name: column.to_numpy() for column in part["tokens"]}
+    return Tokens(words=words, starts=part["starts"].to_series().to_numpy(), pieces=part["pieces"], **arrays)
 
 
 @njit(cache=True, nogil=True)

@@ -9,47 +9,63 @@ import numpy as np
 import polars as pl
 
 from attention_assets.senses.forms import sense_table
-from attention_assets.senses.scene import Scene
+from attention_assets.senses.log import add_up
+from attention_assets.senses.scene import Finder, Scene, Survey
 
 EVERYDAY_USES = 10
 """With so many uses in SemCor, a word is first of all a word."""
 
 
-def people(scene: Scene) -> pl.DataFrame:
-    tokens, size = scene.tokens, len(scene.tokens.words)
-    word, alone = tokens.word, ~scene.inside_phrase[:-1] & ~scene.inside_phrase[1:]
-    common, place = scene.word_trait("common"), scene.word_trait("place")
-    everyday = common & (scene.word_trait("all_uses") >= EVERYDAY_USES)
-    wordnet_given, wordnet_surname = (tokens.words.is_in(names.implode()).to_numpy() for names in _wordnet_people())
-    spelt = tokens.is_content & tokens.words.str.contains(r"^\p{Latin}{2,}$").to_numpy()
-    first = np.flatnonzero(alone & spelt[word] & tokens.before(alone & spelt[word])).astype(np.int32)
-    pairs = pl.DataFrame({"left": word[first], "right": word[first + 1]}).unique()
-    left, right = pairs["left"].to_numpy(), pairs["right"].to_numpy()
+def people(survey: Survey) -> Finder:
+    words, common, place = survey.words, survey.word_trait("common"), survey.word_trait("place")
+    everyday = common & (survey.beliefs.trait("all_uses") >= EVERYDAY_USES)[survey.word_term]
+    wordnet_given, wordnet_surname = (words.texts.is_in(names.implode()).to_numpy() for names in _wordnet_people())
+    spelt = words.is_content & words.texts.str.contains(r"^\p{Latin}{2,}$").to_numpy()
 
-    def share(of: np.ndarray, marked: np.ndarray) -> np.ndarray:
-        """For each word, the share of its distinct partners that are marked, as if it had two more that are not."""
-        return np.bincount(of, marked, minlength=size) / (np.bincount(of, minlength=size) + 2)
+    def pairs_in(scene: Scene) -> pl.DataFrame:
+        word = scene.tokens.word
+        open_word = spelt[word] & ~scene.inside_phrase[:-1] & ~scene.inside_phrase[1:]
+        first = np.flatnonzero(open_word & scene.tokens.before(open_word)).astype(np.int32)
+        return pl.DataFrame({"first": first, "before": word[first], "after": word[first + 1]})
+
+    survey.collect("part_pairs", lambda scene: (pairs := pairs_in(scene)).filter(scene.is_own(pairs)).drop("first"))
+    survey.build.db.execute("CREATE TEMP TABLE word_pairs AS SELECT DISTINCT before, after FROM part_pairs")
+    before, after = _Partners(survey, "before, after"), _Partners(survey, "after, before")
 
     surname_like = ~place & (~common | wordnet_surname & ~everyday)
-    before_surnames = share(left, (wordnet_surname & ~everyday & ~place)[right])
-    before_names = share(left, surname_like[right])
+    before_surnames, before_names = before.share(wordnet_surname & ~everyday & ~place), before.share(surname_like)
     given = ~place & np.where(
         common,
         (wordnet_given & (before_names >= 0.3)) | (before_surnames >= 0.25),
         wordnet_given | (before_surnames >= 0.15) & (before_names >= 0.3),
     )
-    after_given = share(right, given[left])
     # A word that follows all sorts of words, as `lyrics` does, is no surname.
-    partners = np.bincount(right, minlength=size)
-    surname = (after_given >= np.where(common, 0.3, 0.1)) | surname_like & (partners < 20) | wordnet_surname & ~place
-    likely = (
-        given[word[first]]
-        & surname[word[first + 1]]
-        & ~(common[word[first]] & everyday[word[first + 1]] & ~wordnet_surname[word[first + 1]])
-    )
-    first = first[likely]
-    middle_name = np.diff(first, append=-1) == 1
-    return pl.DataFrame({"first": first, "length": (2 + middle_name).astype(np.int32)})
+    surname = (after.share(given) >= np.where(common, 0.3, 0.1)) | surname_like & (after.count < 20)
+    surname |= wordnet_surname & ~place
+
+    def find(scene: Scene) -> pl.DataFrame:
+        first, left, right = (column.to_numpy() for column in pairs_in(scene))
+        first = first[given[left] & surname[right] & ~(common[left] & everyday[right] & ~wordnet_surname[right])]
+        middle_name = np.diff(first, append=-1) == 1
+        return pl.DataFrame({"first": first, "length": (2 + middle_name).astype(np.int32)})
+
+    return find
+
+
+class _Partners:
+    """The distinct words that each word stands beside, on one side."""
+
+    def __init__(self, survey: Survey, word_and_partner: str) -> None:
+        self._build, self._sql = survey.build, f"SELECT {word_and_partner} FROM word_pairs"
+        self.count = self._count(np.ones(len(survey.words), bool))
+
+    def share(self, marked: np.ndarray) -> np.ndarray:
+        """For each word, the share of its partners that are marked, as if it had two more that are not."""
+        return self._count(marked) / (self.count + 2)
+
+    def _count(self, marked: np.ndarray) -> np.ndarray:
+        batches = self._build.db.sql(self._sql).to_arrow_reader()
+        return add_up(((word.to_numpy(), marked[partner.to_numpy()]) for word, partner in batches), len(marked))
 
 
 @cache

@@ -1,65 +1,125 @@
-"""Reading the window of the log out of the database, as numbers."""
+"""Reading the window of the log out of the database and into parts, each with all the searches of some users.
 
+A part gets these frames, besides its tokens:
+
+    users           searcher_id and user_id, in order
+    queries         the distinct texts; the other frames have their row numbers
+    searches        log_date, searcher_id, session_id, search_id and query, sorted by searcher and search
+    searchers       each distinct searcher_id and query, sorted by searcher
+    clicks          each distinct query and site_id, with its users
+    own             for each query, whether this is the first part that has it
+    own_senses      what the queries alone say, as `tag` gives it
+"""
+
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from attention_assets.memory import database_held_to
-from attention_assets.senses.log import Log
-from attention_assets.senses.spans import numbers_in
-from attention_assets.senses.tokens import tokenise
+from attention_assets.parts import Part, Parts
+from attention_assets.senses.log import load_tokens, store_tokens
+from attention_assets.senses.tokens import Words, tokenise
 from attention_assets.step import Build
+from attention_assets.tables.senses import CLICKED_SITES, SEARCH_CLICKS
 
 SAMPLED_SEARCHES = 1_000_000
 """What a word usually means is clear from so many searches, and more would only cost time."""
 
 
-def read_log(build: Build) -> Log:
-    """Also leaves the temporary tables `queries`, which numbers them, and `searches`."""
-    build.db.execute(
-        """CREATE TEMP TABLE queries AS
-        SELECT (row_number() OVER () - 1)::INT AS number, query FROM (SELECT DISTINCT query FROM window_log);
-        CREATE TEMP TABLE visits AS
-        SELECT log_date, user_id, session_id, search_id, number, site FROM window_log JOIN queries USING (query);
-        -- A search without a click has only one row. Sorted, the searches pack better and group faster in every step.
-        CREATE TEMP TABLE searches AS
-        SELECT * EXCLUDE (site) FROM visits WHERE site IS NULL
-        UNION ALL SELECT DISTINCT * EXCLUDE (site) FROM visits WHERE site IS NOT NULL
-        ORDER BY user_id, search_id"""
-    )
-    clicks = build.frame(
-        """SELECT number AS query, site, count(*)::INT AS users
-        FROM (SELECT DISTINCT number, site, user_id FROM visits WHERE site IS NOT NULL) GROUP BY 1, 2"""
-    )
-    sample = build.frame(
-        """SELECT DISTINCT number AS query, session_id AS session, site FROM visits
-        WHERE hash(user_id) % 10000 < 10000 * $wanted / (SELECT count(*) FROM searches)""",
-        wanted=float(SAMPLED_SEARCHES),
-    )
-    build.db.execute("DROP TABLE visits")
-    searchers = build.frame("SELECT DISTINCT hash(user_id) AS user, number AS query FROM searches ORDER BY 1")
-    searchers = searchers.with_columns(pl.col("user").rle_id().cast(pl.Int32)).rechunk()
-    sites = clicks["site"].unique()
-    with database_held_to(build, 0.25):
-        tokens = tokenise(read_queries(build))
-    return Log(
-        tokens=tokens,
-        searchers=searchers,
-        clicks=clicks.with_columns(site=numbers_in(sites, clicks["site"])),
-        sites=sites,
-        sample=sample.with_columns(pl.col("session", "site").rank("dense").cast(pl.Int32)),
-    )
+class Window(NamedTuple):
+    parts: Parts
+    words: Words
+    searches: int
+    searchers: int
+    """Distinct pairs of a user and a query."""
 
 
-def read_queries(build: Build, first: int = 0, last: int = 2**31 - 1) -> pl.Series:
-    """The texts stay in the database, which can spill them."""
-    found = build.frame("FROM queries WHERE number BETWEEN $first AND $last", first=first, last=last)
-    return found.sort("number")["query"]
-
-
-def read_own_senses(build: Build) -> pl.DataFrame:
-    """What the queries alone say. Where the whole log is weighed, only the choices that their other words support."""
-    return build.frame(
-        """SELECT DISTINCT number AS query, first_word, s.synset, support
-        FROM synset_map m JOIN queries USING (query) JOIN synsets s ON s.name = m.synset
-        WHERE log_date IN (FROM model_days) AND support > $least""",
-        least=0 if build.settings.senses.method == "context" else -1,
+def read_window(parts: Parts) -> Window:
+    """Also writes `search_clicks` and `clicked_sites`."""
+    build = parts.build
+    _deal(parts)
+    site_users, searches, searchers = np.zeros(build.value("SELECT count(*) FROM sites"), np.int32), 0, 0
+    for clicks, visited, its_searches, its_searchers in parts.map(_number):
+        build.insert(SEARCH_CLICKS, clicks)
+        np.add.at(site_users, visited, np.int32(1))
+        searches, searchers = searches + its_searches, searchers + its_searchers
+    build.db.register("site_users", pa.table({"users": site_users}))
+    build.insert(CLICKED_SITES, "FROM sites POSITIONAL JOIN site_users")
+    parts.collect("part_words", lambda part: part["words"])
+    words = Words(build.frame("SELECT DISTINCT word FROM part_words ORDER BY 1").to_series().rechunk())
+    parts.collect("part_queries", lambda part: part["queries"].with_row_index("number"))
+    parts.send(
+        "repeats",
+        """SELECT part, number FROM part_queries
+        JOIN (SELECT query, min(part) AS owner FROM part_queries GROUP BY 1 HAVING count(*) > 1) USING (query)
+        WHERE part > owner""",
     )
+    # Where the whole log is weighed, only the choices that a query's other words support.
+    parts.send(
+        "own_senses",
+        f"""SELECT part, number::INTEGER AS query, first_word, s.synset, support
+        FROM (SELECT DISTINCT query, first_word, synset, support FROM synset_map WHERE log_date IN (FROM model_days)
+              AND support > {0 if build.settings.senses.method == "context" else -1}) m
+        JOIN synsets s ON s.name = m.synset JOIN part_queries USING (query)""",
+    )
+    parts.visit(lambda part: _join_the_others(part, words))
+    return Window(parts, words, searches, searchers)
+
+
+def read_sample(build: Build, searches: int) -> tuple[pl.Series, pl.DataFrame]:
+    """Some or all users' distinct queries, and the query, session and site of their searches as numbers."""
+    rows = build.frame(
+        "SELECT query, session_id AS session, site FROM window_log WHERE hash(user_id) % 10000 < $below::DOUBLE",
+        below=10000 * float(SAMPLED_SEARCHES) / searches,
+    )
+    query, queries = _encoded(rows["query"])
+    return queries, rows.select(query, pl.col("session", "site").rank("dense").cast(pl.Int32))
+
+
+def _deal(parts: Parts) -> None:
+    parts.build.db.execute(
+        """CREATE TEMP TABLE users AS
+        SELECT (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS searcher_id, user_id, count(*) AS size
+        FROM window_log GROUP BY user_id ORDER BY searcher_id;
+        CREATE TEMP TABLE sites AS
+        SELECT (row_number() OVER (ORDER BY site) - 1)::INTEGER AS site_id, site, count(*) AS clicks
+        FROM window_log WHERE site NOTNULL GROUP BY site ORDER BY site_id"""
+    )
+    bounds = parts.bounds(parts.build.frame("SELECT size FROM users").to_series().to_numpy())
+    parts.send("users", "SELECT searcher_id, user_id FROM users", "searcher_id", bounds)
+    visits = """SELECT log_date, searcher_id, session_id, search_id, query, site_id
+        FROM window_log JOIN users USING (user_id) LEFT JOIN sites USING (site)"""
+    parts.send("visits", visits, "searcher_id", bounds)
+
+
+def _number(part: Part) -> tuple[pl.DataFrame, np.ndarray, int, int]:
+    """Returns its clicks, each site once for each user who clicked it, and its numbers of searches and searchers."""
+    visits = part["visits"]
+    query, queries = _encoded(visits["query"])
+    visits = visits.with_columns(query).sort("searcher_id", "search_id")
+    searches = visits.filter(pl.col("search_id").diff().ne_missing(0)).drop("site_id")
+    searchers = searches.select("searcher_id", "query").unique(maintain_order=True)
+    clicks = visits.drop_nulls("site_id")
+    distinct = clicks.select("query", "site_id", "searcher_id").unique()
+    part["searches"], part["searchers"], part["queries"] = searches, searchers, queries.to_frame()
+    part["clicks"] = distinct.group_by("query", "site_id").len("users")
+    part.drop("visits")
+    tokens = tokenise(queries)
+    store_tokens(part, tokens)
+    part["words"] = tokens.words.texts.to_frame("word")
+    visited = distinct.drop("query").unique()["site_id"].to_numpy()
+    return clicks.drop("query"), visited, searches.height, searchers.height
+
+
+def _join_the_others(part: Part, words: Words) -> None:
+    store_tokens(part, load_tokens(part, Words(part["words"].to_series())).over(words))
+    own = np.ones(part["starts"].height - 1, bool)
+    own[part["repeats"].to_series().to_numpy()] = False
+    part["own"] = pl.DataFrame({"own": own})
+
+
+def _encoded(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The number of each text, and the distinct ones."""
+    encoded = texts.rechunk().to_arrow().dictionary_encode()
+    return pl.Series(texts.name, encoded.indices), pl.Series(texts.name, encoded.dictionary)

@@ -1,22 +1,31 @@
 """The rival senses of each word and their scores, so that a choice can be explained without WordNet at hand."""
 
+from functools import reduce
+
 import numpy as np
 import polars as pl
 
 from attention_assets.senses.context import prior_scores
-from attention_assets.senses.deciding import Decided
+from attention_assets.senses.log import add_up
+from attention_assets.senses.scene import Scene, Survey
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
-def rival_senses(decided: Decided, method: str, min_users: int) -> pl.DataFrame:
+def rival_senses(survey: Survey) -> pl.DataFrame:
     """The rows of `word_senses`. Only the `context` method has scores and clues."""
-    scene, lexicon = decided.scene, load_lexicon()
-    beliefs, terms = scene.beliefs, scene.beliefs.terms
-    term, synset = scene.spans["term"].to_numpy(), terms.senses["synset"]
-    chosen = np.bincount(decided.senses["row"].to_numpy() + 1, minlength=terms.senses.height + 1)[1:]
-    occurs = np.bincount(term, minlength=len(terms.forms)) + np.bincount(terms.term, chosen) > 0
-    lemma_users = scene.log.users(scene.spans["first"].to_numpy(), terms.lemma[term], len(lexicon.words))
-    shown = (beliefs.clue >= 0) & (lemma_users[beliefs.clue] >= min_users)
+    beliefs, terms, settings, lexicon = survey.beliefs, survey.beliefs.terms, survey.build.settings, load_lexicon()
+
+    def count_chosen(scene: Scene) -> np.ndarray:
+        senses = scene.part["senses"]
+        return np.bincount(senses["row"].to_numpy()[scene.is_own(senses)] + 1, minlength=terms.senses.height + 1)[1:]
+
+    def count_users(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+        return scene.users_of(scene.spans["first"].to_numpy(), terms.lemma[scene.spans["term"].to_numpy()])
+
+    chosen, synset = reduce(np.add, survey.map(count_chosen)), terms.senses["synset"]
+    occurs = beliefs.occurrences + np.bincount(terms.term, chosen) > 0
+    lemma_users = add_up(survey.map(count_users), len(lexicon.words))
+    shown = (beliefs.clue >= 0) & (lemma_users[beliefs.clue] >= settings.min_users)
     prior, score = (terms.shares(np.exp(scores)).round(4) for scores in (prior_scores(terms), beliefs.scores))
     rows = terms.senses.select(word="form", keyword="lemma").with_columns(
         synset=pl.Series(lexicon.names).gather(synset),
@@ -26,4 +35,4 @@ def rival_senses(decided: Decided, method: str, min_users: int) -> pl.DataFrame:
         clue=pl.when(pl.Series(shown)).then(pl.Series(lexicon.words).gather(beliefs.clue)),
         queries=chosen,
     )
-    return rows.filter(occurs[terms.term]).drop([] if method == "context" else ["score", "clue"])
+    return rows.filter(occurs[terms.term]).drop([] if settings.senses.method == "context" else ["score", "clue"])

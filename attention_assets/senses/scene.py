@@ -1,73 +1,87 @@
-"""What the rules for names look at: the log's tokens, WordNet's reading of them, and what is believed of each word.
+"""What the rules for names look at: a `Survey` of the whole log, and a `Scene` for each of its parts.
 
 A frame of runs has `first` (a token) and `length`.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from attention_assets.parts import Part
 from attention_assets.senses.beliefs import Beliefs
-from attention_assets.senses.hashing import find_runs, hash_runs
+from attention_assets.senses.hashing import Keys, hash_runs
 from attention_assets.senses.log import Log
-from attention_assets.senses.tokens import Tokens, expand
+from attention_assets.senses.reading import Window
+from attention_assets.senses.tokens import Words, expand
+from attention_assets.step import Build
+
+Result = TypeVar("Result")
+Finder = Callable[["Scene"], pl.DataFrame]
+"""What a rule has learnt from the whole log, as a function that gives its runs in one part."""
 
 
 @dataclass(frozen=True)
-class Scene:
-    log: Log
+class Survey:
+    window: Window
     beliefs: Beliefs
-    spans: pl.DataFrame
-    """WordNet's words and phrases, without overlaps."""
+    word_term: np.ndarray
+    """The term of each of `words`, or -1."""
+    word_users: np.ndarray
+    queries: int
+    understood: int
+    usable: bool
+    _word_traits: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
-    def tokens(self) -> Tokens:
-        return self.log.tokens
+    def build(self) -> Build:
+        return self.window.parts.build
 
-    @cached_property
-    def word_term(self) -> np.ndarray:
-        """The term of each of `tokens.words`, or -1."""
-        return self.beliefs.terms.numbers(self.tokens.words)
-
-    @cached_property
-    def term(self) -> np.ndarray:
-        """For each token, the term of the span that it is in, or -1."""
-        span, token = expand(*bounds(self.spans))
-        found = np.full(len(self.tokens.word), -1, np.int32)
-        found[token] = self.spans["term"].to_numpy()[span]
-        return found
-
-    @cached_property
-    def inside_phrase(self) -> np.ndarray:
-        """For each token, and one more: whether it continues a WordNet phrase."""
-        first, length = bounds(self.spans.filter(pl.col("length") > 1))
-        found = np.zeros(len(self.tokens.word) + 1, bool)
-        found[expand(first + 1, length - 1)[1]] = True
-        return found
-
-    @cached_property
-    def word_users(self) -> np.ndarray:
-        word = self.tokens.word
-        return self.log.users(np.arange(len(word), dtype=np.int32), word, len(self.tokens.words))
+    @property
+    def words(self) -> Words:
+        return self.window.words
 
     def word_trait(self, name: str) -> np.ndarray:
-        return self.beliefs.trait(name)[self.word_term]
+        if name not in self._word_traits:
+            self._word_traits[name] = self.beliefs.trait(name)[self.word_term]
+        return self._word_traits[name]
+
+    def map(self, work: Callable[["Scene"], Result]) -> Iterator[Result]:
+        return self.window.parts.map(lambda part: work(Scene(self, part)))
+
+    def visit(self, work: Callable[["Scene"], None]) -> None:
+        self.window.parts.visit(lambda part: work(Scene(self, part)))
+
+    def collect(self, view: str, work: Callable[["Scene"], pl.DataFrame]) -> None:
+        self.window.parts.collect(view, lambda part: work(Scene(self, part)))
+
+
+class Scene(Log):
+    def __init__(self, survey: Survey, part: Part) -> None:
+        super().__init__(part, survey.words)
+        self.survey, self.trait, in_spans = survey, survey.beliefs.trait, part["in_spans"]
+        self.spans = part["spans"]
+        """WordNet's words and phrases, without overlaps."""
+        self.term = in_spans["term"].to_numpy()[:-1]
+        """For each token, the term of the span that it is in, or -1."""
+        self.inside_phrase = in_spans["continues"].to_numpy().view(bool)
+        """For each token, and one more: whether it continues a WordNet phrase."""
 
     def keys(self, runs: pl.DataFrame) -> np.ndarray:
         """What the spellings of one name share: their letters and digits, hashed."""
-        return hash_runs(self.tokens.joined, self.tokens.word, *bounds(runs))
+        return hash_runs(self.tokens.words.joined, self.tokens.word, *bounds(runs))
 
-    def find(self, keys: np.ndarray) -> pl.DataFrame:
-        """The runs that spell these distinct keys and cut no WordNet phrase, with the `row` of their key."""
-        runs = find_runs(self.tokens.joined, self.tokens.word, self.tokens.room, keys)
+    def find(self, keys: Keys) -> pl.DataFrame:
+        """The runs that spell these keys and cut no WordNet phrase, with the `row` of their key."""
+        runs = keys.runs(self.tokens.words.joined, self.tokens.word, self.tokens.room)
         first, length = bounds(runs)
         return runs.filter(~self.inside_phrase[first] & ~self.inside_phrase[first + length])
 
-    def find_phrases(self, keys: np.ndarray) -> pl.DataFrame:
-        """The same for keys that may repeat, leaving out what WordNet has as one word or phrase."""
-        runs = self.find(np.unique(keys))
+    def find_phrases(self, keys: Keys) -> pl.DataFrame:
+        """The same, leaving out what WordNet has as one word or phrase."""
+        runs = self.find(keys)
         return runs.filter(self.whole_term(runs) < 0)
 
     def whole_term(self, runs: pl.DataFrame) -> np.ndarray:
@@ -75,24 +89,31 @@ class Scene:
         first, length = bounds(runs)
         last = first + length - 1
         phrase = np.where((self.term[first] == self.term[last]) & self.inside_phrase[last], self.term[first], -1)
-        return np.where(length == 1, self.word_term[self.tokens.word[first]], phrase)
+        return np.where(length == 1, self.survey.word_term[self.tokens.word[first]], phrase)
 
     def shapes(self, runs: pl.DataFrame) -> pl.DataFrame:
         """The runs, and whether each reads as ordinary words: `plain`, `plural`, `topical` and `placed`."""
         first, length = bounds(runs)
         run, token = expand(first, length)
-        content, trait, last = self.tokens.is_content[self.tokens.word[token]], self.beliefs.trait, first + length - 1
+        content, last = self.tokens.words.is_content[self.tokens.word[token]], first + length - 1
 
         def all_words(passes: np.ndarray) -> np.ndarray:
             return np.bincount(run[content & ~passes[self.term[token]]], minlength=len(first)) == 0
 
-        owned = self.tokens.among({"of"})[last - 1]
+        owned = self.tokens.words.among({"of"})[self.tokens.word[last - 1]]
         return runs.with_columns(
-            plain=all_words(trait("common")),
-            topical=all_words(trait("fit") >= 1),
-            plural=trait("plural")[self.term[last]],
-            placed=trait("place")[self.term[last]] & ~owned,
+            plain=all_words(self.trait("common")),
+            topical=all_words(self.trait("fit") >= 1),
+            plural=self.trait("plural")[self.term[last]],
+            placed=self.trait("place")[self.term[last]] & ~owned,
         )
+
+
+def store_spans(log: Log, spans: pl.DataFrame) -> None:
+    span, token = expand(*bounds(spans))
+    term, continues = np.full(len(log.tokens.word) + 1, -1, np.int32), np.zeros(len(log.tokens.word) + 1, np.uint8)
+    term[token], continues[token[1:]] = spans["term"].to_numpy()[span], span[1:] == span[:-1]
+    log.part["spans"], log.part["in_spans"] = spans, pl.DataFrame({"term": term, "continues": continues})
 
 
 def bounds(runs: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.spans import phrase_spans
+from attention_assets.senses.spans import phrase_cutter
 from attention_assets.senses.sparse_rows import Matrix, incidence, scale, strongest, unit_rows
 from attention_assets.senses.tokens import tokenise
 from attention_assets.wordnet.cache import cached_arrays
@@ -45,6 +45,7 @@ def _links(rows: Rows) -> Matrix:
 
 def _words_in(texts: list[str]) -> Matrix:
     tokens = tokenise(pl.Series(texts).str.to_lowercase().str.replace_all("\t", " or "))
-    terms, spans = phrase_spans(tokens)
+    terms, cut = phrase_cutter(tokens.words)
+    spans = cut(tokens)
     text, lemma = tokens.query[spans["first"].to_numpy()], terms.lemma[spans["term"].to_numpy()]
     return incidence(text, lemma, (len(texts), len(load_lexicon().words)))

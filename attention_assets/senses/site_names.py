@@ -1,55 +1,87 @@
 """Names from clicks: words that spell the site their searchers go to."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numba import njit
 
-from attention_assets.senses.hashing import hash_texts
-from attention_assets.senses.scene import Scene, bounds
+from attention_assets.senses.hashing import Keys, as_numbers, hash_texts
+from attention_assets.senses.log import add_up
+from attention_assets.senses.scene import Finder, Scene, Survey, bounds
 
+_SITES_AT_ONCE = 100_000
 _SITE_NAME = r"^[^/]*?([^./]+)\.(?:(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|[a-z]+)(?:/|$)"
 
 
-def site_names(scene: Scene) -> pl.DataFrame:
+def site_names(survey: Survey) -> Finder:
     """The runs that are such names. A generic query that happens to spell a site spreads its clicks over others."""
-    log, tokens = scene.log, scene.tokens
-    site_keys = hash_texts(log.sites.str.extract(_SITE_NAME).str.replace_all("-", "").fill_null("")).value
-    query, site, users = (log.clicks[name].to_numpy(writable=True) for name in ("query", "site", "users"))
-    spelt = _spells(*tokens.joined, tokens.word, tokens.room, tokens.starts, query, site_keys[site])
-    keys, row = np.unique(site_keys[site[spelt]], return_inverse=True)
-    runs = scene.find(keys)
-    first = runs["first"].to_numpy()
-    clicks = np.bincount(query, users, minlength=len(log.query_users))[tokens.query[first]]
-    key, term = runs["row"].to_numpy(), scene.whole_term(runs)
-    hits = np.bincount(row, users[spelt], minlength=len(keys))
+    names = survey.build.db.sql("SELECT site FROM clicked_sites").to_arrow_reader(_SITES_AT_ONCE)
+    site_keys = np.concatenate([np.empty(0, np.uint64), *survey.build.each(_keys_of_sites, names)])
+    survey.collect("part_hits", partial(_hits, site_keys))
+    spelt = survey.build.frame("SELECT key, sum(users)::INTEGER AS hits FROM part_hits GROUP BY 1")
+    keys, hits = Keys(spelt["key"].to_numpy()), spelt["hits"].to_numpy()
+
+    def count_clicks(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+        scene.part["site_names"] = runs = scene.find(keys)
+        clicks = scene.part["clicks"]
+        by_query = np.bincount(clicks["query"].to_numpy(), clicks["users"].to_numpy(), minlength=len(scene.own))
+        return runs["row"].to_numpy(), by_query[scene.tokens.query[runs["first"].to_numpy()]]
+
     # Two clicks elsewhere are assumed, so that one click proves little.
-    share = hits / (np.bincount(key, clicks, minlength=len(keys)) + 2)
-    runs = runs.with_columns(hits=hits.astype(np.int32)[key], share=share.astype(np.float32)[key], term=term)
-    runs = runs.filter(pl.col("share") >= 0.2)
-    unknown = runs.filter(pl.col("term") < 0, pl.col("length") == 1)
-    found = [unknown, _phrases(scene, runs.filter(pl.col("term") < 0, pl.col("length") > 1)), _terms(scene, runs)]
-    return pl.concat(part.select("first", "length") for part in found)
+    share = (hits / (add_up(survey.map(count_clicks), len(keys)) + 2)).astype(np.float32)
+
+    def find(scene: Scene) -> pl.DataFrame:
+        runs = scene.part["site_names"]
+        key = runs["row"].to_numpy()
+        runs = runs.with_columns(hits=hits[key], share=share[key], term=scene.whole_term(runs))
+        runs = runs.filter(pl.col("share") >= 0.2)
+        unknown = runs.filter(pl.col("term") < 0, pl.col("length") == 1)
+        found = [unknown, _phrases(scene, runs.filter(pl.col("term") < 0, pl.col("length") > 1)), _terms(scene, runs)]
+        return pl.concat(part.select("first", "length") for part in found)
+
+    return find
 
 
-def destinations(scene: Scene) -> pl.DataFrame:
+def destinations(survey: Survey) -> Finder:
     """The runs that, as a whole query, take nearly everyone to one site: a company's, under another name."""
-    tokens, users = scene.tokens, pl.col("users")
-    query, site, clicked = (scene.log.clicks[name].to_numpy() for name in ("query", "site", "users"))
+    survey.collect("part_clicks", _clicks)
     # A shop or an encyclopedia is where all sorts of queries lead. A site's name brings a good part of its visits.
-    clicks = scene.log.clicks.with_columns(own=clicked >= 0.2 * np.bincount(site, clicked)[site])
-    clicks = clicks.filter((scene.log.query_users >= 3)[query])
-    spread = clicks.group_by("query").agg(top=(users * pl.col("own")).max(), clicks=users.sum())
-    query = spread.filter(pl.col("top") >= 3, pl.col("top") >= 0.6 * (pl.col("clicks") + 1))["query"].to_numpy()
-    runs = pl.DataFrame({"first": tokens.starts[query], "length": tokens.starts[query + 1] - tokens.starts[query]})
+    found = survey.build.frame(
+        """WITH sites AS (SELECT site_id, sum(users) AS visits FROM part_clicks GROUP BY 1),
+        clicks AS (SELECT query, key, site_id, sum(users) AS users FROM part_clicks WHERE key NOTNULL GROUP BY ALL)
+        SELECT key, max(users) FILTER (users >= 0.2::DOUBLE * visits) AS top FROM clicks JOIN sites USING (site_id)
+        GROUP BY query, key HAVING top >= 3 AND top >= 0.6::DOUBLE * (sum(users) + 1)"""
+    )
+    return partial(Scene.find_phrases, keys=Keys(found["key"].to_numpy()))
+
+
+def _keys_of_sites(batch: pa.RecordBatch) -> np.ndarray:
+    return hash_texts(pl.Series(batch["site"]).str.extract(_SITE_NAME).str.replace_all("-", "").fill_null("")).value
+
+
+def _hits(site_keys: np.ndarray, scene: Scene) -> pl.DataFrame:
+    """The clicks whose query spells their site, with its key."""
+    tokens, clicks = scene.tokens, scene.part["clicks"]
+    key, query = site_keys[clicks["site_id"].to_numpy()], as_numbers(clicks["query"].to_numpy())
+    arrays = as_numbers(tokens.word), as_numbers(tokens.room, np.uint8), as_numbers(tokens.starts)
+    return clicks.select("users", key=key).filter(_spells(*tokens.words.joined, *arrays, query, key))
+
+
+def _clicks(scene: Scene) -> pl.DataFrame:
+    """The clicks with the hash of their query, and its key if as a whole it could be a name."""
+    survey, tokens, clicks = scene.survey, scene.tokens, scene.part["clicks"]
+    runs = pl.DataFrame({"first": tokens.starts[:-1], "length": np.diff(tokens.starts)}).with_row_index("query")
     runs = scene.shapes(runs.filter(pl.col("length").is_between(2, 3)))
     first, length = bounds(runs)
-    edges = np.array([tokens.word[first], tokens.word[first + length - 1]])
+    edges = tokens.word[[first, first + length - 1]]
     # A name with a word after it, like a site's mail or maps, is that name still.
-    words = tokens.is_content & (scene.word_term >= 0) & ~scene.word_trait("brand")
-    runs = runs.filter(words[edges].all(axis=0)).filter(
-        ~pl.col("placed"), ~pl.col("plural"), ~(pl.col("plain") & pl.col("topical"))
-    )
-    return scene.find_phrases(scene.keys(runs))
+    words = tokens.words.is_content[edges] & (survey.word_term[edges] >= 0) & ~survey.word_trait("brand")[edges]
+    runs = runs.filter(words.all(axis=0), ~pl.col("placed"), ~pl.col("plural"), ~(pl.col("plain") & pl.col("topical")))
+    keys = runs.select(pl.col("query").cast(pl.Int32), key=scene.keys(runs))
+    clicks = clicks.join(keys, on="query", how="left")
+    return clicks.with_columns(query=scene.part["queries"].to_series().hash().gather(clicks["query"]))
 
 
 def _phrases(scene: Scene, runs: pl.DataFrame) -> pl.DataFrame:
@@ -61,7 +93,7 @@ def _phrases(scene: Scene, runs: pl.DataFrame) -> pl.DataFrame:
 def _terms(scene: Scene, runs: pl.DataFrame) -> pl.DataFrame:
     """A WordNet word is a name unless WordNet means the same thing, or its sense fits the log too well."""
     runs = runs.filter(pl.col("term") >= 0, pl.col("hits") >= 2)
-    traits = scene.beliefs.traits[runs["term"].to_numpy()]
+    traits = scene.survey.beliefs.traits[runs["term"].to_numpy()]
     same = traits["brand"] | traits["place"] | ~traits["common"] & traits["lemma"].str.contains(" ")
     return runs.filter(~same & (runs["share"] >= 0.2 + 0.15 * traits["fit"]))
 

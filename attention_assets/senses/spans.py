@@ -3,17 +3,19 @@
 A frame of spans has `first` (a token), `length` and `term`, and is sorted by `first`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numba import njit
 
 from attention_assets.senses.forms import candidates
-from attention_assets.senses.hashing import as_numbers, find_runs, hash_texts
+from attention_assets.senses.hashing import Keys, as_numbers, hash_texts
 from attention_assets.senses.stopwords import BEFORE_A_VERB
-from attention_assets.senses.tokens import ADDRESS_END, Tokens
+from attention_assets.senses.tokens import ADDRESS_END, Tokens, Words
 
 ROLES = ["last in its phrase", "before another word", "where a verb goes"]
 HEAD, MODIFIER, ACTION = range(3)
@@ -55,29 +57,36 @@ class Terms:
 
     def numbers(self, forms: pl.Series) -> np.ndarray:
         """The term with each of these forms, or -1."""
-        return numbers_in(self.forms, forms)
+        return Keys(hash_texts(self.forms).value).rows(hash_texts(forms).value)
+
+    def rows(self, term: np.ndarray, synset: np.ndarray) -> np.ndarray:
+        """The row of `senses` with each term and synset, or -1."""
+        return self._pairs.rows(_pair(term, synset))
+
+    @cached_property
+    def _pairs(self) -> Keys:
+        return Keys(_pair(self.term, self.senses["synset"].to_numpy()))
 
 
-def numbers_in(distinct: pl.Series, wanted: pl.Series) -> np.ndarray:
-    """Where each wanted value is among the distinct ones, or -1."""
-    rows = distinct.to_frame("value").with_row_index("row")
-    found = wanted.to_frame("value").join(rows, on="value", how="left", maintain_order="left")
-    return found["row"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+class Cutter(NamedTuple):
+    """The terms that some words can make, and the way to find their spans among tokens of those words."""
+
+    terms: Terms
+    cut: Callable[[Tokens], pl.DataFrame]
 
 
-def phrase_spans(tokens: Tokens) -> tuple[Terms, pl.DataFrame]:
-    """The longest WordNet phrase first, from the left, and then single words."""
-    terms = Terms(candidates(tokens.words))
-    return terms, without_overlaps(all_spans(tokens, terms))
+def phrase_cutter(words: Words) -> Cutter:
+    """The longest WordNet phrase first, from the left, and then single words; never the name in a web address."""
+    terms = Terms(candidates(words.texts))
+    keys = Keys(hash_texts(terms.forms + " ").value)
 
+    def cut(tokens: Tokens) -> pl.DataFrame:
+        runs = keys.runs(words.spaced, tokens.word, tokens.room).rename({"row": "term"})
+        first, length = runs["first"].to_numpy(), runs["length"].to_numpy()
+        addressed = tokens.before(tokens.among({ADDRESS_END}))
+        return without_overlaps(runs.filter(((length > 1) | tokens.is_content[first]) & ~addressed[first + length - 1]))
 
-def all_spans(tokens: Tokens, terms: Terms) -> pl.DataFrame:
-    """Every place where a term occurs, phrases and their words alike, except as the name in a web address."""
-    keys = hash_texts(terms.forms + " ").value
-    runs = find_runs(tokens.spaced, tokens.word, tokens.room, keys).rename({"row": "term"})
-    first, length = runs["first"].to_numpy(), runs["length"].to_numpy()
-    addressed = tokens.before(tokens.among({ADDRESS_END}))
-    return runs.filter(((length > 1) | tokens.is_content[tokens.word[first]]) & ~addressed[first + length - 1])
+    return Cutter(terms, cut)
 
 
 def without_overlaps(spans: pl.DataFrame) -> pl.DataFrame:
@@ -88,9 +97,13 @@ def without_overlaps(spans: pl.DataFrame) -> pl.DataFrame:
 def roles(tokens: Tokens, spans: pl.DataFrame) -> np.ndarray:
     """Each span's place in its query, as an index into ROLES."""
     first, length = spans["first"].to_numpy(), spans["length"].to_numpy()
-    role = tokens.before(tokens.is_content[tokens.word])[first + length - 1].astype(np.int8)
+    role = tokens.before(tokens.is_content)[first + length - 1].astype(np.int8)
     role[tokens.after(tokens.among(BEFORE_A_VERB))[first]] = ACTION
     return role
+
+
+def _pair(term: np.ndarray, synset: np.ndarray) -> np.ndarray:
+    return (term.astype(np.int64) << 20) + synset
 
 
 @njit(cache=True, nogil=True)

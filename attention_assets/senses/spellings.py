@@ -1,75 +1,88 @@
-"""How each sense and name was typed. An `item` is a synset's number or, beyond those, a name's."""
+"""How each sense and name was typed. An `item` is a synset's number or a name's key."""
+
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from attention_assets.senses.corrections import keys_of
-from attention_assets.senses.deciding import Decided
-from attention_assets.senses.hashing import hash_runs, hash_texts, number_hashes
-from attention_assets.senses.scene import bounds
-from attention_assets.senses.tokens import Tokens, expand
+from attention_assets.senses.hashing import Keys, hash_runs, hash_texts
+from attention_assets.senses.scene import Scene, Survey, bounds
+from attention_assets.senses.tokens import Tokens, expand, join_runs
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
-def find_spellings(decided: Decided, declared: list[str], min_users: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The spans, each with the number of its spelling; and the spellings, the most used first.
+def find_spellings(survey: Survey) -> None:
+    """The table `spellings`, with each one's item, its text as `typed`, its base form as `keyword`, and its users.
 
-    A spelling has its item, its text as `typed`, its base form as `keyword`, its users, and a name's `kind_synset`.
+    A part's frame `spelt` has its spans with the `number` of their spelling, and the view `part_spellings` says which
+    spelling that is.
     """
-    tokens, senses = decided.scene.tokens, decided.scene.beliefs.terms.senses
-    columns = ["first", "length", "reason"]
-    names = decided.names.select(*columns, item=pl.col("name") + len(load_lexicon()), row=pl.lit(-1, pl.Int32))
-    spans = decided.senses.select(*columns, item="synset", row="row").merge_sorted(names, "first")
-    hashes = hash_runs(hash_texts(tokens.pieces), tokens.piece, *bounds(spans))
-    hashes += spans["item"].to_numpy().astype(np.uint64)
-    variant = number_hashes(hashes)[0]
-    # Variants are numbered as they first appear, and differ in the punctuation after them too.
-    examples = spans.filter(np.diff(np.maximum.accumulate(variant), prepend=np.int32(-1)) > 0)
-    variants = examples.select("item").with_columns(
-        typed=_typed(tokens, examples), lemma=senses["lemma"].extend_constant(None, 1).gather(examples["row"])
+    build, lemma_ids = survey.build, np.append(survey.beliefs.terms.senses["lemma_id"].to_numpy(), np.int32(-1))
+    survey.collect("part_spellings", partial(_spell, lemma_ids))
+    declared = [normalise(name) for name in build.overrides.names]
+    given = pl.DataFrame({"key": keys_of(declared), "given": pl.Series(declared, dtype=pl.String)})
+    build.db.register("given_names", given.unique("key", keep="last").to_arrow())
+    build.db.register("lemmas", pl.DataFrame({"lemma": load_lexicon().words}).with_row_index("lemma_id").to_arrow())
+    build.db.execute(
+        f"""CREATE TEMP TABLE spellings AS
+        WITH summed AS MATERIALIZED (
+            SELECT spelling, item AS key, synset, typed,
+                max(lemma_id) AS lemma_id, max(reason) AS reason, sum(users)::INTEGER AS users
+            FROM part_spellings GROUP BY ALL
+        ), shared AS (
+            SELECT key, max(users) < $least AND sum(users) >= $least AS only_together
+            FROM summed GROUP BY 1 HAVING count(*) > 1
+        ), placed AS MATERIALIZED (
+            -- Merged under a rare spelling, a name would carry that spelling into shared pages. Apart, each stays rare.
+            SELECT *, synset < 0 AND given IS NULL AND only_together AS apart, if(apart, spelling, key) AS item,
+                only_together IS NOT NULL AND NOT apart AS one_of_several
+            FROM summed LEFT JOIN shared USING (key) LEFT JOIN given_names USING (key)
+        ), most_used AS (
+            SELECT item, typed AS usual FROM placed WHERE one_of_several AND synset < 0
+            QUALIFY row_number() OVER (PARTITION BY item ORDER BY users DESC, typed) = 1
+        )
+        SELECT spelling, item, synset, typed, reason, users, kind_synset, one_of_several,
+            CASE WHEN synset < 0 THEN coalesce(given, usual, typed)
+                WHEN {letters("lemma")} <> {letters("typed")} THEN lemma ELSE typed END AS keyword
+        FROM placed LEFT JOIN most_used USING (item) LEFT JOIN lemmas USING (lemma_id) LEFT JOIN name_kinds USING (key)
+        """,
+        {"least": build.settings.min_users},
     )
-    variants = variants.with_columns(spelling=pl.struct("item", "typed").rank("dense").cast(pl.Int32) - 1)
-    spans = spans.select(columns).with_columns(spelling=variants["spelling"].gather(variant))
-    spellings = variants.sort("spelling", "lemma").unique("spelling", keep="last", maintain_order=True)
-    users = decided.scene.log.users(spans["first"].to_numpy(), spans["spelling"].to_numpy(), spellings.height)
-    spellings = spellings.with_columns(users=users).sort("users", "typed", descending=[True, False])
-    return spans, _with_keywords(spellings, decided, declared, min_users)
 
 
-def letters(text: pl.Expr) -> pl.Expr:
-    """A spelling without its spaces and inner punctuation."""
-    return text.str.replace_all(r"[-'’.&/ ]", "")
+def letters(column: str) -> str:
+    """SQL for a spelling without its spaces and inner punctuation."""
+    return f"translate({column}, '-''’.&/ ', '')"
+
+
+def _spell(lemma_ids: np.ndarray, scene: Scene) -> pl.DataFrame:
+    tokens, columns, none = scene.tokens, ["first", "length", "reason"], pl.lit(-1, pl.Int32)
+    senses = scene.part["senses"].select(*columns, "synset", "row", item=pl.col("synset").cast(pl.UInt64))
+    spans = senses.merge_sorted(scene.part["names"].select(*columns, synset=none, row=none, item="key"), "first")
+    # Times three, so that an item and a text cannot stand in for each other.
+    item, row = spans["item"].to_numpy() * np.uint64(3), spans["row"].to_numpy()
+    # Text is made once for each variant. Variants also differ in the punctuation after them.
+    pieces = hash_runs(hash_texts(tokens.pieces["typed"]), tokens.piece, *bounds(spans))
+    variants = Keys(pieces + item + (row.astype(np.uint64) << np.uint64(32)))
+    examples = variants.firsts
+    typed = _typed(tokens, spans[examples])
+    spellings = Keys(hash_texts(typed).value + item[examples])
+    number = spellings.numbers[variants.numbers]
+    scene.part["spelt"] = spans.select(columns).with_columns(number=number)
+    places, users = scene.users(spans["first"].to_numpy(), number)
+    lemma_id, reason = np.full(len(spellings), -1, np.int32), np.zeros(len(spellings), np.uint8)
+    np.maximum.at(lemma_id, spellings.numbers, lemma_ids[row[examples]])
+    np.maximum.at(reason, number, spans["reason"].to_numpy())
+    found = spans.select("item", "synset")[places].with_row_index("number")
+    return found.with_columns(
+        spelling=spellings.distinct, typed=typed.gather(spellings.firsts), lemma_id=lemma_id, reason=reason, users=users
+    )
 
 
 def _typed(tokens: Tokens, runs: pl.DataFrame) -> pl.Series:
-    run, token = expand(*bounds(runs))
-    last = np.diff(run, append=-1) != 0
-    pieces = tokens.pieces.gather(tokens.piece[token])
-    pieces = tokens.bare_pieces.gather(tokens.piece[token]).zip_with(pl.Series(last), pieces)
-    joined = pl.DataFrame({"run": run, "piece": pieces}).group_by("run", maintain_order=True)
-    return joined.agg(pl.col("piece").str.join())["piece"]
-
-
-def _with_keywords(spellings: pl.DataFrame, decided: Decided, declared: list[str], min_users: int) -> pl.DataFrame:
-    synsets, item, users = len(load_lexicon()), pl.col("item"), pl.col("users")
-    texts = dict(zip(keys_of(declared), map(normalise, declared), strict=True))
-    numbers = np.flatnonzero(np.isin(decided.name_keys, np.array([*texts], np.uint64)))
-    given = {int(number) + synsets: texts[decided.name_keys[number]] for number in numbers}
-    spellings = spellings.with_columns(
-        given=item.replace_strict(given, default=None, return_dtype=pl.String),
-        kind_synset=pl.lit(pl.Series(np.append(decided.name_kinds, -1))).gather((item - synsets).clip(-1)),
-    )
-    # Merged under a rare spelling, a name would carry that spelling into shared pages. Apart, each stays rare.
-    only_together = (users.max().over("item") < min_users) & (users.sum().over("item") >= min_users)
-    apart = (item >= synsets) & pl.col("given").is_null() & only_together
-    own_item = pl.col("spelling") + synsets + len(decided.name_keys)
-    spellings = spellings.with_columns(item=pl.when(apart).then(own_item).otherwise(item))
-    keyword = (
-        pl.when(item >= synsets)
-        .then(pl.coalesce("given", pl.col("typed").first().over("item")))
-        .when(letters(pl.col("lemma")) != letters(pl.col("typed")))
-        .then("lemma")
-        .otherwise("typed")
-    )
-    return spellings.with_columns(keyword=keyword).drop("given", "lemma")
+    first, length = bounds(runs)
+    run, token = expand(first, length)
+    pieces, last = tokens.pieces[tokens.piece[token]], np.diff(run, append=-1) != 0
+    return join_runs(pieces["bare"].zip_with(pl.Series(last), pieces["typed"]), length)

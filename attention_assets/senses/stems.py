@@ -4,25 +4,30 @@ import numpy as np
 import polars as pl
 
 from attention_assets.senses.forms import base_forms, sense_table
-from attention_assets.senses.spans import Terms
-from attention_assets.senses.tokens import Tokens
+from attention_assets.senses.spans import Cutter, Terms
+from attention_assets.senses.tokens import Tokens, Words
 
 
-def stem_spans(tokens: Tokens) -> tuple[Terms, pl.DataFrame]:
+def stem_cutter(words: Words) -> Cutter:
     from nltk.stem.porter import PorterStemmer
 
-    lemmas = _lemmas(tokens.words.filter(tokens.is_content))
+    lemmas = _lemmas(words.texts.filter(words.is_content))
     stem = PorterStemmer().stem
     lemmas = lemmas.with_columns(stem=pl.Series([stem(word) for word in lemmas["form"]], dtype=pl.String))
     senses = sense_table().filter(pl.col("lemma").is_in(pl.concat([lemmas["base"], lemmas["stem"]]).implode()))
     terms = Terms(senses.with_columns(form="lemma", prior=pl.col("uses") + 1 / pl.col("rank")))
-    by_word = tokens.words.to_frame("form").join(lemmas, on="form", how="left", maintain_order="left")
-    lemma_term, stem_term = (terms.numbers(by_word[name])[tokens.word] for name in ("base", "stem"))
-    first = np.flatnonzero(lemma_term >= 0).astype(np.int32)
-    query = tokens.query[first]
-    lacks_a_stem = np.bincount(query[stem_term[first] < 0], minlength=len(tokens.starts)) > 0
-    term = np.where(lacks_a_stem[query], lemma_term[first], stem_term[first])
-    return terms, pl.DataFrame({"first": first, "length": np.ones_like(first), "term": term})
+    by_word = words.texts.to_frame("form").join(lemmas, on="form", how="left", maintain_order="left").fill_null("")
+    word_terms = [terms.numbers(by_word[name]) for name in ("base", "stem")]
+
+    def cut(tokens: Tokens) -> pl.DataFrame:
+        lemma_term, stem_term = (term[tokens.word] for term in word_terms)
+        first = np.flatnonzero(lemma_term >= 0).astype(np.int32)
+        query = tokens.query[first]
+        lacks_a_stem = np.bincount(query[stem_term[first] < 0], minlength=len(tokens.starts)) > 0
+        term = np.where(lacks_a_stem[query], lemma_term[first], stem_term[first])
+        return pl.DataFrame({"first": first, "length": np.ones_like(first), "term": term})
+
+    return Cutter(terms, cut)
 
 
 def _lemmas(words: pl.Series) -> pl.DataFrame:

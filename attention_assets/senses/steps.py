@@ -5,11 +5,14 @@ from attention_assets.senses.whole_log import build_query_keywords
 from attention_assets.step import Step
 from attention_assets.tables.ingest import CLEANED_LOG
 from attention_assets.tables.senses import (
+    CLICKED_SITES,
     KEYWORDS,
     LOG_USABILITY,
     NAMES,
     QUERY_KEYWORDS,
+    SEARCH_CLICKS,
     SEARCH_KEYWORDS,
+    SEARCHERS,
     SYNSET_MAP,
     TAGGED_QUERIES,
     WORD_SENSES,
@@ -30,7 +33,16 @@ STEPS = [
         build_query_keywords,
         "senses",
         needs=[CLEANED_LOG, SYNSET_MAP],
-        companions=[KEYWORDS, SEARCH_KEYWORDS, NAMES, WORD_SENSES, LOG_USABILITY],
+        companions=[
+            KEYWORDS,
+            SEARCH_KEYWORDS,
+            SEARCH_CLICKS,
+            SEARCHERS,
+            CLICKED_SITES,
+            NAMES,
+            WORD_SENSES,
+            LOG_USABILITY,
+        ],
         settings=["senses", "names", "min_users"],
         overrides=["senses", "names", "blocked_keywords"],
     ),

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from attention_assets.senses.context import senses_in_context
-from attention_assets.senses.spans import Terms, phrase_spans, roles
-from attention_assets.senses.stems import stem_spans
-from attention_assets.senses.tokens import Tokens, tokenise
+from attention_assets.senses.spans import Cutter, phrase_cutter, roles
+from attention_assets.senses.stems import stem_cutter
+from attention_assets.senses.tokens import Tokens, Words, tokenise
 from attention_assets.senses.tree import tree_senses
 from attention_assets.settings.senses import Senses
 
@@ -14,9 +14,8 @@ from attention_assets.settings.senses import Senses
 def tag(queries: pl.Series, settings: Senses) -> pl.DataFrame:
     """A row for each keyword: query (its index), first_word, last_word, synset (its number) and support."""
     tokens = tokenise(queries)
-    terms, spans = find_spans(tokens, settings)
-    if not settings.keep_unknown_words:
-        spans = spans.filter(understood(tokens, spans, settings)[tokens.query[spans["first"].to_numpy()]])
+    terms, cut = cutter_for(tokens.words, settings)
+    spans = kept_spans(tokens, cut(tokens), settings)
     first, length, term = (spans[name].to_numpy() for name in ("first", "length", "term"))
     synsets, support = terms.senses["synset"].to_numpy(), np.zeros(len(first), np.float32)
     query_starts = np.searchsorted(first, tokens.starts)
@@ -37,8 +36,14 @@ def tag(queries: pl.Series, settings: Senses) -> pl.DataFrame:
     )
 
 
-def find_spans(tokens: Tokens, settings: Senses) -> tuple[Terms, pl.DataFrame]:
-    return phrase_spans(tokens) if settings.word_forms == "phrases" else stem_spans(tokens)
+def cutter_for(words: Words, settings: Senses) -> Cutter:
+    return phrase_cutter(words) if settings.word_forms == "phrases" else stem_cutter(words)
+
+
+def kept_spans(tokens: Tokens, spans: pl.DataFrame, settings: Senses) -> pl.DataFrame:
+    if settings.keep_unknown_words:
+        return spans
+    return spans.filter(understood(tokens, spans, settings)[tokens.query[spans["first"].to_numpy()]])
 
 
 def understood(tokens: Tokens, spans: pl.DataFrame, settings: Senses) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Queries as arrays of numbered tokens. Text is handled once for each distinct word."""
 
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,13 +9,12 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from attention_assets.senses.hashing import LONGEST_PHRASE, Hashes, hash_texts
+from attention_assets.senses.hashing import LONGEST_PHRASE, Hashes, Keys, hash_texts
 from attention_assets.senses.stopwords import STOP_WORDS
 
 ADDRESS_END = "com"
 """The token after the name in a web address, whatever its real ending."""
 
-_BATCH = 1_000_000
 _ENDINGS = (
     r"(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|com|net|org|edu|gov|mil|info|biz|io|tv|app|dev|example"
     "|us|uk|ca|au|nz|eu|de|fr|nl|es|ch|se|pl|br|jp|cn|ru"
@@ -34,58 +34,67 @@ _TOKEN = "|".join(
 _GAP = r"[^\p{L}\p{N}\p{M}\p{Extended_Pictographic}\p{Regional_Indicator}]*"
 
 
+class Words:
+    """Distinct tokens, sorted, without their apostrophes and dots."""
+
+    def __init__(self, texts: pl.Series) -> None:
+        self.texts = texts
+        self._among: dict[frozenset[str], np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def is_content(self) -> np.ndarray:
+        """It is no function word, number or single letter."""
+        return ~(self.among(STOP_WORDS) | self.texts.str.contains(r"^(?:[a-z]|\d+(?:st|nd|rd|th)?)$").to_numpy())
+
+    @cached_property
+    def joined(self) -> Hashes:
+        """Hashes under which `my space` and `myspace` are the same."""
+        return hash_texts(self.texts)
+
+    @cached_property
+    def spaced(self) -> Hashes:
+        """Hashes under which they differ."""
+        return hash_texts(self.texts + " ")
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self.joined.value)
+
+    def among(self, words: Set[str]) -> np.ndarray:
+        if (words := frozenset(words)) not in self._among:
+            self._among[words] = self.texts.is_in(words).to_numpy()
+        return self._among[words]
+
+
 @dataclass(frozen=True)
 class Tokens:
     """The tokens of all queries, end to end. `red-hot chili` has three, the first two at position 0."""
 
+    words: Words
+    pieces: pl.DataFrame
+    """The tokens as `typed`, with the punctuation or space that follows, and `bare` of that."""
     starts: np.ndarray
     """Where each query's tokens start, and where the last one's end."""
     word: np.ndarray
     """Each token's row of `words`."""
     piece: np.ndarray
     """Each token's row of `pieces`."""
+    query: np.ndarray
     position: np.ndarray
     """The space-separated word of its query that each token is in."""
-    words: pl.Series
-    """The distinct tokens, sorted, without their apostrophes and dots."""
-    pieces: pl.Series
-    """The tokens as typed, with the punctuation or space that follows."""
-    bare_pieces: pl.Series
-    """The same without what follows."""
-
-    @cached_property
-    def query(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
-
-    @cached_property
-    def room(self) -> np.ndarray:
-        """The longest phrase that can start at each token."""
-        return self.room_for(LONGEST_PHRASE)
-
-    def room_for(self, longest: int) -> np.ndarray:
-        left = self.starts[1:][self.query] - np.arange(len(self.word), dtype=np.int32)
-        return np.minimum(left, longest).astype(np.uint8)
+    room: np.ndarray
+    """The longest phrase that can start at each token."""
 
     @cached_property
     def is_content(self) -> np.ndarray:
-        """For each of `words`: it is no function word, number or single letter."""
-        return (
-            ~(self.words.is_in(STOP_WORDS) | self.words.str.contains(r"^(?:[a-z]|\d+(?:st|nd|rd|th)?)$"))
-        ).to_numpy()
+        return self.words.is_content.take(self.word)
 
-    @cached_property
-    def joined(self) -> Hashes:
-        """Hashes under which `my space` and `myspace` are the same."""
-        return hash_texts(self.words)
-
-    @cached_property
-    def spaced(self) -> Hashes:
-        """Hashes under which they differ."""
-        return hash_texts(self.words + " ")
-
-    def among(self, words: frozenset[str] | set[str]) -> np.ndarray:
+    def among(self, words: Set[str]) -> np.ndarray:
         """For each token, whether it is one of these words."""
-        return self.words.is_in(words).to_numpy()[self.word]
+        return self.words.among(words).take(self.word)
 
     def before(self, marked: np.ndarray) -> np.ndarray:
         """For each token, whether the next one in its query is marked."""
@@ -95,35 +104,52 @@ class Tokens:
         """For each token, whether the one before it in its query is marked."""
         return np.roll(marked & (self.room > 1), 1)
 
+    def over(self, words: Words) -> "Tokens":
+        """The same, numbered by a larger set of words."""
+        return replace(self, words=words, word=words.keys.rows(self.words.joined.value)[self.word])
+
 
 def tokenise(queries: pl.Series) -> Tokens:
     """
     >>> tokens = tokenise(pl.Series(["joe's t-shirts www.example.co.uk/sale"]))
-    >>> tokens.words.gather(tokens.word).to_list(), tokens.position.tolist()
+    >>> tokens.words.texts.gather(tokens.word).to_list(), tokens.position.tolist()
     (['joes', 't', 'shirts', 'example', 'com'], [0, 1, 1, 2, 2])
     """
-    word_starts = np.concatenate([[0], np.cumsum(queries.str.count_matches(" ", literal=True).to_numpy() + 1)]).astype(
-        np.int32
-    )
-    batches = (queries[start : start + _BATCH].to_arrow() for start in range(0, len(queries) + 1, _BATCH))
-    encoded = pa.concat_arrays([pc.split_pattern(batch, " ").flatten().dictionary_encode() for batch in batches])
+    split = pc.split_pattern(queries.rechunk().to_arrow(), " ")
+    word_starts, encoded = split.offsets.to_numpy(), split.flatten().dictionary_encode()
     typed = encoded.indices.to_numpy()
-    pieces_of = pl.select(_pieces(pl.lit(pl.Series(encoded.dictionary)))).to_series()
-    sizes = pieces_of.list.len().to_numpy().astype(np.int32)
-    pieces = pieces_of.filter(sizes > 0).explode()
-    bare = pieces.str.extract(f"^(?:{_TOKEN})", 0).str.strip_chars_end(" ")
-    texts = bare.replace("&", "and").str.replace_all(r"['’.&\x{FE0F}]", "")
-    source, piece = expand((np.cumsum(sizes) - sizes)[typed], sizes[typed])
+    pieces, first_piece, sizes = _pieces(pl.Series(encoded.dictionary))
+    source, piece = expand(first_piece[typed], sizes[typed])
     position = np.arange(len(typed), dtype=np.int32) - np.repeat(word_starts[:-1], np.diff(word_starts))
+    starts = np.concatenate([[0], np.cumsum(sizes[typed])])[word_starts].astype(np.int32)
+    query = np.repeat(np.arange(len(queries), dtype=np.int32), np.diff(starts))
+    rank = pieces["word"].rank("dense").to_numpy().astype(np.int32) - 1
+    example = np.zeros(rank.max(initial=-1) + 1, np.int32)
+    example[rank] = np.arange(len(rank))
     return Tokens(
-        starts=np.searchsorted(source, word_starts).astype(np.int32),
-        word=(texts.rank("dense").to_numpy().astype(np.int32) - 1)[piece],
+        words=Words(pieces["word"].gather(example)),
+        pieces=pieces.drop("word"),
+        starts=starts,
+        word=rank[piece],
         piece=piece,
+        query=query,
         position=position.astype(np.int16)[source],
-        words=texts.unique().sort(),
-        pieces=pieces,
-        bare_pieces=bare,
+        room=room_for(starts, query, LONGEST_PHRASE),
     )
+
+
+def room_for(starts: np.ndarray, query: np.ndarray, longest: int) -> np.ndarray:
+    left = starts[1:][query] - np.arange(len(query), dtype=np.int32)
+    return np.minimum(left, longest).astype(np.uint8)
+
+
+def join_runs(texts: pl.Series, lengths: np.ndarray) -> pl.Series:
+    """
+    >>> join_runs(pl.Series(["red", "pine", "oak"]), np.array([2, 0, 1])).to_list()
+    ['redpine', '', 'oak']
+    """
+    runs = pa.LargeListArray.from_arrays(np.concatenate([[0], np.cumsum(lengths)]), texts.rechunk().to_arrow())
+    return pl.Series(runs).list.join("")
 
 
 def spaced(texts: pl.Expr) -> pl.Expr:
@@ -142,5 +168,18 @@ def expand(first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return run, offset[run] + np.arange(len(run), dtype=np.int32)
 
 
-def _pieces(word: pl.Expr) -> pl.Expr:
-    return (word.str.replace(_ADDRESS, f"${{1}}.{ADDRESS_END}") + " ").str.extract_all(f"(?:{_TOKEN}){_GAP}")
+def _pieces(words: pl.Series) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+    """The pieces, with `typed`, `bare` and `word`; and for each of the words, its first piece and how many it has."""
+    # Most words are one piece as they stand, and the patterns are slow.
+    is_plain = words.str.contains("^[a-z0-9]+$").to_numpy()
+    plain, others = words.filter(is_plain), words.filter(~is_plain)
+    cut = (others.str.replace(_ADDRESS, f"${{1}}.{ADDRESS_END}") + " ").str.extract_all(f"(?:{_TOKEN}){_GAP}")
+    counts = cut.list.len().to_numpy()
+    typed = cut.filter(counts > 0).explode()
+    bare = typed.str.extract(f"^(?:{_TOKEN})", 0).str.strip_chars_end(" ")
+    texts = bare.replace("&", "and").str.replace_all(r"['’.&\x{FE0F}]", "")
+    columns = {"typed": [plain + " ", typed], "bare": [plain, bare], "word": [plain, texts]}
+    first, sizes = np.empty(len(words), np.int32), np.ones(len(words), np.int32)
+    first[is_plain], first[~is_plain] = np.arange(len(plain)), len(plain) + np.cumsum(counts) - counts
+    sizes[~is_plain] = counts
+    return pl.DataFrame({name: pl.concat(both, rechunk=True) for name, both in columns.items()}), first, sizes

@@ -6,6 +6,8 @@ from pydantic import ByteSize, Field
 
 from attention_assets.settings.section import Section
 
+LEAST_MEMORY = 256_000_000
+
 
 class Window(Section):
     """Which days the models cover."""
@@ -21,7 +23,15 @@ class Compute(Section):
 
     threads: int | None = Field(default=None, ge=1, examples=[4])
     """Unset, every core."""
-    memory: ByteSize = Field(default=ByteSize(4_000_000_000), ge=256_000_000, examples=["4GB"])
+    memory: ByteSize = Field(default=ByteSize(4_000_000_000), ge=LEAST_MEMORY, examples=["4GB"])
     """What the database may hold before it spills to disk, and what sizes the batches of the other steps."""
     scheduler: str | None = Field(default=None, examples=["tcp://127.0.0.1:8786"])
     """A Dask scheduler whose workers parse files, disambiguate queries and count pairs. Needs the `dask` extra."""
+
+    @property
+    def database_memory(self) -> int:
+        return max(int(self.memory) // 2, LEAST_MEMORY)
+
+    @property
+    def batch_memory(self) -> int:
+        return int(self.memory) // 4

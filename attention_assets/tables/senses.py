@@ -7,6 +7,7 @@ from attention_assets.tables.table import (
     SEARCH_ID,
     SEARCHES,
     SESSION_ID,
+    SITE,
     SYNSET,
     USER_ID,
     USERS,
@@ -18,6 +19,8 @@ FIRST_WORD = Column("first_word", "SMALLINT", "Where the span starts, counting t
 LAST_WORD = Column("last_word", "SMALLINT", "Where it ends, inclusive")
 KEYWORD = Column("keyword", "VARCHAR", "The word, phrase or name in its base spelling")
 KEYWORD_ID = Column("keyword_id", "INTEGER", "The row of `keywords`; numbered from 0 anew in each build")
+SEARCHER_ID = Column("searcher_id", "INTEGER", "The row of `searchers`; from 0 in order of user_id, anew in each build")
+SITE_ID = Column("site_id", "INTEGER", "The row of `clicked_sites`; from 0 in text order, anew in each build")
 SYNSET_OR_NAME = Column("synset", "VARCHAR", "The WordNet sense; NULL for a name")
 
 SYNSET_MAP = Table(
@@ -67,8 +70,23 @@ KEYWORDS = Table(
 )
 SEARCH_KEYWORDS = Table(
     "search_keywords",
-    "A row for each search in the window and each distinct keyword in it.",
-    [LOG_DATE, USER_ID, SESSION_ID, SEARCH_ID, KEYWORD_ID],
+    "A row for each search in the window and each distinct keyword in it, in order of user and search.",
+    [LOG_DATE, USER_ID, SESSION_ID, SEARCH_ID, KEYWORD_ID, SEARCHER_ID],
+)
+SEARCH_CLICKS = Table(
+    "search_clicks",
+    "A row for each search in the window and each site clicked from it, in order of user and search.",
+    [LOG_DATE, SEARCHER_ID, SESSION_ID, SEARCH_ID, SITE_ID],
+)
+SEARCHERS = Table(
+    "searchers",
+    "Each user who has a search in the window.",
+    [SEARCHER_ID, USER_ID, SEARCHES, Column("keywords", "BIGINT", "Their rows of `search_keywords`")],
+)
+CLICKED_SITES = Table(
+    "clicked_sites",
+    "Each site that was clicked in the window.",
+    [SITE_ID, SITE, USERS, Column("clicks", "BIGINT", "The searches that led to it")],
 )
 LOG_USABILITY = Table(
     "log_usability",

@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+BYTES_PER_ROW = 200
+"""For the rows that are counted at once."""
+
 
 class Tree:
     def __init__(self, topics: pl.DataFrame) -> None:

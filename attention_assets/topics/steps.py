@@ -1,12 +1,13 @@
 """The steps that describe the topics once the hierarchy stands."""
 
+from attention_assets.senses.searches import by_keyword, searches_in_parts
 from attention_assets.step import Build, Step
 from attention_assets.tables import topics as tables
 from attention_assets.tables.attentions import USER_ATTENTIONS
 from attention_assets.tables.ingest import CLEANED_LOG
 from attention_assets.tables.network import LOUVAIN_HIERARCHY, TOPIC_MEMBERS, USER_ATTENTION_NETWORK
 from attention_assets.tables.senses import QUERY_KEYWORDS
-from attention_assets.topics.counting import Tree
+from attention_assets.topics.counting import BYTES_PER_ROW, Tree
 from attention_assets.topics.sites import fill_sites
 from attention_assets.topics.summaries import fill_attentions, fill_summaries
 from attention_assets.topics.trends import fill_trends
@@ -31,17 +32,14 @@ def build_summaries(build: Build) -> None:
     if topics.is_empty():
         build.notes.append("There are no topics to describe.")
         return
-    build.db.execute(
-        """CREATE TEMP TABLE numbered_users AS
-        SELECT user_id, (row_number() OVER ())::INTEGER AS user_number
-        FROM (SELECT user_id FROM user_topics UNION SELECT user_id FROM window_log);
-        CREATE TEMP VIEW search_topics AS SELECT log_date, user_number, search_id, topic_id
-        FROM search_keywords JOIN numbered_users USING (user_id)
-        JOIN (SELECT keyword_id, topic_id FROM attentions JOIN topic_members USING (attention)) USING (keyword_id)"""
-    )
     tree = Tree(topics)
-    fill_trends(build, tree)
-    fill_sites(build, tree)
+    topic_of = by_keyword(
+        build,
+        "SELECT keyword_id, topic_id FROM attentions JOIN topic_members USING (attention) WHERE keyword_id NOTNULL",
+    )
+    with searches_in_parts(build, BYTES_PER_ROW) as searches:
+        fill_trends(searches, topic_of, tree)
+        fill_sites(searches, topic_of, tree)
     fill_attentions(build, topics)
     fill_summaries(build, tree)
 

@@ -1,12 +1,14 @@
 """Each topic's audience, its most telling attentions, and what it gathers around."""
 
+from functools import partial
+
 import polars as pl
 
 from attention_assets.interests.naming import telling_attentions
+from attention_assets.parts import Part, parts_for
 from attention_assets.step import Build
 from attention_assets.tables.topics import TOPIC_ATTENTIONS, TOPIC_SUMMARIES
-from attention_assets.topics.batches import sorted_parts
-from attention_assets.topics.counting import Tree
+from attention_assets.topics.counting import BYTES_PER_ROW, Tree
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
@@ -25,14 +27,9 @@ def fill_attentions(build: Build, topics: pl.DataFrame) -> None:
 
 def fill_summaries(build: Build, tree: Tree) -> None:
     """Reads the trends, attentions and sites of the topics."""
-    build.db.execute(
-        """CREATE TEMP TABLE audiences AS
-        SELECT user_number, topic_id, 0 AS everyone FROM user_topics JOIN numbered_users USING (user_id)"""
-    )
-    audiences = pl.concat(
-        tree.count_distinct(rows, "user_number", per="everyone")
-        for rows in sorted_parts(build, "audiences", "user_number")
-    )
+    with parts_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW) as parts:
+        parts.send("audience", f"SELECT hash(user_id) % {len(parts)} AS part, user_id, topic_id FROM user_topics")
+        audiences = pl.concat(parts.map(partial(_count_users, tree)))
     leaders = build.frame(
         "SELECT topic_id, rank, attention, synset, t.users FROM topic_attentions t JOIN attentions USING (attention)"
     )
@@ -49,6 +46,11 @@ def fill_summaries(build: Build, tree: Tree) -> None:
         .join(_leaders(leaders), on="topic_id", how="left")
     )
     build.insert(TOPIC_SUMMARIES, _with_focus(summaries).select(TOPIC_SUMMARIES.column_names))
+
+
+def _count_users(tree: Tree, part: Part) -> pl.DataFrame:
+    rows = part["audience"].select("topic_id", user=pl.col("user_id").rank("dense"), everyone=0)
+    return tree.count_distinct(rows.sort("user"), "user", per="everyone")
 
 
 def _leaders(ranked: pl.DataFrame) -> pl.DataFrame:

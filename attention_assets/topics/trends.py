@@ -1,30 +1,31 @@
 """Each topic's users, searches and no-click rate by day."""
 
+import numpy as np
 import polars as pl
 
-from attention_assets.step import Build
+from attention_assets.parts import Part
+from attention_assets.senses.searches import Searches, translated
 from attention_assets.tables.topics import TOPIC_TRENDS
-from attention_assets.topics.batches import sorted_parts
 from attention_assets.topics.counting import Tree
 
 
-def fill_trends(build: Build, tree: Tree) -> None:
-    """Reads the view `search_topics`."""
-    build.db.execute(
-        """CREATE TEMP TABLE demand AS
-        SELECT log_date - DATE '1970-01-01' AS day, user_number, search_id, topic_id,
-            search_id IN (SELECT search_id FROM window_log WHERE site IS NULL) AS unclicked
-        FROM search_topics"""
+def fill_trends(searches: Searches, topic_of: np.ndarray, tree: Tree) -> None:
+    """`topic_of` has each keyword's leaf. A user is in one part, so the parts' counts add up."""
+
+    def count(part: Part) -> pl.DataFrame:
+        rows = searches.keywords(part, "log_date - DATE '1970-01-01' AS day, searcher_id, search_id, keyword_id")
+        rows = translated(rows, "keyword_id", topic_of, "topic_id").sort("day", maintain_order=True)
+        clicked = searches.clicks(part, "search_id").to_series()
+        unclicked = rows.filter(~pl.col("search_id").is_in(clicked.implode()))
+        units = {"users": (rows, "searcher_id"), "searches": (rows, "search_id"), "unclicked": (unclicked, "search_id")}
+        counts = (tree.count_distinct(*unit, per="day").rename({"count": name}) for name, unit in units.items())
+        return pl.concat(counts, how="diagonal")
+
+    searches.parts.collect("part_trends", count)
+    searches.parts.build.insert(
+        TOPIC_TRENDS,
+        """SELECT topic_id, DATE '1970-01-01' + day::INTEGER AS log_date,
+            sum(users) AS users, sum(searches) AS searches,
+            CASE WHEN EXISTS (FROM clicked_sites) THEN coalesce(sum(unclicked), 0) / sum(searches) END AS no_click_rate
+        FROM part_trends GROUP BY topic_id, day""",
     )
-    has_clicks = build.value("SELECT EXISTS (FROM window_log WHERE site IS NOT NULL)")
-    for rows in sorted_parts(build, "demand", "day", "user_number", "search_id"):
-        users = tree.count_distinct(rows, "user_number", per="day").rename({"count": "users"})
-        searches = tree.count_distinct(rows, "search_id", per="day").rename({"count": "searches"})
-        unclicked = tree.count_distinct(rows.filter("unclicked"), "search_id", per="day")
-        trends = users.join(searches, on=["day", "topic_id"]).join(unclicked, on=["day", "topic_id"], how="left")
-        rate = pl.when(has_clicks).then(pl.col("count").fill_null(0) / pl.col("searches"))
-        build.insert(
-            TOPIC_TRENDS,
-            trends.select("topic_id", "users", "searches", log_date=pl.col("day").cast(pl.Date), no_click_rate=rate),
-        )
-    build.db.execute("DROP TABLE demand")

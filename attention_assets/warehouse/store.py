@@ -37,7 +37,7 @@ class Warehouse:
                 with attach(self.folder.working) as db:
                     check_format(db, self.folder)
                     db.execute(f"SET temp_directory = {literal(str(self.folder.scratch / 'spill'))}")
-                    db.execute(f"SET memory_limit = '{int(self.compute.memory)}B'")
+                    db.execute(f"SET memory_limit = '{self.compute.database_memory}B'")
                     if self.compute.threads:
                         db.execute(f"SET threads = {self.compute.threads}")
                     self._add_missing_tables(db)

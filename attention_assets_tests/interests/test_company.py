@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from attention_assets.interests.company import SAMPLED_USERS, count_company
-from attention_assets.interests.context import Searches
+from attention_assets.interests.sessions import Searched, highest_cut
 from attention_assets_tests.folders import build, rows
 
 FILLER = {"best", "free", "online", "picture"}
@@ -16,9 +16,9 @@ def excluded_as(folder, reason):
     return {word for (word,) in rows(folder, "SELECT attention FROM attentions WHERE starts_with(excluded, ?)", reason)}
 
 
-@pytest.mark.parametrize("least", [1, 2])
-def test_company_is_the_distinct_sampled_users_of_each_pair(least):
-    random = np.random.default_rng(least)
+@pytest.mark.parametrize("seed", [1, 2])
+def test_company_is_the_distinct_sampled_users_of_each_pair(seed):
+    random = np.random.default_rng(seed)
     groups = [(user, random.integers(30, size=random.integers(1, 7))) for user in sorted(random.integers(25, size=120))]
     lots, audience = random.random(25), np.array([2 * SAMPLED_USERS] + [5] * 19)
     pairs = defaultdict(set)
@@ -30,15 +30,15 @@ def test_company_is_the_distinct_sampled_users_of_each_pair(least):
     sizes = [len(items) for _, items in groups]
     users = np.repeat([user for user, _ in groups], sizes).astype(np.int32)
     items = np.concatenate([items for _, items in groups]).astype(np.int32)
-    counted = count_company(np.cumsum([0, *sizes]), users, items, lots, audience, least)
+    counted = count_company(np.cumsum([0, *sizes]), users, items, lots, audience)
 
-    assert dict(counted.todok().items()) == {pair: len(found) for pair, found in pairs.items() if len(found) >= least}
+    assert dict(counted.todok().items()) == {pair: len(found) for pair, found in pairs.items()}
 
 
 def test_lone_searches_and_the_cut_ignore_sites():
-    log = Searches(np.zeros(6), np.array([0, 3, 0, 1, 2, 3]), np.array([0, 2, 4, 5, 6]), np.array([0, 6]))
+    log = Searched(np.array([0, 3, 0, 1, 2, 3]), np.array([0, 2, 4, 5]))
     assert log.lone_searches(3).tolist() == [1, 0, 1]
-    cuts = [log.highest_cut(np.array([0.5, 0.75, 0.25]), wanted) for wanted in range(1, 6)]
+    cuts = [highest_cut([log.best_scores(np.array([0.5, 0.75, 0.25]))], wanted) for wanted in range(1, 6)]
     assert cuts == [0.75, 0.5, 0.25, 0, 0]
 
 

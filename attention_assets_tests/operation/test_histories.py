@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from attention_assets import step
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEPS
 from attention_assets_tests.folders import AOL_HEADER, build, make_folder
@@ -73,9 +74,9 @@ class History:
             return
         days = pipeline.stage().days
         chosen = self.random.sample(days, self.random.randint(0, len(days)))
-        for step in STEPS[: self.random.randrange(len(STEPS))]:
+        for each in STEPS[: self.random.randrange(len(STEPS))]:
             if self.random.random() < 0.8:
-                pipeline.build(step, chosen)
+                pipeline.build(each, chosen)
         pipeline.publish()
 
     def play(self, turns):
@@ -97,6 +98,23 @@ def test_any_history_ends_equal_to_a_clean_build(tmp_path, seed):
     result = snapshot(history.folder)
     assert result["cleaned_log"]
     assert differences(result, snapshot(clean_build(history.folder, tmp_path / "clean"))) == []
+
+
+@pytest.mark.parametrize("settings", ["[profiles]\nhalf_life_days = 2", 'preset = "published"'])
+def test_working_in_small_parts_changes_nothing(tmp_path, monkeypatch, settings):
+    folder = small_folder(tmp_path / "whole", rows=12_000, settings=settings)
+    user, query = folder.log_files()[0].read_text().splitlines()[1].split("\t")[:2]
+    supplied = [f"{who},{item}" for who in (user, "0", "5", "zz") for item in ("Opera", "Ballet", "guitar")]
+    corrections = f'blocked_keywords = ["{query.split()[0]}"]\n[senses]\nbass = "bass.n.08"'
+    make_folder(
+        folder.root, {"profiles/p.csv": "\n".join(["user,attention", *supplied]), "overrides.toml": corrections}
+    )
+    build(folder)
+    whole = snapshot(folder, as_they_are=True)
+    assert whole["topic_members"]
+    assert bool(whole["attention_contexts"]) == ("preset" not in settings)
+    monkeypatch.setattr(step, "MOST_ROWS", 1_500)
+    assert differences(whole, snapshot(clean_build(folder, tmp_path / "parts"), as_they_are=True)) == []
 
 
 def test_row_order_thread_count_and_hash_seed_change_nothing(tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.senses.hashing import find_runs, hash_texts
+from attention_assets.senses.hashing import Keys, hash_texts
 from attention_assets.senses.sparse_rows import Matrix, strongest
 from attention_assets.senses.tagging import tag
 from attention_assets.senses.tokens import tokenise
@@ -105,12 +105,12 @@ def test_a_query_gets_the_same_senses_in_any_batch():
 )
 def test_tokens(query, wanted):
     tokens = tokenise(pl.Series([query]))
-    assert tokens.words.gather(tokens.word).to_list() == wanted
+    assert tokens.words.texts.gather(tokens.word).to_list() == wanted
 
 
 def test_runs_are_found_by_their_letters_and_never_across_queries():
     tokens = tokenise(pl.Series(["red pine", "a redpine", "red", "pine"]))
-    runs = find_runs(tokens.joined, tokens.word, tokens.room, hash_texts(pl.Series(["oak", "redpine"])).value)
+    runs = Keys(hash_texts(pl.Series(["oak", "redpine"])).value).runs(tokens.words.joined, tokens.word, tokens.room)
     assert runs.rows() == [(0, 2, 1), (3, 1, 1)]
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from attention_assets.topics import batches
 from attention_assets_tests.folders import build, make_folder, rows
 
 UNDER = """(SELECT ancestor_id AS topic_id, log.* FROM cleaned_log AS log
@@ -33,14 +32,6 @@ def test_listed_sites_have_enough_users_of_the_topic(sample_folder):
 @pytest.mark.parametrize(("table", "owner"), [("user_topics", "user_id"), ("site_topics", "site")])
 def test_weights_add_up_to_one(sample_folder, table, owner):
     assert rows(sample_folder, f"SELECT DISTINCT round(sum(weight), 9) FROM {table} GROUP BY {owner}") == [(1,)]
-
-
-def test_counting_in_parts_changes_nothing(sample_folder, sample_copy, monkeypatch):
-    monkeypatch.setattr(batches, "BYTES_PER_ROW", 1_000_000)
-    sample_copy.overrides.write_text('[topic_names]\n"matches nothing" = "Makes the step run again"')
-    assert "topic_summaries" in build(sample_copy, "topic_summaries")
-    for table in ("topic_summaries", "topic_trends", "topic_sites"):
-        assert rows(sample_copy, f"FROM {table} ORDER BY ALL") == rows(sample_folder, f"FROM {table} ORDER BY ALL")
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,98 @@
+"""Everyone who has an attention, numbered in order of id and dealt to parts with what they searched and supplied."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from attention_assets.ingest.notes import unmatched_notes
+from attention_assets.interests.catalogue import Catalogue
+from attention_assets.parts import Part, Parts, parts_for
+from attention_assets.senses.searches import Searches, translated
+from attention_assets.step import Build
+from attention_assets.text import normalise, normalise_sql
+
+BYTES_PER_ROW = 300
+
+
+@dataclass(frozen=True)
+class People:
+    """Each part has the frames `users` (user_number and user_id, in order) and `supplied`."""
+
+    parts: Parts
+    attentions: Catalogue
+    searches: Searches
+    of_searcher: np.ndarray
+    """Each searcher's user_number, or -1."""
+
+    def searched(self, part: Part, columns: str) -> pl.DataFrame:
+        """These columns of each searched keyword, with its user_number and attention_id."""
+        rows = self.searches.keywords(part, f"searcher_id, keyword_id, {columns}")
+        rows = translated(rows, "keyword_id", self.attentions.of_keyword, "attention_id")
+        return translated(rows, "searcher_id", self.of_searcher, "user_number")
+
+    def clicked(self, part: Part, columns: str) -> pl.DataFrame:
+        rows = self.searches.clicks(part, f"searcher_id, {columns}")
+        return translated(rows, "searcher_id", self.of_searcher, "user_number")
+
+
+@contextmanager
+def people_in_parts(build: Build) -> Iterator[People]:
+    _select_supplied(build)
+    attentions = Catalogue(build)
+    build.db.execute(
+        """CREATE TEMP TABLE numbered_users AS
+        SELECT user_id, searcher_id, (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS user_number,
+            coalesce(keywords, 0) + coalesce(items, 0) AS size
+        FROM (FROM searchers WHERE keywords > 0)
+        FULL JOIN (SELECT user_id, count(*) AS items FROM supplied GROUP BY 1) USING (user_id) ORDER BY user_number"""
+    )
+    users = build.frame("SELECT user_number, searcher_id, size FROM numbered_users")
+    searchers, count = users.drop_nulls(), build.value("SELECT count(*) FROM searchers")
+    of_searcher = np.full(count, -1, np.int32)
+    of_searcher[searchers["searcher_id"].to_numpy()] = searchers["user_number"].to_numpy()
+    with parts_for(build, int(users["size"].sum()), BYTES_PER_ROW) as parts:
+        bounds = parts.bounds(users["size"].to_numpy())
+        # Both numberings follow the ids, so a run of users is a run of searchers.
+        first_searchers = np.searchsorted(searchers["user_number"].to_numpy(), bounds)
+        searches = Searches(parts, np.append(searchers["searcher_id"].to_numpy(), count)[first_searchers])
+        parts.send("users", "SELECT user_number, user_id FROM numbered_users", "user_number", bounds)
+        parts.send(
+            "supplied",
+            """SELECT user_number, attention_id, age, weight
+            FROM supplied JOIN numbered_users USING (user_id) JOIN numbered_attentions USING (attention)""",
+            "user_number",
+            bounds,
+        )
+        yield People(parts, attentions, searches, of_searcher)
+
+
+def _select_supplied(build: Build) -> None:
+    """The view `supplied`. Rows without a date are in every window, and have no age."""
+    _find_blocked(build)
+    window = build.settings.window
+    last_row = build.value("SELECT max(log_date) FROM supplied_profiles")
+    last_day = window.as_of or max(filter(None, [last_row, *build.days]), default=date.max)
+    span = min(timedelta(window.days - 1) if window.days else timedelta.max, last_day - date.min)
+    build.db.execute(
+        f"""CREATE TEMP VIEW supplied AS
+        SELECT user_id, attention, (DATE '{last_day}' - log_date)::INTEGER AS age, coalesce(weight, 1) AS weight
+        FROM supplied_profiles ANTI JOIN blocked USING (attention)
+        WHERE coalesce(age BETWEEN 0 AND {span.days}, true) AND coalesce(weight, 1) > 0"""
+    )
+
+
+def _find_blocked(build: Build) -> None:
+    keywords = [normalise(keyword) for keyword in build.overrides.blocked_keywords]
+    build.db.execute(
+        f"""CREATE TEMP TABLE blocked AS SELECT attention, {normalise_sql("attention")} AS keyword
+        FROM (SELECT DISTINCT attention FROM supplied_profiles WHERE len($keywords::VARCHAR[]) > 0)
+        WHERE keyword IN (SELECT unnest($keywords::VARCHAR[]))""",
+        {"keywords": keywords},
+    )
+    if build.value("SELECT count(*) FROM supplied_profiles"):
+        found = set(build.frame("SELECT keyword FROM blocked").to_series())
+        build.notes += unmatched_notes("blocked_keywords", [keyword in found for keyword in keywords], "profiles/")
