@@ -1,23 +1,25 @@
 """Work that is larger than memory: rows are dealt to parts on disk, and a few parts are worked on at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from attention_assets.files import literal_path
 from attention_assets.step import Build
 from attention_assets.warehouse.connection import literal
 
 Result = TypeVar("Result")
+
+SENT_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Part:
 
     def __setitem__(self, name: str, frame: pl.DataFrame) -> None:
         self.drop(name)
-        frame.rechunk().write_ipc_stream(self.path(name))
+        rows = frame.rechunk().to_arrow()
+        with pa.ipc.new_stream(self.path(name), rows.schema) as file:
+            file.write_table(rows)
 
     def drop(self, name: str) -> None:
         """A frame that is still in use keeps its rows, as it would not if its file were overwritten."""
@@ -44,10 +48,8 @@ class Part:
 
 
 class Parts:
-    """No result may depend on their number, which follows the memory and the threads."""
-
-    def __init__(self, build: Build, folder: Path, count: int, rows_each: int) -> None:
-        self.build, self._rows_each = build, rows_each
+    def __init__(self, build: Build, count: int) -> None:
+        self.build, folder = build, Path(mkdtemp(dir=build.scratch))
         self._parts = [Part(number, folder) for number in range(count)]
 
     def __len__(self) -> int:
@@ -62,9 +64,9 @@ class Parts:
         shares = np.arange(1, len(self)) * (ends[-1] if len(ends) else 0) // len(self)
         return np.concatenate([[0], np.searchsorted(ends, shares, side="right"), [len(sizes)]])
 
-    def send(self, name: str, sql: str, by: str = "part", bounds: np.ndarray | None = None) -> None:
+    def send(self, name: str, sql: str, by: str = "part", bounds: np.ndarray | None = None, **parameters: Any) -> None:
         """Give the rows of a query to the parts, in order: to the one in the column `by`, or whose bounds hold that."""
-        batches = self.build.db.sql(sql).to_arrow_reader(self._rows_each // 2)
+        batches = self.build.db.sql(sql, params=parameters).to_arrow_reader(SENT_AT_ONCE)
         tables = chain([batches.schema.empty_table()], (pa.table(batch) for batch in batches))
         self._append(name, self.build.each(partial(self._cut, by, bounds), tables))
 
@@ -85,7 +87,7 @@ class Parts:
         def write(part: Part) -> str:
             path = part.path(f"{view}.parquet")
             frame = work(part).with_columns(part=pl.lit(part.number, pl.Int32))
-            frame.write_parquet(path, compression="uncompressed", statistics=False)
+            pq.write_table(frame.to_arrow(), path, compression="none", use_dictionary=["part"], write_statistics=False)
             return literal(literal_path(path))
 
         files = ", ".join(self.map(write))
@@ -118,8 +120,6 @@ class Parts:
                         file.write(batch[start:end].serialize())
 
 
-@contextmanager
-def parts_for(build: Build, rows: int, bytes_per_row: int) -> Iterator[Parts]:
-    size = build.rows_at_once(rows, bytes_per_row)
-    with TemporaryDirectory(dir=build.folder.scratch) as folder:
-        yield Parts(build, Path(folder), max(-(-rows // size), 1), size)
+def parts_for(build: Build, rows: int, bytes_per_row: int) -> Parts:
+    """No result may depend on their number, which follows the memory and the threads."""
+    return Parts(build, max(-(-rows // build.rows_at_once(rows, bytes_per_row)), 1))

@@ -29,13 +29,14 @@ class Build:
     """One step's turn at the database, inside one transaction. Its tables, or their stale days, are already empty.
 
     A daily step finds its days in the table `build_days`. A model reads the log through the view `window_log`.
-    Temporary tables and files under `folder.scratch` vanish afterwards.
+    Temporary tables and files under `scratch` vanish afterwards.
     """
 
     db: duckdb.DuckDBPyConnection
     read: Callable[[str], pl.DataFrame]
     """The result of a query, for any thread. It sees only the tables of earlier steps."""
     folder: DataFolder
+    scratch: Path
     settings: Settings
     """Holds only what the step declares, so that nothing it reads can change unnoticed. `compute` is always there."""
     overrides: Overrides
@@ -72,7 +73,7 @@ class Build:
         """Results in order, from local threads or Dask workers.
 
         So `work` is a module-level function that releases the GIL and may be run twice, and tasks are small and
-        picklable: large arrays go through `folder.scratch`.
+        picklable: large arrays go through `scratch`.
         """
         return self.executor().map(work, tasks)
 

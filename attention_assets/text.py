@@ -42,6 +42,10 @@ def site_of(address: str, path_depth: int = 0) -> str:
 def site_sql(address: str, path_depth: int = 0) -> str:
     """`site_of` over an SQL expression."""
     host, path = (f"regexp_extract({normalise_sql(address)}, '{_ADDRESS}', {group})" for group in (1, 2))
+    # Extracting is slow, and most addresses are plain.
+    third = f"split_part({address}, '/', 3)"
+    bare = f"if(starts_with({third}, 'www.'), {third}[5:], {third})"
+    host = f"if(regexp_full_match({address}, 'https?://[a-z0-9.-]+(?:/[!-~]*)?'), {bare}, {host})"
     if not path_depth:
         return host
     return f"array_to_string([{host}] || list_filter(split({path}, '/'), lambda part: part != '')[:{path_depth}], '/')"

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from attention_assets.groups import matrices
-from attention_assets.groups.kmeans import find_centres, nearest
+from attention_assets.groups.kmeans import Points, find_centres, nearest
 from attention_assets.groups.naming import LISTED, distinct_names, telling_attentions
 from attention_assets.groups.vectors import pack, scale_rows, tf_idf, unit, unit_rows, unpack
 from attention_assets.identity import stable_ids
@@ -99,22 +99,25 @@ def _group(build: Build, population: Population, vocabulary: pl.DataFrame) -> pl
     commonplace = unit(sample_attentions @ meanings).mean(axis=0)
     profiles = matrices.profiles(build, population.kind) if build.settings.groups.by == "profiles" else None
 
-    centres, assigned = None, []
-    for numbers in matrices.batches(population.owners.height):
+    def place(numbers: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame, Points]:
+        """The owners, with whether each is `known`; their vectors; and the points to group them by."""
         attentions = population.attentions(numbers)
         described = np.diff(attentions.indptr) > 0
         vectors = unit(unit(attentions @ meanings) - commonplace)
-        owners = population.owners[numbers]
-        build.insert(population.vectors, owners.select(owner_column, pack(vectors)).filter(described))
         points = profiles.read(numbers) if profiles else vectors
-        known = points.sum(axis=1) > 0 if profiles else described
+        owners = population.owners[numbers].with_columns(known=points.sum(axis=1) > 0 if profiles else described)
+        return owners, owners.select(owner_column, pack(vectors)).filter(described), points
+
+    centres, assigned = None, []
+    for owners, vectors, points in build.each(place, matrices.batches(population.owners.height)):
+        build.insert(population.vectors, vectors)
         if centres is None:
-            if not len(fitted := sample[known[sample]]):
+            if not len(fitted := sample[owners["known"].to_numpy()[sample]]):
                 build.notes.append(f"`{table.name}` is empty because groups.by = profiles and there are none.")
                 return None
             weights = np.ones(len(fitted)) if profiles else importance[fitted]
             centres = find_centres(points[fitted], weights, population.count, build.settings.seed)
-        assigned.append(owners.with_columns(group=nearest(points, centres), number=numbers).filter(known))
+        assigned.append(owners.with_columns(group=nearest(points, centres)).filter("known"))
 
     members = pl.concat(assigned)
     ids = stable_ids(build, members.select("group", member=owner_column), table.name, id_column, owner_column)

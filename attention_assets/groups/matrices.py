@@ -1,8 +1,9 @@
-"""Users and sites as rows of sparse matrices, staged in the database and read a batch at a time."""
+"""Users and sites as rows of sparse matrices, staged on disk and read a batch at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 from scipy import sparse
 
 from attention_assets.interests.weights import CORE_WEIGHT
+from attention_assets.parts import Parts
 from attention_assets.step import Build
 
 BATCH = 100_000
@@ -23,31 +25,26 @@ _RECENCY = f"coalesce(greatest(pow(0.5, ($last_day - log_date) / $half_life::DOU
 
 @dataclass(frozen=True)
 class Matrix:
-    """A temporary table of `number` (the row), `position` (the column) and `value`."""
+    """Cells with `number` (the row), `position` (the column) and a value, in a part for each batch of rows."""
 
-    build: Build
-    table: str
+    parts: Parts
     width: int
+    value: str = "value"
 
     def read(self, numbers: np.ndarray) -> sparse.csr_array:
-        """These rows, which must be in rising order."""
-        cells = self.build.frame(
-            f"""SELECT number, position, value::FLOAT AS value FROM {self.table}
-            WHERE number BETWEEN $first AND $last AND ($all OR number IN (SELECT unnest($numbers::INTEGER[])))""",
-            first=int(numbers[0]),
-            last=int(numbers[-1]),
-            all=(unbroken := bool(numbers[-1] - numbers[0] == len(numbers) - 1)),
-            numbers=[] if unbroken else numbers.tolist(),
-        )
-        number = cells["number"].to_numpy()
-        rows = number - numbers[0] if unbroken else np.searchsorted(numbers, number)
-        where = rows.astype(np.int32), cells["position"].to_numpy().astype(np.int32)
-        return sparse.csr_array((cells["value"].to_numpy(), where), shape=(len(numbers), self.width))
+        """These consecutive rows."""
+        first, last = int(numbers[0]), int(numbers[-1])
+        cells = pl.concat(part["cells"] for part in islice(self.parts, first // BATCH, last // BATCH + 1))
+        cells = cells.filter(pl.col("number").is_between(first, last), pl.col(self.value) > 0)
+        where = cells["number"].to_numpy() - first, cells["position"].to_numpy()
+        return sparse.csr_array((cells[self.value].to_numpy(), where), shape=(len(numbers), self.width))
 
 
-def stage(build: Build, table: str, width: int, sql: str, **parameters: Any) -> Matrix:
-    build.db.execute(f"CREATE TEMP TABLE {table} AS {sql}", parameters)
-    return Matrix(build, table, width)
+def stage(build: Build, owners: str, width: int, sql: str, **parameters: Any) -> Matrix:
+    """`owners` is the table that numbers the rows."""
+    parts = Parts(build, build.value(f"SELECT count(*) FROM {owners}") // BATCH + 1)
+    parts.send("cells", sql, "number", np.arange(len(parts) + 1) * BATCH, **parameters)
+    return Matrix(parts, width)
 
 
 def batches(count: int) -> Iterator[np.ndarray]:
@@ -89,7 +86,7 @@ def user_attentions(build: Build) -> Matrix:
     """Counted from the searches, because the weights of `user_attentions` make half of a user's attentions equal."""
     return stage(
         build,
-        "user_cells",
+        "numbered_users",
         _vocabulary_size(build),
         f"""WITH said AS (
             SELECT number, position, ({_RECENCY})::BIGINT AS amount
@@ -110,7 +107,7 @@ def user_visits(build: Build) -> Matrix:
     """Users by sites: 1 for a visit, or less for an old one."""
     return stage(
         build,
-        "visit_cells",
+        "numbered_users",
         build.value("SELECT count(*) FROM numbered_sites"),
         f"""SELECT u.number, s.number AS position, (max({_RECENCY}) / {_ONE})::FLOAT AS value
         FROM search_clicks JOIN numbered_sites s USING (site_id) JOIN numbered_users u USING (searcher_id)
@@ -124,9 +121,11 @@ def site_attentions(build: Build, clicks_per_site: int, reach: str = "session_id
 
     A busy site is judged by a sample of its clicks, and a user who keeps coming back does not count for many.
     """
-    build.db.execute(
-        f"""CREATE TEMP TABLE site_cells AS
-        WITH sampled AS (
+    cells = stage(
+        build,
+        "numbered_sites",
+        _vocabulary_size(build),
+        f"""WITH sampled AS (
             SELECT number, {reach}, search_id AS clicked_search,
                 ({_RECENCY} / sqrt(count(*) OVER (PARTITION BY number, searcher_id)))::BIGINT AS amount
             FROM search_clicks JOIN numbered_sites USING (site_id)
@@ -136,13 +135,10 @@ def site_attentions(build: Build, clicks_per_site: int, reach: str = "session_id
             ln(1 + sum(if(search_id = clicked_search, amount, 0)) / {_ONE})::FLOAT AS own,
             ln(1 + sum(amount) / {_ONE})::FLOAT AS around
         FROM search_keywords JOIN vocabulary USING (keyword_id) JOIN sampled USING ({reach}) GROUP BY ALL""",
-        {"most": clicks_per_site, **_recency(build)},
+        most=clicks_per_site,
+        **_recency(build),
     )
-    own, around = (
-        Matrix(build, f"(SELECT *, {part} AS value FROM site_cells WHERE {part} > 0)", _vocabulary_size(build))
-        for part in ("own", "around")
-    )
-    return own, around
+    return replace(cells, value="own"), replace(cells, value="around")
 
 
 def host_words(sites: pl.Series, vocabulary: pl.DataFrame) -> sparse.csr_array:
@@ -167,9 +163,9 @@ def profiles(build: Build, kind: str) -> Matrix:
     """`user_profiles` or `site_profiles`. Columns go by the clusters' seeds, since ids depend on earlier builds."""
     return stage(
         build,
-        f"{kind}_profile_cells",
+        f"numbered_{kind}s",
         build.value("SELECT count(*) FROM cluster_summaries"),
-        f"""SELECT number, position, weight AS value FROM {kind}_profiles NATURAL JOIN numbered_{kind}s
+        f"""SELECT number, position, weight::FLOAT AS value FROM {kind}_profiles NATURAL JOIN numbered_{kind}s
         JOIN (SELECT cluster_id, (row_number() OVER (ORDER BY seed) - 1)::INTEGER AS position FROM cluster_summaries)
             USING (cluster_id)""",
     )

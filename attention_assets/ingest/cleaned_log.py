@@ -1,8 +1,8 @@
 """The `cleaned_log` step: rows go through the cleaning rules in batches that fit in memory."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -14,8 +14,7 @@ from attention_assets.step import Build
 from attention_assets.tables.ingest import CLEANED_LOG, REJECTED_ROWS
 from attention_assets.text import normalise_sql
 
-BYTES_PER_ROW = 2000
-MOST_BATCH_ROWS = 500_000
+BYTES_PER_ROW = 800
 
 _DAYS = "(FROM raw_log WHERE log_date BETWEEN $first AND $last AND log_date IN (FROM build_days))"
 # A click that names no user belongs to the user of its search.
@@ -37,7 +36,10 @@ def build_cleaned_log(build: Build) -> None:
     users = [user.strip() for user in build.overrides.blocked_users]
     blocked = blocked_clicks(build.db, "raw_log", build.overrides.blocked_sites)
     taken = dict.fromkeys(["session_id", "search_id"], 0)
-    for batch, (kept, rejected) in _cleaned(build, users, blocked["click"]):
+    batches = [*_batches(build)]
+    read = (_rows(build, batch, blocked["click"]) for batch in batches)
+    cleaned = build.each(partial(clean, rules=build.settings.cleaning, blocked_users=users), read)
+    for batch, (kept, rejected) in zip(batches, cleaned, strict=True):
         # The later parts of a day go on counting where the part before stopped.
         taken = taken if batch.from_user else dict.fromkeys(taken, 0)
         kept = kept.with_columns(pl.col(name) + count for name, count in taken.items())
@@ -57,26 +59,12 @@ def build_cleaned_log(build: Build) -> None:
     build.notes += unmatched_notes("blocked_sites", [entry in blocked["entry"] for entry in entries], "logs/")
 
 
-def _cleaned(
-    build: Build, users: list[str], clicks: pl.Series
-) -> Iterator[tuple[Batch, tuple[pl.DataFrame, pl.DataFrame]]]:
-    """One batch is cleaned while the database writes the one before and reads the next."""
-    with ThreadPoolExecutor(1) as pool:
-        started = []
-        for batch in _batches(build):
-            started.append((batch, pool.submit(clean, _rows(build, batch, clicks), build.settings.cleaning, users)))
-            if len(started) > 1:
-                earlier, work = started.pop(0)
-                yield earlier, work.result()
-        yield from ((batch, work.result()) for batch, work in started)
-
-
 def _batches(build: Build) -> Iterator[Batch]:
-    most = min(int(build.settings.compute.memory) // BYTES_PER_ROW, MOST_BATCH_ROWS)
     sizes = "SELECT log_date, sum(rows) FROM source_days WHERE log_date IN (FROM build_days) GROUP BY 1 ORDER BY 1"
+    counted = dict(build.db.execute(sizes).fetchall())
+    most, total = build.rows_at_once(sum(counted.values()), BYTES_PER_ROW), 0
     days: list[date] = []
-    total = 0
-    for day, rows in build.db.execute(sizes).fetchall():
+    for day, rows in counted.items():
         if days and total + rows > most:
             yield Batch(days[0], days[-1])
             days, total = [], 0

@@ -85,4 +85,4 @@ class Stage:
         return self._build.folder.staged / f"{file.key}.json"
 
     def _fresh_path(self, file: LogFile) -> Path:
-        return self._build.folder.scratch / f"{file.key}.parquet"
+        return self._build.scratch / f"{file.key}.parquet"

@@ -4,11 +4,10 @@ import numpy as np
 import polars as pl
 
 from attention_assets.interests.people import People
-from attention_assets.interests.weights import heaviest
+from attention_assets.interests.weights import heaviest, pairs_of
 from attention_assets.parts import Part
+from attention_assets.senses.hashing import Keys, pair
 from attention_assets.tables.attentions import BASKETS
-
-_BASKET = ["user_number", "session_id"]
 
 
 def fill_baskets(people: People) -> None:
@@ -20,14 +19,12 @@ def fill_baskets(people: People) -> None:
 
     def baskets_of(part: Part) -> pl.DataFrame:
         weights = admitted(part["weights"])
-        items = weights.with_columns(session_id=pl.lit(-1, pl.Int64))
+        items = weights.with_columns(basket=pair(weights["user_number"].to_numpy(), np.array(0)))
         if settings.basket == "session":
-            sessions = admitted(people.searched(part, "session_id")).unique()
-            sessions = sessions.join(weights, on=["user_number", "attention_id"])
-            items = pl.concat([items.filter("is_supplied"), sessions], how="diagonal")
-        items = heaviest(items, _BASKET, settings.max_per_basket).sort(_BASKET)
-        opens = pl.any_horizontal(pl.col(_BASKET).diff().ne_missing(0))
-        return items.select("user_number", "attention_id", basket_id=opens.cast(pl.Int64).cum_sum() - 1)
+            sessions = _sessions(admitted(people.searched(part, "session_id")), weights)
+            items = pl.concat([items.filter("is_supplied"), sessions])
+        items = heaviest(items, "basket", settings.max_per_basket)
+        return items.select("user_number", "attention_id", basket_id=pl.col("basket").rle_id().cast(pl.Int64))
 
     used, count = np.zeros(len(is_in), bool), 0
     for rows in people.parts.map(baskets_of):
@@ -37,3 +34,11 @@ def fill_baskets(people: People) -> None:
     people.attentions.keep(
         used, f"among the lightest of every basket it is in (attentions.max_per_basket = {settings.max_per_basket})"
     )
+
+
+def _sessions(searched: pl.DataFrame, weights: pl.DataFrame) -> pl.DataFrame:
+    """Each session's distinct attentions that have a weight. Its `basket` sorts after the user's profile."""
+    session, row = searched["session_id"].rle_id().to_numpy() + 1, Keys(pairs_of(weights)).rows(pairs_of(searched))
+    kept = Keys(pair(session, row)).firsts
+    kept = kept[row[kept] >= 0]
+    return weights[row[kept]].with_columns(basket=pair(searched["user_number"].to_numpy()[kept], session[kept]))

@@ -4,8 +4,11 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from attention_assets.prefetch import prefetch
+
 SAMPLED_USERS = 200
 """About so many users speak for an attention. More would add cost and stray company, but little knowledge."""
+_LOOK_AHEAD = 8
 
 
 def count_company(
@@ -51,12 +54,19 @@ def _groups_of_attentions(
 def _count(
     starts: np.ndarray, users: np.ndarray, items: np.ndarray, row_starts: np.ndarray, groups: np.ndarray, width: int
 ) -> tuple:
-    counts, met, last_visit = np.zeros(width, np.float32), np.empty(width, np.int32), np.zeros(width, np.int64)
-    values, columns, ends = np.empty(width, np.float32), np.empty(width, np.int32), np.zeros(len(row_starts), np.int32)
+    counts, met, last_visit = np.zeros(width, np.float32), np.empty(width, np.int32), np.zeros(width, np.int32)
+    # Room for the most there can be; pages that are never written cost nothing.
+    most = min((starts[groups + 1] - starts[groups]).sum(), len(row_starts) * width)
+    values, columns, ends = np.empty(most, np.float32), np.empty(most, np.int32), np.zeros(len(row_starts), np.int32)
     kept = visit = 0
     for row in range(len(row_starts) - 1):
         seen, user, previous = 0, -1, -1
-        for group in groups[row_starts[row] : row_starts[row + 1]]:
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            prefetch(starts, groups[min(entry + 2 * _LOOK_AHEAD, len(groups) - 1)])
+            ahead = starts[groups[min(entry + _LOOK_AHEAD, len(groups) - 1)]]
+            prefetch(items, ahead)
+            prefetch(users, ahead)
+            group = groups[entry]
             if group == previous:
                 continue
             visit += users[starts[group]] != user
@@ -67,11 +77,9 @@ def _count(
                     met[seen] = other
                     seen += counts[other] == 0
                     counts[other] += 1
-        if kept + seen > len(values):
-            values, columns = np.concatenate((values, values)), np.concatenate((columns, columns))
         for other in met[:seen]:
             values[kept], columns[kept] = counts[other], other
             kept += 1
             counts[other] = 0
         ends[row + 1] = kept
-    return values[:kept].copy(), columns[:kept].copy(), ends
+    return values[:kept], columns[:kept], ends

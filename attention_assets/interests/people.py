@@ -1,7 +1,5 @@
 """Everyone who has an attention, numbered in order of id and dealt to parts with what they searched and supplied."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -39,8 +37,7 @@ class People:
         return translated(rows, "searcher_id", self.of_searcher, "user_number")
 
 
-@contextmanager
-def people_in_parts(build: Build) -> Iterator[People]:
+def people_in_parts(build: Build) -> People:
     _select_supplied(build)
     attentions = Catalogue(build)
     build.db.execute(
@@ -54,20 +51,20 @@ def people_in_parts(build: Build) -> Iterator[People]:
     searchers, count = users.drop_nulls(), build.value("SELECT count(*) FROM searchers")
     of_searcher = np.full(count, -1, np.int32)
     of_searcher[searchers["searcher_id"].to_numpy()] = searchers["user_number"].to_numpy()
-    with parts_for(build, int(users["size"].sum()), BYTES_PER_ROW) as parts:
-        bounds = parts.bounds(users["size"].to_numpy())
-        # Both numberings follow the ids, so a run of users is a run of searchers.
-        first_searchers = np.searchsorted(searchers["user_number"].to_numpy(), bounds)
-        searches = Searches(parts, np.append(searchers["searcher_id"].to_numpy(), count)[first_searchers])
-        parts.send("users", "SELECT user_number, user_id FROM numbered_users", "user_number", bounds)
-        parts.send(
-            "supplied",
-            """SELECT user_number, attention_id, age, weight
-            FROM supplied JOIN numbered_users USING (user_id) JOIN numbered_attentions USING (attention)""",
-            "user_number",
-            bounds,
-        )
-        yield People(parts, attentions, searches, of_searcher)
+    parts = parts_for(build, int(users["size"].sum()), BYTES_PER_ROW)
+    bounds = parts.bounds(users["size"].to_numpy())
+    # Both numberings follow the ids, so a run of users is a run of searchers.
+    first_searchers = np.searchsorted(searchers["user_number"].to_numpy(), bounds)
+    searches = Searches(parts, np.append(searchers["searcher_id"].to_numpy(), count)[first_searchers])
+    parts.send("users", "SELECT user_number, user_id FROM numbered_users", "user_number", bounds)
+    parts.send(
+        "supplied",
+        """SELECT user_number, attention_id, age, weight
+        FROM supplied JOIN numbered_users USING (user_id) JOIN numbered_attentions USING (attention)""",
+        "user_number",
+        bounds,
+    )
+    return People(parts, attentions, searches, of_searcher)
 
 
 def _select_supplied(build: Build) -> None:

@@ -85,7 +85,9 @@ class Company:
 
     def _add_up(self, name: str, width: int, rows: tuple[int, int]) -> sparse.csr_array:
         counted = (part[name] for part in self._people.parts)
-        cells = pl.concat(frame[slice(*frame["row"].search_sorted(pl.Series(rows)))] for frame in counted)
+        cells = pl.concat(
+            frame[slice(*np.searchsorted(frame["row"].to_numpy(), np.array(rows, np.int32)))] for frame in counted
+        )
         row, column, users = (cells[name].to_numpy() for name in cells.columns)
         total = sparse.csr_array((users, (row - np.int32(rows[0]), column)), shape=(rows[1] - rows[0], width))
         total.data[total.data < _LEAST_USERS[name]] = 0

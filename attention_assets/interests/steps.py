@@ -12,10 +12,10 @@ from attention_assets.tables.senses import QUERY_KEYWORDS
 
 
 def build_attentions(build: Build) -> None:
-    with people_in_parts(build) as people:
-        weigh_attentions(people)
-        judge_by_company(people, apply_filters(people))
-        fill_baskets(people)
+    people = people_in_parts(build)
+    weigh_attentions(people)
+    judge_by_company(people, apply_filters(people))
+    fill_baskets(people)
     people.attentions.write()
 
 

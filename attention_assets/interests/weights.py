@@ -11,6 +11,7 @@ import polars as pl
 
 from attention_assets.interests.people import People
 from attention_assets.parts import Part
+from attention_assets.senses.hashing import Keys, pair
 from attention_assets.tables.attentions import USER_ATTENTIONS
 
 CORE_WEIGHT = 2000
@@ -30,7 +31,7 @@ def weigh_attentions(people: People) -> None:
         supplied = part["supplied"]
         given = supplied.select(*_PAIR, weight=pl.col("score").cast(pl.Int32)) if already_scaled else _scaled(supplied)
         weights = _combined(_scaled(_score_searched(searched, half_life)), given)
-        part["weights"] = kept = heaviest(weights, ["user_number"], limit)
+        part["weights"] = kept = heaviest(weights, "user_number", limit)
         users = part["users"]
         user_id = users["user_id"].gather(kept["user_number"] - (users["user_number"].first() or 0))
         rows = kept.select("weight", user_id=user_id, attention=texts.gather(kept["attention_id"]))
@@ -48,34 +49,50 @@ def weigh_attentions(people: People) -> None:
         )
 
 
-def heaviest(rows: pl.DataFrame, group: list[str], most: int) -> pl.DataFrame:
-    """Of each group's rows at most so many, by weight and then attention_id."""
-    if not rows.group_by(group).len().filter(pl.col("len") > most).height:
+def heaviest(rows: pl.DataFrame, group: str, most: int) -> pl.DataFrame:
+    """In order of a column, and for each of its values at most so many rows, by weight and then attention_id."""
+    rows = rows if rows[group].is_sorted() else rows.sort(group)
+    if not (rows[group].rle().struct.field("len") > most).any():
         return rows
-    ranked = rows.sort(*group, -pl.col("weight"), "attention_id")
+    ranked = rows.sort(group, -pl.col("weight"), "attention_id")
     return ranked.filter(pl.int_range(pl.len()).over(group) < most)
+
+
+def pairs_of(rows: pl.DataFrame) -> np.ndarray:
+    return pair(*(rows[name].to_numpy() for name in _PAIR))
 
 
 def _score_supplied(half_life: float | None, part: Part) -> tuple[float, bool]:
     """Rows that repeat each other count once. Returns the highest score, and whether all are whole numbers."""
-    counted = part["supplied"].group_by(*_PAIR, "age").agg(pl.max("weight"))
-    summed = counted.select(*_PAIR, score=pl.col("weight") * _decay(half_life)).group_by(_PAIR).sum()
+    rows = part["supplied"]
+    pairs, days = _pairs_and_days(rows)
+    weight = np.zeros(len(days))
+    np.maximum.at(weight, days.numbers, rows["weight"].to_numpy())
+    summed = np.bincount(pairs.numbers[days.firsts], weight * _decay(rows["age"].gather(days.firsts), half_life))
     # Single precision hides the order in which the rows were added.
-    part["supplied"] = scores = summed.with_columns(pl.col("score").clip(1e-30, 1e30).cast(pl.Float32))
-    score = scores["score"].to_numpy()
+    score = summed.clip(1e-30, 1e30).astype(np.float32)
+    part["supplied"] = rows.select(_PAIR)[pairs.firsts].with_columns(score=score)
     return score.max(initial=0), bool((score == np.floor(score)).all())
 
 
-def _score_searched(searched: pl.DataFrame, half_life: float | None) -> pl.DataFrame:
+def _score_searched(rows: pl.DataFrame, half_life: float | None) -> pl.DataFrame:
     """A day counts 1, and its repeats add less than another day would. Whole numbers add up the same in any order."""
-    score = ((2 - 1 / pl.col("len")) * _decay(half_life) * 1e12).round().cast(pl.Int64)
-    days = searched.group_by(*_PAIR, "age").len().select(*_PAIR, score=score)
-    return days.group_by(_PAIR).agg(pl.sum("score").cast(pl.Float32))
+    pairs, days = _pairs_and_days(rows)
+    by_day = (2 - 1 / np.bincount(days.numbers)) * _decay(rows["age"].gather(days.firsts), half_life)
+    score = np.zeros(len(pairs), np.int64)
+    np.add.at(score, pairs.numbers[days.firsts], np.rint(by_day * 1e12).astype(np.int64))
+    return rows.select(_PAIR)[pairs.firsts].with_columns(score=score.astype(np.float32))
 
 
-def _decay(half_life: float | None) -> pl.Expr:
+def _pairs_and_days(rows: pl.DataFrame) -> tuple[Keys, Keys]:
+    """The rows numbered by user and attention, and by those and the day."""
+    pairs = Keys(pairs_of(rows))
+    return pairs, Keys(pair(pairs.numbers, rows["age"].fill_null(-1).to_numpy()))
+
+
+def _decay(ages: pl.Series, half_life: float | None) -> np.ndarray | float:
     """The floor keeps a very old interest above zero, so that a user's scores can always be compared."""
-    return pl.lit(0.5).pow(pl.col("age") / half_life).fill_null(1).clip(1e-9) if half_life else pl.lit(1.0)
+    return np.maximum(0.5 ** (ages.fill_null(0).to_numpy() / half_life), 1e-9) if half_life else 1.0
 
 
 def _scaled(scores: pl.DataFrame) -> pl.DataFrame:

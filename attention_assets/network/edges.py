@@ -1,8 +1,5 @@
 """The step that turns baskets into the attention network."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 from attention_assets.network.graph import Graph
@@ -54,10 +51,9 @@ def what_an_edge_needs(settings: Network) -> str:
 def _count(build: Build) -> None:
     settings = build.settings.network
     build.db.execute("CREATE TEMP TABLE counted (source INTEGER, target INTEGER, users INTEGER, weight DOUBLE)")
-    with tempfile.TemporaryDirectory(dir=build.folder.scratch) as folder:
-        pruning = (settings.strongest_edges, settings.min_shared_users, settings.discount)
-        for edges in count_pairs(*_read_baskets(build), Path(folder), *pruning, map_tasks=build.map):
-            build.db.from_arrow(edges.to_arrow()).insert_into("counted")
+    pruning = (settings.strongest_edges, settings.min_shared_users, settings.discount)
+    for edges in count_pairs(*_read_baskets(build), build.scratch, *pruning, map_tasks=build.map):
+        build.db.from_arrow(edges.to_arrow()).insert_into("counted")
     build.db.execute("CREATE OR REPLACE TEMP TABLE counted AS SELECT DISTINCT * FROM counted")
 
 

@@ -6,7 +6,7 @@ They view indices as unsigned, which spares numba a check for negative ones on e
 import numpy as np
 from numba import njit
 
-from attention_assets.network.prefetch import prefetch
+from attention_assets.prefetch import prefetch
 
 
 @njit(cache=True, nogil=True)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from attention_assets.network.prefetch import prefetch
+from attention_assets.prefetch import prefetch
 
 BLOCK_WORK = 4_000_000
 """Basket entries that one task reads."""

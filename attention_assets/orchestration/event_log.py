@@ -9,19 +9,41 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+import dagster as dg
 import sqlalchemy
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
 
+_FOR_EACH_DAY = {dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED, dg.DagsterEventType.ASSET_MATERIALIZATION}
+
 
 class EventLog(SqliteEventLogStorage):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._open_shards, self._tables = {INDEX_SHARD_NAME}, set[str]()
+        super().__init__(*arguments, **options)
+
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> "EventLog":
         return cls(inst_data=inst_data, **config_value)
 
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._tables and super().has_table(table_name):
+            self._tables.add(table_name)
+        return table_name in self._tables
+
+    def store_event(self, event: dg.EventLogEntry) -> None:
+        """A run's file stays open through a burst of events for each day. Some other event always follows."""
+        with self._db_lock:
+            if event.dagster_event_type in _FOR_EACH_DAY:
+                self._open_shards.add(event.run_id)
+            elif event.run_id in self._open_shards:
+                self._open_shards.remove(event.run_id)
+                _engine(self.conn_string_for_shard(event.run_id), stays_open=True).dispose()
+        super().store_event(event)
+
     @contextmanager
     def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
         with self._db_lock:
-            engine = _engine(self.conn_string_for_shard(shard), stays_open=shard == INDEX_SHARD_NAME)
+            engine = _engine(self.conn_string_for_shard(shard), stays_open=shard in self._open_shards)
             if shard not in self._initialized_dbs:
                 self._initdb(engine)
                 self._initialized_dbs.add(shard)

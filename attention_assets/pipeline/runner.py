@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import TypeVar, cast
 
@@ -123,6 +125,7 @@ class Pipeline:
                 db=cursor,
                 read=partial(_read, db),
                 folder=self.folder,
+                scratch=Path(stack.enter_context(TemporaryDirectory(dir=self.folder.scratch))),
                 settings=_only(self.settings, [*step.settings, "compute"]),
                 overrides=_only(self.overrides, step.overrides),
                 days=days,

@@ -85,28 +85,28 @@ class _Profiler:
 def build_user_profiles(build: Build) -> None:
     if not len((profiler := _Profiler(build, USER_PROFILES)).ids):
         return
-    with searches_in_parts(build, BYTES_PER_ROW) as searches:
+    searches = searches_in_parts(build, BYTES_PER_ROW)
 
-        def find_hits(part: Part) -> None:
-            part["hits"] = profiler.searched(searches, part, "searcher_id AS owner").with_columns(searches=1)
+    def find_hits(part: Part) -> None:
+        part["hits"] = profiler.searched(searches, part, "searcher_id AS owner").with_columns(searches=1)
 
-        searches.parts.visit(find_hits)
-        profiler.write(searches, searches.bounds, "SELECT searcher_id AS owner, user_id AS name FROM searchers")
+    searches.parts.visit(find_hits)
+    profiler.write(searches, searches.bounds, "SELECT searcher_id AS owner, user_id AS name FROM searchers")
 
 
 def build_site_profiles(build: Build) -> None:
     if not len((profiler := _Profiler(build, SITE_PROFILES)).ids):
         return
-    with searches_in_parts(build, BYTES_PER_ROW) as searches:
+    searches = searches_in_parts(build, BYTES_PER_ROW)
 
-        def find_hits(part: Part) -> pl.DataFrame:
-            clicks = searches.clicks(part, "search_id, site_id AS owner")
-            hits = profiler.searched(searches, part, "search_id").join(clicks, on="search_id")
-            return hits.group_by("owner", "cluster", "age").len("searches")
+    def find_hits(part: Part) -> pl.DataFrame:
+        clicks = searches.clicks(part, "search_id, site_id AS owner")
+        hits = profiler.searched(searches, part, "search_id").join(clicks, on="search_id")
+        return hits.group_by("owner", "cluster", "age").len("searches")
 
-        searches.parts.regroup("hits", find_hits, "owner", bounds := site_bounds(searches.parts))
-        if not profiler.write(searches, bounds, "SELECT site_id AS owner, site AS name FROM clicked_sites"):
-            build.notes.append("`site_profiles` is empty because no search for a WordNet noun has a click.")
+    searches.parts.regroup("hits", find_hits, "owner", bounds := site_bounds(searches.parts))
+    if not profiler.write(searches, bounds, "SELECT site_id AS owner, site AS name FROM clicked_sites"):
+        build.notes.append("`site_profiles` is empty because no search for a WordNet noun has a click.")
 
 
 STEPS = [

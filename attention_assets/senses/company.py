@@ -5,7 +5,9 @@ between the same neighbours. A sense fits if its signature is nearer that compan
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import partial, reduce
+from operator import add, call
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,8 +23,10 @@ KEPT = 64
 """Words in a company, and places consulted for a word."""
 FLOOR = 0.01
 """A likeness this small is noise."""
+BLOCKS = 16
+"""Of terms, for the threads. Fixed, so that sums have one order."""
 
-Spread = Callable[..., Iterator[Matrix]]
+Spread = Callable[..., Iterator[Any]]
 """Like `map`, over threads."""
 
 
@@ -45,12 +49,12 @@ def fit_to_company(sample: Sample, terms: Terms, shares: np.ndarray, spread: Spr
     company = _company(sample, terms, lemmas, spread)
     meanings = Matrix((shares.astype(np.float32), (terms.lemma[terms.term], synsets)), (lemmas, signatures.shape[0]))
     widened = unit_rows(strongest(strongest(meanings, 3), KEPT // 2, signatures)) + 0.5 * sparse.eye_array(lemmas)
-    likeness, clues, total = _likeness(
-        parts(company), parts(widened), parts(signatures), terms.starts, synsets.copy(), terms.lemma
-    )
+    compare = partial(_likeness, parts(company), parts(widened), parts(signatures), terms.starts, synsets.copy())
+    blocks = np.array_split(np.arange(len(terms.lemma)), BLOCKS)
+    likeness, clues, totals = zip(*spread(lambda block: compare(terms.lemma, block), blocks), strict=True)
     has_company = np.diff(company.indptr) > 0
-    usual = (signatures @ total)[synsets] / max(has_company.sum(), 1)
-    return np.log((likeness + FLOOR) / (usual + FLOOR)) * has_company[terms.term], clues
+    usual = (signatures @ sum(totals))[synsets] / max(has_company.sum(), 1)
+    return np.log((sum(likeness) + FLOOR) / (usual + FLOOR)) * has_company[terms.term], np.maximum.reduce(clues)
 
 
 def _company(sample: Sample, terms: Terms, lemmas: int, spread: Spread) -> Matrix:
@@ -76,24 +80,32 @@ def _company(sample: Sample, terms: Terms, lemmas: int, spread: Spread) -> Matri
             strongest(strongest(queries_of @ places_of, 2 * KEPT), KEPT, strongest(said_at, KEPT // 2)).sqrt()
         )
 
-    by_places = [*spread(by_way_of, ["session", "site"])]
-    pairs = np.flatnonzero((first[1:] == first[:-1] + length[:-1]) & (query[1:] == query[:-1]))
-    follows = incidence(lemma[pairs], lemma[pairs + 1], (lemmas, lemmas))
-    neighbours = Matrix(sparse.hstack([follows, follows.T]))
-    neighbours = unit_rows(scale(neighbours, columns=np.log(lemmas / (1 + neighbours.sum(axis=0)))))
-    alike = strongest(itself @ strongest(neighbours, 2 * KEPT), KEPT, strongest(Matrix(neighbours.T), KEPT))
-    return sum(by_places, start=0.5 * others(alike))
+    def by_neighbours() -> Matrix:
+        pairs = np.flatnonzero((first[1:] == first[:-1] + length[:-1]) & (query[1:] == query[:-1]))
+        follows = incidence(lemma[pairs], lemma[pairs + 1], (lemmas, lemmas))
+        neighbours = Matrix(sparse.hstack([follows, follows.T]))
+        neighbours = unit_rows(scale(neighbours, columns=np.log(lemmas / (1 + neighbours.sum(axis=0)))))
+        alike = strongest(itself @ strongest(neighbours, 2 * KEPT), KEPT, strongest(Matrix(neighbours.T), KEPT))
+        return 0.5 * others(alike)
+
+    return reduce(add, spread(call, [by_neighbours, partial(by_way_of, "session"), partial(by_way_of, "site")]))
 
 
 @njit(cache=True, nogil=True)
 def _likeness(
-    company: tuple, widened: tuple, signatures: tuple, starts: np.ndarray, synsets: np.ndarray, lemma: np.ndarray
+    company: tuple,
+    widened: tuple,
+    signatures: tuple,
+    starts: np.ndarray,
+    synsets: np.ndarray,
+    lemma: np.ndarray,
+    block: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cosine of each sense with its term's widened company, its best clue, and the sum of those companies."""
+    """For some terms: each sense's cosine with the widened company, its best clue, and the sum of those companies."""
     width = len(widened[0]) - 1
     likeness, clues, total = np.zeros(len(synsets)), np.full(len(synsets), -1, np.int32), np.zeros(width)
     sums, direct, touched = np.zeros(width, np.float32), np.zeros(width, np.float32), np.empty(width + 1, np.int32)
-    for term in range(len(lemma)):
+    for term in block:
         count = add_product(term, company, widened, sums, touched)
         sums[lemma[term]], length = 0, 1e-9
         for column in touched[:count]:

@@ -12,8 +12,7 @@ from attention_assets.step import Build
 from attention_assets.tables.senses import SYNSET_MAP, TAGGED_QUERIES
 from attention_assets.wordnet.lexicon import load_lexicon
 
-BYTES_PER_QUERY = 8_000
-"""Of the memory setting, for each query in a task: several tasks run at once, beside the database."""
+BYTES_PER_QUERY = 800
 
 
 def build_synset_map(build: Build) -> None:
@@ -59,7 +58,7 @@ def register_synsets(build: Build) -> None:
 
 
 def _batches(build: Build, count: int) -> Iterator[pl.DataFrame]:
-    size = build.settings.compute.memory // BYTES_PER_QUERY
+    size = build.rows_at_once(count, BYTES_PER_QUERY)
     numbers = build.value("SELECT coalesce(min(rowid), 0) FROM new_queries")
     for start in range(numbers, numbers + count, size):
         yield build.frame("FROM new_queries WHERE rowid >= $start AND rowid < $end", start=start, end=start + size)

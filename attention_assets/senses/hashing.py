@@ -3,6 +3,7 @@
 The hash of two texts joined follows from their own hashes. So `my`, `space` hashes as `myspace` does.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,11 @@ import polars as pl
 import pyarrow as pa
 from numba import njit
 
+from attention_assets.prefetch import prefetch
+
 LONGEST_PHRASE = 6
-_BASE = np.uint64(0x9E3779B97F4A7C15)
+_BASE, _TOP = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_LOOK_AHEAD = 8
 
 
 class Hashes(NamedTuple):
@@ -24,20 +28,16 @@ class Keys:
     """Hashes, numbered in order of first appearance. Arrow's dictionaries take several times the memory.
 
     >>> keys = Keys(np.array([9, 4, 9]))
-    >>> keys.numbers.tolist(), keys.distinct.tolist(), keys.rows(np.array([4, 5])).tolist()
-    ([0, 1, 0], [9, 4], [1, -1])
+    >>> keys.numbers.tolist(), keys.distinct.tolist(), keys.firsts.tolist(), keys.rows(np.array([4, 5])).tolist()
+    ([0, 1, 0], [9, 4], [0, 1], [1, -1])
     """
 
     def __init__(self, hashes: np.ndarray) -> None:
-        self.numbers, self.distinct, self._slots = _number(as_numbers(hashes, np.uint64))
+        self._slots = np.full(2 << len(hashes).bit_length(), -1, np.int32)
+        self.numbers, self.distinct, self.firsts = _number(as_numbers(hashes, np.uint64), self._slots)
 
     def __len__(self) -> int:
         return len(self.distinct)
-
-    @property
-    def firsts(self) -> np.ndarray:
-        """Where each distinct hash first appeared."""
-        return np.flatnonzero(np.diff(np.maximum.accumulate(self.numbers), prepend=np.int32(-1)))
 
     def rows(self, hashes: np.ndarray) -> np.ndarray:
         """The number of each of these hashes, or -1."""
@@ -45,8 +45,17 @@ class Keys:
 
     def runs(self, hashes: Hashes, ids: np.ndarray, room: np.ndarray) -> pl.DataFrame:
         """Every run of at most `room[first]` texts that hashes to one of the keys: first, length and row."""
-        found = _find_runs(*hashes, as_numbers(ids), as_numbers(room, np.uint8), self._slots, self.distinct)
-        return pl.DataFrame(dict(zip(["first", "length", "row"], found, strict=True)))
+        first, length, found = _likely_runs(*hashes, as_numbers(ids), as_numbers(room, np.uint8), self._marks)
+        row = self.rows(found)
+        return pl.DataFrame({"first": first, "length": length, "row": row}).filter(row >= 0)
+
+    @cached_property
+    def _marks(self) -> np.ndarray:
+        """A bit for each key. Most runs are no key, and this is small enough to say so from the processor's cache."""
+        marks = np.zeros(len(self._slots), np.uint8)
+        bit = (self.distinct * _BASE >> _TOP) & np.uint64(8 * len(marks) - 1)
+        np.bitwise_or.at(marks, bit >> np.uint64(3), np.uint8(1) << (bit & np.uint64(7)).astype(np.uint8))
+        return marks
 
 
 def as_numbers(values: np.ndarray, kind: type = np.int32) -> np.ndarray:
@@ -54,6 +63,21 @@ def as_numbers(values: np.ndarray, kind: type = np.int32) -> np.ndarray:
     view: np.ndarray = np.ascontiguousarray(values, kind).view()
     view.flags.writeable = False
     return view
+
+
+def encoded(texts: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """The number of each text, and the distinct ones.
+
+    >>> encoded(pl.Series(["oak", "pine", "oak"]))[0].tolist()
+    [0, 1, 0]
+    """
+    keys = Keys(texts.hash().to_numpy())
+    return keys.numbers, texts.gather(keys.firsts)
+
+
+def pair(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Two 32-bit numbers as one key."""
+    return (one.astype(np.int64) << 32) + other
 
 
 def hash_texts(texts: pl.Series) -> Hashes:
@@ -69,32 +93,39 @@ def hash_runs(hashes: Hashes, ids: np.ndarray, first: np.ndarray, length: np.nda
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _slot(slots: np.ndarray, distinct: np.ndarray, value: np.uint64) -> np.int64:
-    """The slot that has the value's number, or the free one where it belongs."""
-    slot = np.int64((value * _BASE) >> np.uint64(32)) & (len(slots) - 1)
-    while slots[slot] >= 0 and distinct[slots[slot]] != value:
-        slot = (slot + 1) & (len(slots) - 1)
+def _home(value: np.uint64, size: int) -> np.uint64:
+    return (value * _BASE >> _TOP) & np.uint64(size - 1)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _slot(slots: np.ndarray, distinct: np.ndarray, hashes: np.ndarray, at: int) -> np.uint64:
+    """The slot that has the number of `hashes[at]`, or the free one where it belongs."""
+    prefetch(slots, _home(hashes[min(at + 2 * _LOOK_AHEAD, len(hashes) - 1)], len(slots)))
+    prefetch(distinct, slots[_home(hashes[min(at + _LOOK_AHEAD, len(hashes) - 1)], len(slots))])
+    slot = _home(hashes[at], len(slots))
+    while slots[slot] >= 0 and distinct[np.uint32(slots[slot])] != hashes[at]:
+        slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
     return slot
 
 
 @njit(cache=True, nogil=True)
-def _number(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    slots, count = np.full(2 ** (int(np.log2(len(hashes) + 1)) + 2), -1, np.int32), 0
-    numbers, distinct = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.uint64)
-    for at, value in enumerate(hashes):
-        slot = _slot(slots, distinct, value)
+def _number(hashes: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    numbers, firsts = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32)
+    distinct, count = np.empty(len(hashes), np.uint64), 0
+    for at in range(len(hashes)):
+        slot = _slot(slots, distinct, hashes, at)
         if slots[slot] < 0:
-            slots[slot], distinct[count] = count, value
+            slots[slot], distinct[count], firsts[count] = count, hashes[at], at
             count += 1
         numbers[at] = slots[slot]
-    return numbers, distinct[:count], slots
+    return numbers, distinct[:count], firsts[:count]
 
 
 @njit(cache=True, nogil=True)
 def _rows(slots: np.ndarray, distinct: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     found = np.empty(len(hashes), np.int32)
-    for at, value in enumerate(hashes):
-        found[at] = slots[_slot(slots, distinct, value)]
+    for at in range(len(hashes)):
+        found[at] = slots[_slot(slots, distinct, hashes, at)]
     return found
 
 
@@ -116,6 +147,9 @@ def _hash_runs(
 ) -> np.ndarray:
     found = np.empty(len(first), np.uint64)
     for run in range(len(first)):
+        ahead = ids[min(first[min(run + _LOOK_AHEAD, len(first) - 1)], len(ids) - 1)]
+        prefetch(value, ahead)
+        prefetch(shift, ahead)
         total = np.uint64(0)
         for at in range(first[run], first[run] + length[run]):
             total = total * shift[ids[at]] + value[ids[at]]
@@ -124,17 +158,20 @@ def _hash_runs(
 
 
 @njit(cache=True, nogil=True)
-def _find_runs(
-    value: np.ndarray, shift: np.ndarray, ids: np.ndarray, room: np.ndarray, slots: np.ndarray, distinct: np.ndarray
+def _likely_runs(
+    value: np.ndarray, shift: np.ndarray, ids: np.ndarray, room: np.ndarray, marks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Room for the most there can be; pages that are never written cost nothing.
-    found, count = np.empty((3, room.sum()), np.int32), 0
+    most, count = np.int64(room.sum()) + 1, 0
+    firsts, lengths, found = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.uint64)
     for first in range(len(ids)):
+        ahead = ids[min(first + 2 * _LOOK_AHEAD, len(ids) - 1)]
+        prefetch(value, ahead)
+        prefetch(shift, ahead)
         total = np.uint64(0)
-        for length in range(1, room[first] + 1):
-            total = total * shift[ids[first + length - 1]] + value[ids[first + length - 1]]
-            row = slots[_slot(slots, distinct, total)]
-            if row >= 0:
-                found[0, count], found[1, count], found[2, count] = first, length, row
-                count += 1
-    return found[0, :count], found[1, :count], found[2, :count]
+        for at in range(first, first + room[first]):
+            total = total * shift[np.uint32(ids[at])] + value[np.uint32(ids[at])]
+            firsts[count], lengths[count], found[count] = first, at + 1 - first, total
+            bit = _home(total, 8 * len(marks))
+            count += np.int64(marks[bit >> np.uint64(3)] >> (bit & np.uint64(7))) & 1
+    return firsts[:count], lengths[:count], found[:count]

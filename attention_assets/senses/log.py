@@ -14,7 +14,7 @@ from attention_assets.parts import Part
 from attention_assets.senses.hashing import Keys, as_numbers
 from attention_assets.senses.tokens import Tokens, Words
 
-_PER_TOKEN = ["word", "piece", "position", "query", "room"]
+_PER_TOKEN = ["word", "position", "query", "room"]
 
 
 class Log:
@@ -52,12 +52,12 @@ def add_up(counts: Iterable[tuple[np.ndarray, np.ndarray]], size: int) -> np.nda
 
 def store_tokens(part: Part, tokens: Tokens) -> None:
     part["tokens"] = pl.DataFrame({name: getattr(tokens, name) for name in _PER_TOKEN})
-    part["starts"], part["pieces"] = pl.DataFrame({"start": tokens.starts}), tokens.pieces
+    part["starts"] = pl.DataFrame({"start": tokens.starts})
 
 
 def load_tokens(part: Part, words: Words) -> Tokens:
     arrays = {column.name: column.to_numpy() for column in part["tokens"]}
-    return Tokens(words=words, starts=part["starts"].to_series().to_numpy(), pieces=part["pieces"], **arrays)
+    return Tokens(words=words, starts=part["starts"].to_series().to_numpy(), **arrays)
 
 
 @njit(cache=True, nogil=True)

@@ -7,6 +7,7 @@ A part gets these frames, besides its tokens:
     searches        log_date, searcher_id, session_id, search_id and query, sorted by searcher and search
     searchers       each distinct searcher_id and query, sorted by searcher
     clicks          each distinct query and site_id, with its users
+    piece, pieces   the tokens as typed
     own             for each query, whether this is the first part that has it
     own_senses      what the queries alone say, as `tag` gives it
 """
@@ -18,8 +19,9 @@ import polars as pl
 import pyarrow as pa
 
 from attention_assets.parts import Part, Parts
+from attention_assets.senses.hashing import Keys, encoded, pair
 from attention_assets.senses.log import load_tokens, store_tokens
-from attention_assets.senses.tokens import Words, tokenise
+from attention_assets.senses.tokens import Words, tokenise_as_typed
 from attention_assets.step import Build
 from attention_assets.tables.senses import CLICKED_SITES, SEARCH_CLICKS
 
@@ -47,7 +49,7 @@ def read_window(parts: Parts) -> Window:
     build.db.register("site_users", pa.table({"users": site_users}))
     build.insert(CLICKED_SITES, "FROM sites POSITIONAL JOIN site_users")
     parts.collect("part_words", lambda part: part["words"])
-    words = Words(build.frame("SELECT DISTINCT word FROM part_words ORDER BY 1").to_series().rechunk())
+    words = Words(build.frame("SELECT DISTINCT word FROM part_words").to_series().rechunk())
     parts.collect("part_queries", lambda part: part["queries"].with_row_index("number"))
     parts.send(
         "repeats",
@@ -73,8 +75,8 @@ def read_sample(build: Build, searches: int) -> tuple[pl.Series, pl.DataFrame]:
         "SELECT query, session_id AS session, site FROM window_log WHERE hash(user_id) % 10000 < $below::DOUBLE",
         below=10000 * float(SAMPLED_SEARCHES) / searches,
     )
-    query, queries = _encoded(rows["query"])
-    return queries, rows.select(query, pl.col("session", "site").rank("dense").cast(pl.Int32))
+    query, queries = encoded(rows["query"])
+    return queries, rows.select(pl.col("session", "site").rank("dense").cast(pl.Int32), query=query)
 
 
 def _deal(parts: Parts) -> None:
@@ -96,20 +98,26 @@ def _deal(parts: Parts) -> None:
 def _number(part: Part) -> tuple[pl.DataFrame, np.ndarray, int, int]:
     """Returns its clicks, each site once for each user who clicked it, and its numbers of searches and searchers."""
     visits = part["visits"]
-    query, queries = _encoded(visits["query"])
-    visits = visits.with_columns(query).sort("searcher_id", "search_id")
+    query, queries = encoded(visits["query"])
+    visits = visits.with_columns(query=query).sort("searcher_id", "search_id")
     searches = visits.filter(pl.col("search_id").diff().ne_missing(0)).drop("site_id")
-    searchers = searches.select("searcher_id", "query").unique(maintain_order=True)
+    searchers = _distinct(searches, "searcher_id", "query")
     clicks = visits.drop_nulls("site_id")
-    distinct = clicks.select("query", "site_id", "searcher_id").unique()
+    targets = Keys(pair(clicks["query"].to_numpy(), clicks["site_id"].to_numpy()))
+    users = np.bincount(_distinct(clicks.with_columns(target=targets.numbers), "target", "searcher_id")["target"])
     part["searches"], part["searchers"], part["queries"] = searches, searchers, queries.to_frame()
-    part["clicks"] = distinct.group_by("query", "site_id").len("users")
+    part["clicks"] = clicks.select("query", "site_id")[targets.firsts].with_columns(users=users.astype(np.int32))
     part.drop("visits")
-    tokens = tokenise(queries)
+    tokens, piece, part["pieces"] = tokenise_as_typed(queries)
+    part["piece"] = pl.DataFrame({"piece": piece})
     store_tokens(part, tokens)
     part["words"] = tokens.words.texts.to_frame("word")
-    visited = distinct.drop("query").unique()["site_id"].to_numpy()
+    visited = _distinct(clicks, "site_id", "searcher_id")["site_id"].to_numpy()
     return clicks.drop("query"), visited, searches.height, searchers.height
+
+
+def _distinct(rows: pl.DataFrame, one: str, other: str) -> pl.DataFrame:
+    return rows.select(one, other)[Keys(pair(rows[one].to_numpy(), rows[other].to_numpy())).firsts]
 
 
 def _join_the_others(part: Part, words: Words) -> None:
@@ -117,9 +125,3 @@ def _join_the_others(part: Part, words: Words) -> None:
     own = np.ones(part["starts"].height - 1, bool)
     own[part["repeats"].to_series().to_numpy()] = False
     part["own"] = pl.DataFrame({"own": own})
-
-
-def _encoded(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The number of each text, and the distinct ones."""
-    encoded = texts.rechunk().to_arrow().dictionary_encode()
-    return pl.Series(texts.name, encoded.indices), pl.Series(texts.name, encoded.dictionary)

@@ -1,7 +1,5 @@
 """Reading the window's searches back, as numbers, for some consecutive searchers at a time. Any thread may."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,11 +30,10 @@ class Searches:
         )
 
 
-@contextmanager
-def searches_in_parts(build: Build, bytes_per_row: int) -> Iterator[Searches]:
+def searches_in_parts(build: Build, bytes_per_row: int) -> Searches:
     sizes = build.frame("SELECT searches + keywords FROM searchers ORDER BY searcher_id").to_series().to_numpy()
-    with parts_for(build, int(sizes.sum()), bytes_per_row) as parts:
-        yield Searches(parts, parts.bounds(sizes))
+    parts = parts_for(build, int(sizes.sum()), bytes_per_row)
+    return Searches(parts, parts.bounds(sizes))
 
 
 def site_bounds(parts: Parts) -> np.ndarray:

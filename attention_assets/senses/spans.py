@@ -13,7 +13,7 @@ import polars as pl
 from numba import njit
 
 from attention_assets.senses.forms import candidates
-from attention_assets.senses.hashing import Keys, as_numbers, hash_texts
+from attention_assets.senses.hashing import Keys, as_numbers, hash_texts, pair
 from attention_assets.senses.stopwords import BEFORE_A_VERB
 from attention_assets.senses.tokens import ADDRESS_END, Tokens, Words
 
@@ -61,11 +61,11 @@ class Terms:
 
     def rows(self, term: np.ndarray, synset: np.ndarray) -> np.ndarray:
         """The row of `senses` with each term and synset, or -1."""
-        return self._pairs.rows(_pair(term, synset))
+        return self._pairs.rows(pair(term, synset))
 
     @cached_property
     def _pairs(self) -> Keys:
-        return Keys(_pair(self.term, self.senses["synset"].to_numpy()))
+        return Keys(pair(self.term, self.senses["synset"].to_numpy()))
 
 
 class Cutter(NamedTuple):
@@ -100,10 +100,6 @@ def roles(tokens: Tokens, spans: pl.DataFrame) -> np.ndarray:
     role = tokens.before(tokens.is_content)[first + length - 1].astype(np.int8)
     role[tokens.after(tokens.among(BEFORE_A_VERB))[first]] = ACTION
     return role
-
-
-def _pair(term: np.ndarray, synset: np.ndarray) -> np.ndarray:
-    return (term.astype(np.int64) << 20) + synset
 
 
 @njit(cache=True, nogil=True)

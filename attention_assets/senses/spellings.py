@@ -8,7 +8,7 @@ import polars as pl
 from attention_assets.senses.corrections import keys_of
 from attention_assets.senses.hashing import Keys, hash_runs, hash_texts
 from attention_assets.senses.scene import Scene, Survey, bounds
-from attention_assets.senses.tokens import Tokens, expand, join_runs
+from attention_assets.senses.tokens import expand, join_runs
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 
@@ -58,16 +58,17 @@ def letters(column: str) -> str:
 
 
 def _spell(lemma_ids: np.ndarray, scene: Scene) -> pl.DataFrame:
-    tokens, columns, none = scene.tokens, ["first", "length", "reason"], pl.lit(-1, pl.Int32)
+    piece, pieces = scene.part["piece"].to_series().to_numpy(), scene.part["pieces"]
+    columns, none = ["first", "length", "reason"], pl.lit(-1, pl.Int32)
     senses = scene.part["senses"].select(*columns, "synset", "row", item=pl.col("synset").cast(pl.UInt64))
     spans = senses.merge_sorted(scene.part["names"].select(*columns, synset=none, row=none, item="key"), "first")
     # Times three, so that an item and a text cannot stand in for each other.
     item, row = spans["item"].to_numpy() * np.uint64(3), spans["row"].to_numpy()
     # Text is made once for each variant. Variants also differ in the punctuation after them.
-    pieces = hash_runs(hash_texts(tokens.pieces["typed"]), tokens.piece, *bounds(spans))
-    variants = Keys(pieces + item + (row.astype(np.uint64) << np.uint64(32)))
+    as_typed = hash_runs(hash_texts(pieces["typed"]), piece, *bounds(spans))
+    variants = Keys(as_typed + item + (row.astype(np.uint64) << np.uint64(32)))
     examples = variants.firsts
-    typed = _typed(tokens, spans[examples])
+    typed = _typed(piece, pieces, spans[examples])
     spellings = Keys(hash_texts(typed).value + item[examples])
     number = spellings.numbers[variants.numbers]
     scene.part["spelt"] = spans.select(columns).with_columns(number=number)
@@ -81,8 +82,8 @@ def _spell(lemma_ids: np.ndarray, scene: Scene) -> pl.DataFrame:
     )
 
 
-def _typed(tokens: Tokens, runs: pl.DataFrame) -> pl.Series:
+def _typed(piece: np.ndarray, pieces: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
     first, length = bounds(runs)
     run, token = expand(first, length)
-    pieces, last = tokens.pieces[tokens.piece[token]], np.diff(run, append=-1) != 0
+    pieces, last = pieces[piece[token]], np.diff(run, append=-1) != 0
     return join_runs(pieces["bare"].zip_with(pl.Series(last), pieces["typed"]), length)

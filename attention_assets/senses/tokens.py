@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from attention_assets.senses.hashing import LONGEST_PHRASE, Hashes, Keys, hash_texts
+from attention_assets.senses.hashing import LONGEST_PHRASE, Hashes, Keys, encoded, hash_texts
 from attention_assets.senses.stopwords import STOP_WORDS
 
 ADDRESS_END = "com"
@@ -35,7 +34,7 @@ _GAP = r"[^\p{L}\p{N}\p{M}\p{Extended_Pictographic}\p{Regional_Indicator}]*"
 
 
 class Words:
-    """Distinct tokens, sorted, without their apostrophes and dots."""
+    """Distinct tokens, without their apostrophes and dots."""
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
@@ -74,14 +73,10 @@ class Tokens:
     """The tokens of all queries, end to end. `red-hot chili` has three, the first two at position 0."""
 
     words: Words
-    pieces: pl.DataFrame
-    """The tokens as `typed`, with the punctuation or space that follows, and `bare` of that."""
     starts: np.ndarray
     """Where each query's tokens start, and where the last one's end."""
     word: np.ndarray
     """Each token's row of `words`."""
-    piece: np.ndarray
-    """Each token's row of `pieces`."""
     query: np.ndarray
     position: np.ndarray
     """The space-separated word of its query that each token is in."""
@@ -115,27 +110,23 @@ def tokenise(queries: pl.Series) -> Tokens:
     >>> tokens.words.texts.gather(tokens.word).to_list(), tokens.position.tolist()
     (['joes', 't', 'shirts', 'example', 'com'], [0, 1, 1, 2, 2])
     """
-    split = pc.split_pattern(queries.rechunk().to_arrow(), " ")
-    word_starts, encoded = split.offsets.to_numpy(), split.flatten().dictionary_encode()
-    typed = encoded.indices.to_numpy()
-    pieces, first_piece, sizes = _pieces(pl.Series(encoded.dictionary))
+    return tokenise_as_typed(queries)[0]
+
+
+def tokenise_as_typed(queries: pl.Series) -> tuple[Tokens, np.ndarray, pl.DataFrame]:
+    """Also each token's row of the pieces: tokens as `typed`, with what follows them, and `bare` of that."""
+    split = queries.str.split(" ")
+    word_starts = np.concatenate([[0], np.cumsum(split.list.len().to_numpy())]).astype(np.int32)
+    typed, distinct = encoded(split.explode())
+    pieces, first_piece, sizes = _pieces(distinct)
     source, piece = expand(first_piece[typed], sizes[typed])
     position = np.arange(len(typed), dtype=np.int32) - np.repeat(word_starts[:-1], np.diff(word_starts))
     starts = np.concatenate([[0], np.cumsum(sizes[typed])])[word_starts].astype(np.int32)
     query = np.repeat(np.arange(len(queries), dtype=np.int32), np.diff(starts))
-    rank = pieces["word"].rank("dense").to_numpy().astype(np.int32) - 1
-    example = np.zeros(rank.max(initial=-1) + 1, np.int32)
-    example[rank] = np.arange(len(rank))
-    return Tokens(
-        words=Words(pieces["word"].gather(example)),
-        pieces=pieces.drop("word"),
-        starts=starts,
-        word=rank[piece],
-        piece=piece,
-        query=query,
-        position=position.astype(np.int16)[source],
-        room=room_for(starts, query, LONGEST_PHRASE),
-    )
+    word, texts = encoded(pieces["word"])
+    room = room_for(starts, query, LONGEST_PHRASE)
+    tokens = Tokens(Words(texts), starts, word[piece], query, position.astype(np.int16)[source], room)
+    return tokens, piece, pieces.drop("word")
 
 
 def room_for(starts: np.ndarray, query: np.ndarray, longest: int) -> np.ndarray:

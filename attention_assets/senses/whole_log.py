@@ -35,14 +35,14 @@ _REASONS = pl.Series([reason.text for reason in Reason])
 
 def build_query_keywords(build: Build) -> None:
     register_synsets(build)
-    with parts_for(build, build.value("SELECT count(*) FROM window_log"), BYTES_PER_ROW) as parts:
-        survey = survey_log(read_window(parts))
-        notes = decide(survey) + list_keywords(survey)
-        build.notes += _why_few(survey) + notes
-        build.insert(WORD_SENSES, rival_senses(survey))
-        usability = {"queries": survey.queries, "kept_queries": survey.understood, "usable": survey.usable}
-        build.insert(LOG_USABILITY, pl.DataFrame(usability))
-        _write_spans_and_searches(survey)
+    parts = parts_for(build, build.value("SELECT count(*) FROM window_log"), BYTES_PER_ROW)
+    survey = survey_log(read_window(parts))
+    notes = decide(survey) + list_keywords(survey)
+    build.notes += _why_few(survey) + notes
+    build.insert(WORD_SENSES, rival_senses(survey))
+    usability = {"queries": survey.queries, "kept_queries": survey.understood, "usable": survey.usable}
+    build.insert(LOG_USABILITY, pl.DataFrame(usability))
+    _write_spans_and_searches(survey)
     _write_keywords(build)
 
 

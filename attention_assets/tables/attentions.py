@@ -7,7 +7,7 @@ ATTENTION_ID = Column("attention_id", "INTEGER", "The row of `attentions`; from 
 USER_ATTENTIONS = Table(
     "user_attentions",
     "Each user's interests, from the log and from supplied profiles.",
-    [USER_ID, ATTENTION, Column("weight", "INTEGER", "From 1 to 2,000; 2,000 marks a core attention")],
+    [USER_ID.repeating, ATTENTION.varied, Column("weight", "INTEGER", "From 1 to 2,000; 2,000 marks a core attention")],
 )
 ATTENTIONS = Table(
     "attentions",

@@ -7,10 +7,10 @@ WEIGHT = Column("weight", "FLOAT", "Its share of all interest in the cluster, sc
 USER_PROFILES = Table(
     "user_profiles",
     "Each user's weight in the clusters they searched in and in those above. Zeros are left out.",
-    [USER_ID, CLUSTER_ID, WEIGHT],
+    [USER_ID.repeating, CLUSTER_ID, WEIGHT],
 )
 SITE_PROFILES = Table(
     "site_profiles",
     "Each site's weight in the clusters of the searches that led to it and in those above. Zeros are left out.",
-    [SITE, CLUSTER_ID, WEIGHT],
+    [SITE.repeating, CLUSTER_ID, WEIGHT],
 )

@@ -28,10 +28,10 @@ SYNSET_MAP = Table(
     "The WordNet senses of each day's queries, from what the query alone says.",
     [
         LOG_DATE,
-        QUERY,
+        QUERY.repeating,
         FIRST_WORD,
         LAST_WORD,
-        SYNSET,
+        SYNSET.varied,
         Column("support", "FLOAT", "How strongly the query's other words point to this sense; 0 if they do not"),
     ],
 )
@@ -39,7 +39,7 @@ TAGGED_QUERIES = Table(
     "tagged_queries",
     "A cache behind `synset_map`, so that a query is disambiguated once.",
     [
-        QUERY,
+        QUERY.varied,
         Column("log_date", "DATE", "A day that has the query; the row goes when that day no longer does"),
         Column("version", "VARCHAR", "The code and settings that disambiguated it"),
         Column(
@@ -53,7 +53,15 @@ TAGGED_QUERIES = Table(
 QUERY_KEYWORDS = Table(
     "query_keywords",
     "The senses and names in each query, as the whole log decides them.",
-    [QUERY, FIRST_WORD, LAST_WORD, KEYWORD, SYNSET_OR_NAME, Column("reason", "VARCHAR", "What decided"), KEYWORD_ID],
+    [
+        QUERY.repeating,
+        FIRST_WORD,
+        LAST_WORD,
+        KEYWORD.varied,
+        SYNSET_OR_NAME.varied,
+        Column("reason", "VARCHAR", "What decided").repeating,
+        KEYWORD_ID,
+    ],
 )
 KEYWORDS = Table(
     "keywords",
@@ -71,7 +79,7 @@ KEYWORDS = Table(
 SEARCH_KEYWORDS = Table(
     "search_keywords",
     "A row for each search in the window and each distinct keyword in it, in order of user and search.",
-    [LOG_DATE, USER_ID, SESSION_ID, SEARCH_ID, KEYWORD_ID, SEARCHER_ID],
+    [LOG_DATE, USER_ID.repeating, SESSION_ID, SEARCH_ID, KEYWORD_ID, SEARCHER_ID],
 )
 SEARCH_CLICKS = Table(
     "search_clicks",

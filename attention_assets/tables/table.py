@@ -1,13 +1,27 @@
 """How a table is declared. One declaration gives its DDL, its Dagster metadata and its reference page."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Column(NamedTuple):
     name: str
     type: str
     description: str
+    compression: Literal["fsst", "dictionary"] | None = None
+    """For text in a large table: `dictionary` where nearby rows repeat. It spares DuckDB trying every method."""
+
+    @property
+    def definition(self) -> str:
+        return f'"{self.name}" {self.type}' + (f" USING COMPRESSION {self.compression}" if self.compression else "")
+
+    @property
+    def repeating(self) -> "Column":
+        return self._replace(compression="dictionary")
+
+    @property
+    def varied(self) -> "Column":
+        return self._replace(compression="fsst")
 
 
 @dataclass(frozen=True)
@@ -26,7 +40,7 @@ class Table:
 
     @property
     def definition(self) -> str:
-        return ", ".join(f'"{column.name}" {column.type}' for column in self.columns)
+        return ", ".join(column.definition for column in self.columns)
 
 
 LOG_DATE = Column("log_date", "DATE", "The day, in the data folder's time zone")

@@ -37,9 +37,9 @@ def build_summaries(build: Build) -> None:
         build,
         "SELECT keyword_id, topic_id FROM attentions JOIN topic_members USING (attention) WHERE keyword_id NOTNULL",
     )
-    with searches_in_parts(build, BYTES_PER_ROW) as searches:
-        fill_trends(searches, topic_of, tree)
-        fill_sites(searches, topic_of, tree)
+    searches = searches_in_parts(build, BYTES_PER_ROW)
+    fill_trends(searches, topic_of, tree)
+    fill_sites(searches, topic_of, tree)
     fill_attentions(build, topics)
     fill_summaries(build, tree)
 

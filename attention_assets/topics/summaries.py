@@ -27,9 +27,9 @@ def fill_attentions(build: Build, topics: pl.DataFrame) -> None:
 
 def fill_summaries(build: Build, tree: Tree) -> None:
     """Reads the trends, attentions and sites of the topics."""
-    with parts_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW) as parts:
-        parts.send("audience", f"SELECT hash(user_id) % {len(parts)} AS part, user_id, topic_id FROM user_topics")
-        audiences = pl.concat(parts.map(partial(_count_users, tree)))
+    parts = parts_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW)
+    parts.send("audience", f"SELECT hash(user_id) % {len(parts)} AS part, user_id, topic_id FROM user_topics")
+    audiences = pl.concat(parts.map(partial(_count_users, tree)))
     leaders = build.frame(
         "SELECT topic_id, rank, attention, synset, t.users FROM topic_attentions t JOIN attentions USING (attention)"
     )

@@ -5,7 +5,6 @@ from itertools import groupby
 
 import pytest
 
-from attention_assets.ingest import cleaned_log
 from attention_assets_tests.folders import build, make_folder, real_data, rows
 
 
@@ -74,7 +73,7 @@ def test_sessions_and_searches_match_a_plain_reading_in_any_row_order_and_batch_
     assert len({row[-1] for row in found}) == len(found)
     whole = "SELECT * EXCLUDE (line) FROM cleaned_log ORDER BY ALL"
     at_once = rows(cleaned(tmp_path, log), whole)
-    monkeypatch.setattr(cleaned_log, "MOST_BATCH_ROWS", 90)
+    monkeypatch.setattr("attention_assets.step.MOST_ROWS", 90)
     assert rows(cleaned(tmp_path, log[::-1], "compute.threads = 1"), whole) == at_once
 
 

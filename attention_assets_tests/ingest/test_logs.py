@@ -7,7 +7,7 @@ import pytest
 
 from attention_assets.errors import UserError
 from attention_assets.forgotten import forget, load_forgotten
-from attention_assets.ingest import cleaned_log, staging
+from attention_assets.ingest import staging
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets_tests.folders import AOL_HEADER, build, log_text, make_folder, rows
@@ -70,7 +70,7 @@ def test_case_04_a_day_again_and_then_without_its_file(tmp_path):
 
 
 def test_case_05_a_late_row_refreshes_its_day_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(cleaned_log, "MOST_BATCH_ROWS", 2)
+    monkeypatch.setattr("attention_assets.step.MOST_ROWS", 2)
     folder = make_folder(tmp_path / "late", {f"logs/{n}.tsv": [day(n)] for n in range(1, 6)})
     update(folder)
     make_folder(folder.root, {"logs/5.tsv": [day(5), day(2, "0")]})

@@ -24,7 +24,7 @@ def labelled(leaves, knowledge=(), kinds=None, preset="default"):
     db = duckdb.connect()
     for table in TABLES:
         db.execute(f"CREATE TABLE {table.name} ({table.definition})")
-    build = Build(db, None, None, parse_settings({"preset": preset}), SimpleNamespace(), [], "", 1, None, print)
+    build = Build(db, None, None, None, parse_settings({"preset": preset}), SimpleNamespace(), [], "", 1, None, print)
     kinds = kinds or {}
     members = pl.DataFrame(
         [(topic, member, kinds.get(member)) for topic, leaf in enumerate(leaves, start=1) for member in leaf],
