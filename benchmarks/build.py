@@ -1,9 +1,9 @@
 """The whole build of a generated log, against DuckDB loading the same files into a table on disk.
 
-At the size `--refresh-at`, the last day is held back and then added. Last comes a build from generated profiles.
+At the sizes `--refresh-at`, the last day is held back and then added. Last come builds from generated profiles.
 Generated files are kept in `--work`, and used again. The default sizes need about 30 GB of disk.
 
-    python -m benchmarks.build [--rows N ...] [--refresh-at N] [--profiles N] [--work DIR] [--below-dagster]
+    python -m benchmarks.build [--rows N ...] [--refresh-at N ...] [--profiles N ...] [--memory 1GB] [--work DIR]
 """
 
 import argparse
@@ -23,12 +23,10 @@ from attention_assets.pipeline.steps import STEPS
 from attention_assets.sample.generator import write_profiles, write_sample
 from benchmarks.long_tail import DAYS
 from benchmarks.pairs import PER_USER, timed
-from benchmarks.watch import Cost, total, watch_build
+from benchmarks.watch import Cost, megabytes, total, watch_build
 
 WARMING_ROWS = 60_000
 ATTENTIONS_PER_PROFILE = 433_000 / 3_200_000
-PROFILES_MEMORY = "2GB"
-"""The whole process is to fit in 4 GB, all of which the default setting would give to the database."""
 _DAILY = [step.name for step in STEPS if step.kind != "model"]
 _HIERARCHY = ["user_attention_network", "louvain_hierarchy"]
 
@@ -45,12 +43,14 @@ def generated_logs(work: Path, rows: int) -> list[Path]:
     return sorted(logs.glob("searches-*"))
 
 
-def fresh_folder(root: Path, kind: str, files: list[Path]) -> Path:
+def fresh_folder(root: Path, kind: str, files: list[Path], memory: str | None = None) -> DataFolder:
     shutil.rmtree(root, ignore_errors=True)
     (root / kind).mkdir(parents=True)
     for file in files:
         (root / kind / file.name).hardlink_to(file)
-    return root
+    folder = DataFolder(root)
+    folder.settings.write_text(f'[compute]\nmemory = "{memory}"\n' if memory else "")
+    return folder
 
 
 def load(files: list[Path], work: Path) -> tuple[int, float, float]:
@@ -65,10 +65,15 @@ def load(files: list[Path], work: Path) -> tuple[int, float, float]:
 
 def show(title: str, costs: dict[str, Cost]) -> Cost:
     whole = total([*costs.values()])
-    print(f"\n{title}\n{'':26}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
+    print(f"\n{title}\n{'':26}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'scratch MB':>12}")
     for name, cost in [*costs.items(), ("all", whole)]:
-        print(f"{name:26}{cost.wall:8.1f}{cost.cpu:8.1f}{cost.megabytes:9,}", flush=True)
+        print(f"{name:26}{cost.wall:8.1f}{cost.cpu:8.1f}{cost.megabytes:9,}{cost.scratch_megabytes:12,}", flush=True)
     return whole
+
+
+def show_disk(folder: DataFolder, inputs: Path) -> None:
+    given, state, result = map(megabytes, (inputs, folder.state, folder.published))
+    print(f"On disk: {given:,} MB of input, {state:,} MB of state and {result:,} MB published.", flush=True)
 
 
 def among(costs: dict[str, Cost], names: list[str]) -> Cost:
@@ -79,57 +84,57 @@ def ratio(one: Cost, other: Cost, form: str) -> str:
     return f"{form.format(one.wall / other.wall)} ({form.format(one.cpu / other.cpu)} by CPU)"
 
 
-def megabytes(path: Path) -> int:
-    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) // 2**20
-
-
-def measure_log(work: Path, size: int, refresh: bool, below_dagster: bool) -> tuple[int, Cost]:
-    files = generated_logs(work, size)
+def measure_log(work: Path, size: int, options: argparse.Namespace) -> tuple[int, Cost]:
+    files, refresh = generated_logs(work, size), size in options.refresh_at
     first = files[:-1] if refresh else files
-    rows, wall, cpu = apart(load, first, work)
-    folder = DataFolder(fresh_folder(work / f"log-{size}", "logs", first))
-    costs = watch_build(folder.root, below_dagster)
+    loads = [apart(load, first, work)]
+    folder = fresh_folder(work / f"log-{size}", "logs", first, options.memory)
+    costs = watch_build(folder.root, options.below_dagster)
+    # The load is short, and so feels a busy moment far more than the build does.
+    loads += [apart(load, first, work) for _ in range(2)]
+    rows, wall, cpu = sorted(loads)[1]
     whole = show(f"{rows:,} rows over {len(first)} days", costs)
-    print(f"DuckDB loads them in {wall:.1f} s; the build takes {ratio(whole, Cost(wall, cpu), '{:.1f}×')}.")
-    log, state, result = map(megabytes, (folder.logs, folder.state, folder.published))
-    print(f"On disk: {log:,} MB of log, {state:,} MB of state and {result:,} MB published.", flush=True)
+    print(f"DuckDB loads them in {', '.join(f'{seconds:.1f}' for _, seconds, _ in loads)} s.")
+    print(f"The build takes {ratio(whole, Cost(wall, cpu), '{:.1f}×')} the median.")
+    show_disk(folder, folder.logs)
     if refresh:
         (folder.logs / files[-1].name).hardlink_to(files[-1])
-        added = watch_build(folder.root, below_dagster)
+        added = watch_build(folder.root, options.below_dagster)
         again = show("One more day", added)
         print(f"Daily assets take {ratio(among(added, _DAILY), among(costs, _DAILY), '{:.1%}')} of their first time.")
         print(f"The whole refresh takes {ratio(again, whole, '{:.0%}')} of the whole build.", flush=True)
     return rows, whole
 
 
-def measure_profiles(work: Path, users: int, below_dagster: bool) -> None:
+def measure_profiles(work: Path, users: int, options: argparse.Namespace) -> None:
     file, attentions = work / f"generated-profiles-{users}.csv", round(users * ATTENTIONS_PER_PROFILE)
     if not file.exists():
         apart(write_profiles, file, users, attentions, PER_USER)
-    folder = DataFolder(fresh_folder(work / f"profiles-{users}", "profiles", [file]))
-    folder.settings.write_text(f'[compute]\nmemory = "{PROFILES_MEMORY}"\n')
-    costs = watch_build(folder.root, below_dagster)
-    show(f"{users:,} profiles over {attentions:,} attentions, with compute.memory = {PROFILES_MEMORY}", costs)
+    folder = fresh_folder(work / f"profiles-{users}", "profiles", [file], options.memory)
+    costs = watch_build(folder.root, options.below_dagster)
+    show(f"{users:,} profiles over {attentions:,} attentions", costs)
+    show_disk(folder, folder.root / "profiles")
     print(f"The network and its hierarchy peak at {among(costs, _HIERARCHY).megabytes:,} MB.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000_000, 10_000_000, 36_000_000])
-    parser.add_argument("--refresh-at", type=int, default=10_000_000)
-    parser.add_argument("--profiles", type=int, default=3_200_000, help="0 leaves them out.")
+    parser.add_argument("--refresh-at", type=int, nargs="*", default=[10_000_000])
+    parser.add_argument("--profiles", type=int, nargs="*", default=[200_000, 800_000, 3_200_000])
+    parser.add_argument("--memory", help="compute.memory, such as 1GB.")
     parser.add_argument("--work", type=Path, help="By default a temporary folder.")
     parser.add_argument("--below-dagster", action="store_true", help="The steps alone, in place of `attention run`.")
     options = parser.parse_args()
     with TemporaryDirectory() as temporary:
         work = (options.work or Path(temporary)).resolve()
         # Compiles the kernels and reads WordNet, both of which are cached from then on.
-        watch_build(fresh_folder(work / "warming", "logs", generated_logs(work, WARMING_ROWS)), options.below_dagster)
-        builds = [measure_log(work, size, size == options.refresh_at, options.below_dagster) for size in options.rows]
+        watch_build(fresh_folder(work / "warming", "logs", generated_logs(work, WARMING_ROWS)).root, True)
+        builds = [measure_log(work, size, options) for size in options.rows]
         for (fewer, smaller), (more, larger) in pairwise(builds):
             print(f"\n{more / fewer:.1f}× the rows, from {fewer:,}, take {ratio(larger, smaller, '{:.1f}×')} the time.")
-        if options.profiles:
-            measure_profiles(work, options.profiles, options.below_dagster)
+        for users in options.profiles:
+            measure_profiles(work, users, options)
 
 
 if __name__ == "__main__":

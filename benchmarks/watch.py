@@ -6,15 +6,16 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import psutil
 
+from attention_assets.folder import DataFolder
 from attention_assets.pipeline.steps import STEPS
 
-SAMPLE_SECONDS = 0.02
-_NAMES = {"report", *(step.name for step in STEPS)}
+SAMPLE_SECONDS, DISK_SECONDS = 0.02, 3
+_NAMES = {"publishing", "report", *(step.name for step in STEPS)}
 _BELOW_DAGSTER = """
 import sys
 from attention_assets.folder import DataFolder
@@ -28,14 +29,24 @@ class Cost:
     wall: float = 0
     cpu: float = 0
     megabytes: int = 0
+    scratch_megabytes: int = 0
 
 
 def total(costs: list[Cost]) -> Cost:
-    return Cost(sum(c.wall for c in costs), sum(c.cpu for c in costs), max((c.megabytes for c in costs), default=0))
+    wall, cpu, memory, scratch = zip(*map(astuple, [Cost(), *costs]), strict=True)
+    return Cost(sum(wall), sum(cpu), max(memory), max(scratch))
+
+
+def megabytes(path: Path) -> int:
+    size = 0
+    for file in [path, *path.rglob("*")]:
+        with suppress(FileNotFoundError):
+            size += file.stat().st_size
+    return size // 2**20
 
 
 def watch_build(folder: Path, below_dagster: bool) -> dict[str, Cost]:
-    """A step lasts until the next begins, so its checks, its page in Dagster and, for the last, publishing count."""
+    """A step lasts until the next begins, so its checks, and its events and page in Dagster, count."""
     arguments = ["-c", _BELOW_DAGSTER] if below_dagster else ["-m", "attention_assets", "run", "--data"]
     child = psutil.Popen([sys.executable, *arguments, folder], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     lines: list[str] = []
@@ -54,7 +65,11 @@ def watch_build(folder: Path, below_dagster: bool) -> dict[str, Cost]:
         while not listening.done():
             time.sleep(SAMPLE_SECONDS)
             now, used, resident = time.perf_counter(), sum(child.cpu_times()[:2]), child.memory_info().rss
-            costs[begun[-1]] = total([costs[begun[-1]], Cost(now - wall, used - cpu, resident // 2**20)])
+            cost = Cost(now - wall, used - cpu, resident // 2**20)
+            if now // DISK_SECONDS > wall // DISK_SECONDS:
+                with suppress(FileNotFoundError):
+                    cost.scratch_megabytes = megabytes(DataFolder(folder).scratch)
+            costs[begun[-1]] = total([costs[begun[-1]], cost])
             wall, cpu = now, used
     if child.wait():
         raise SystemExit("".join([*lines, f"The build ended with status {child.returncode}."]))

@@ -11,8 +11,7 @@ from attention_assets.forgotten import forget
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEP_OF, TABLES
 from attention_assets.settings.operation import Compute
-from attention_assets.warehouse.connection import attach
-from attention_assets.warehouse.store import Warehouse, compact
+from attention_assets.warehouse.store import Warehouse
 
 
 def erase_users(folder: DataFolder, users: list[str]) -> set[str]:
@@ -29,14 +28,14 @@ def erase_users(folder: DataFolder, users: list[str]) -> set[str]:
         with warehouse.connect() as db:
             files = files_of(db, users)
             scrub(db, users)
-        compact(folder.working)
+        warehouse.compact(folder.working)
         if folder.published.exists():
             with replacing(folder.published) as copy:
                 shutil.copy(folder.published, copy)
-                with attach(copy) as db:
+                with warehouse.open_copy(copy) as db:
                     files |= files_of(db, users)
                     scrub(db, users)
-                compact(copy)
+                warehouse.compact(copy)
         folder.report.unlink(missing_ok=True)
         for derived in folder.state.iterdir():
             if derived.is_dir() and derived != folder.dagster_home:

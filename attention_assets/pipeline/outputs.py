@@ -2,7 +2,6 @@
 
 from attention_assets.folder import DataFolder
 from attention_assets.pipeline.runner import Pipeline
-from attention_assets.warehouse.connection import open_published
 
 
 def report_is_stale(folder: DataFolder) -> bool:
@@ -18,5 +17,5 @@ def refresh_report(pipeline: Pipeline) -> None:
             from attention_assets.report.page import write_report
 
             pipeline.progress("report")
-            with open_published(folder) as db:
+            with pipeline.warehouse.read_published() as db:
                 write_report(db, folder.report, pipeline.settings.min_users)

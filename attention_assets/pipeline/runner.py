@@ -76,6 +76,7 @@ class Pipeline:
                 if _build_of(db) != plan.build_id:
                     _remember(db, plan.build_id)
             if not self.is_published(plan):
+                self.progress("publishing")
                 self.warehouse.publish()
         return {}
 

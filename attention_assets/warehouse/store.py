@@ -12,7 +12,7 @@ from attention_assets.files import replacing
 from attention_assets.folder import DataFolder
 from attention_assets.settings.operation import Compute
 from attention_assets.tables.table import Table
-from attention_assets.warehouse.connection import FORMAT_VERSION, attach, check_format, literal
+from attention_assets.warehouse.connection import FORMAT_VERSION, attach, check_format, literal, open_published
 
 
 class Warehouse:
@@ -28,22 +28,20 @@ class Warehouse:
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
         """Wait for other writers, then open the working database."""
-        with self.lock:
-            self._sweep()
+        with self._turn():
             if not self.folder.working.exists():
                 self._start(from_published=self.folder.published.exists())
-            self.folder.scratch.mkdir()
-            try:
-                with attach(self.folder.working) as db:
-                    check_format(db, self.folder)
-                    db.execute(f"SET temp_directory = {literal(str(self.folder.scratch / 'spill'))}")
-                    db.execute(f"SET memory_limit = '{self.compute.database_memory}B'")
-                    if self.compute.threads:
-                        db.execute(f"SET threads = {self.compute.threads}")
-                    self._add_missing_tables(db)
-                    yield db
-            finally:
-                shutil.rmtree(self.folder.scratch, ignore_errors=True)
+            with attach(self.folder.working) as db:
+                check_format(db, self.folder)
+                self._limit(db)
+                self._add_missing_tables(db)
+                yield db
+
+    @contextmanager
+    def read_published(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._turn(), open_published(self.folder) as db:
+            self._limit(db)
+            yield db
 
     def publish(self) -> None:
         """Readers of the old file keep it until they close it; nobody sees a mix."""
@@ -52,13 +50,28 @@ class Warehouse:
                 # Closing would do this too, but would keep quiet about a full disk.
                 db.execute("CHECKPOINT warehouse")
             if self._holds_dropped_days.exists():
-                compact(self.folder.working)
+                self.compact(self.folder.working)
                 self._holds_dropped_days.unlink()
             with replacing(self.folder.published) as partial:
                 shutil.copyfile(self.folder.working, partial)
                 if self.folder.published.exists():
                     shutil.copymode(self.folder.published, partial)
                 _log_of(self.folder.published).unlink(missing_ok=True)
+
+    def compact(self, database: Path) -> None:
+        """Write the database anew. Until then, deleted rows stay readable in its freed blocks."""
+        with self.lock, replacing(database) as rewritten:
+            with self.open_copy(database) as db:
+                db.execute("CHECKPOINT warehouse")
+                db.execute(f"ATTACH {literal(str(rewritten))} AS rewritten")
+                db.execute("COPY FROM DATABASE warehouse TO rewritten; CHECKPOINT rewritten")
+            shutil.copymode(database, rewritten)
+
+    @contextmanager
+    def open_copy(self, database: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._scratch(), attach(database) as db:
+            self._limit(db)
+            yield db
 
     def compact_before_publishing(self) -> None:
         self._holds_dropped_days.touch()
@@ -68,6 +81,27 @@ class Warehouse:
         with self.lock:
             shutil.rmtree(self.folder.staged, ignore_errors=True)
             self._start(from_published=False)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self.lock:
+            self._sweep()
+            with self._scratch():
+                yield
+
+    @contextmanager
+    def _scratch(self) -> Iterator[None]:
+        self.folder.scratch.mkdir(exist_ok=True)
+        try:
+            yield
+        finally:
+            shutil.rmtree(self.folder.scratch, ignore_errors=True)
+
+    def _limit(self, db: duckdb.DuckDBPyConnection) -> None:
+        db.execute(f"SET temp_directory = {literal(str(self.folder.scratch / 'spill'))}")
+        db.execute(f"SET memory_limit = '{self.compute.database_memory}B'")
+        if self.compute.threads:
+            db.execute(f"SET threads = {self.compute.threads}")
 
     def _start(self, from_published: bool) -> None:
         """The published file is a whole copy, so ids and history outlive a deleted `.attention/`."""
@@ -108,16 +142,6 @@ def transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
         db.rollback()
         raise
     db.commit()
-
-
-def compact(database: Path) -> None:
-    """Write the database anew. Until then, deleted rows stay readable in its freed blocks."""
-    with replacing(database) as rewritten:
-        with attach(database) as db:
-            db.execute("CHECKPOINT warehouse")
-            db.execute(f"ATTACH {literal(str(rewritten))} AS rewritten")
-            db.execute("COPY FROM DATABASE warehouse TO rewritten; CHECKPOINT rewritten")
-        shutil.copymode(database, rewritten)
 
 
 def create(db: duckdb.DuckDBPyConnection, table: Table, schema: str = "main") -> None:
