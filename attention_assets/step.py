@@ -88,10 +88,10 @@ class Build:
             while started:
                 yield started.popleft().result()
 
-    def rows_at_once(self, rows: int, bytes_per_row: int) -> int:
+    def rows_at_once(self, rows: int, bytes_per_row: int, most: int | None = None) -> int:
         """Of so many rows, those for one task of `each`: every thread has work, and all in hand fit the memory."""
         affordable = self.settings.compute.batch_memory // (self.threads + 1) // bytes_per_row
-        return min(max(min(affordable, -(-rows // self.threads)), LEAST_ROWS), MOST_ROWS)
+        return min(max(min(affordable, -(-rows // self.threads)), LEAST_ROWS), most or MOST_ROWS)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import pytest
 
 from attention_assets.folder import DataFolder
 from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF, STEPS, upstream
 from attention_assets.warehouse.connection import attach
 
 AOL_HEADER = "AnonID\tQuery\tQueryTime\tItemRank\tClickURL"
@@ -32,14 +31,7 @@ def make_folder(root, files):
 
 def build(folder, *assets):
     """Build and publish everything, or build only these assets and what they need. Returns the steps that ran."""
-    pipeline = Pipeline(folder)
-    if not assets:
-        return pipeline.run()
-    needed = {"source_files", *(STEP_OF[name].name for name in assets)}
-    for step in reversed(STEPS):
-        if step.name in needed:
-            needed.update(parent.name for parent in upstream(step))
-    return [step.name for step in STEPS if step.name in needed and pipeline.build(step).built]
+    return Pipeline(folder).build_up_to(*assets) if assets else Pipeline(folder).run()
 
 
 def rows(folder, sql, *parameters):

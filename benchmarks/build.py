@@ -21,14 +21,15 @@ import duckdb
 from attention_assets.folder import DataFolder
 from attention_assets.pipeline.steps import STEPS
 from attention_assets.sample.generator import write_profiles, write_sample
-from benchmarks.long_tail import DAYS
+from benchmarks.estimate import Measured, show_estimate
+from benchmarks.long_tail import DAYS, WHOLE_AOL
 from benchmarks.pairs import PER_USER, timed
 from benchmarks.watch import Cost, megabytes, total, watch_build
 
 WARMING_ROWS = 60_000
-ATTENTIONS_PER_PROFILE = 433_000 / 3_200_000
-_DAILY = [step.name for step in STEPS if step.kind != "model"]
-_HIERARCHY = ["user_attention_network", "louvain_hierarchy"]
+PAPER_USERS, PAPER_ATTENTIONS = 200_000_000, 433_000
+_DAILY = {step.name for step in STEPS if step.kind != "model"}
+_HIERARCHY = {"supplied_profiles", "user_attentions", "user_attention_network", "louvain_hierarchy"}
 
 
 def apart(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -71,20 +72,17 @@ def show(title: str, costs: dict[str, Cost]) -> Cost:
     return whole
 
 
-def show_disk(folder: DataFolder, inputs: Path) -> None:
+def show_disk(folder: DataFolder, inputs: Path) -> int:
     given, state, result = map(megabytes, (inputs, folder.state, folder.published))
     print(f"On disk: {given:,} MB of input, {state:,} MB of state and {result:,} MB published.", flush=True)
-
-
-def among(costs: dict[str, Cost], names: list[str]) -> Cost:
-    return total([cost for name, cost in costs.items() if name in names])
+    return state + result
 
 
 def ratio(one: Cost, other: Cost, form: str) -> str:
     return f"{form.format(one.wall / other.wall)} ({form.format(one.cpu / other.cpu)} by CPU)"
 
 
-def measure_log(work: Path, size: int, options: argparse.Namespace) -> tuple[int, Cost]:
+def measure_log(work: Path, size: int, options: argparse.Namespace) -> Measured:
     files, refresh = generated_logs(work, size), size in options.refresh_at
     first = files[:-1] if refresh else files
     loads = [apart(load, first, work)]
@@ -96,25 +94,26 @@ def measure_log(work: Path, size: int, options: argparse.Namespace) -> tuple[int
     whole = show(f"{rows:,} rows over {len(first)} days", costs)
     print(f"DuckDB loads them in {', '.join(f'{seconds:.1f}' for _, seconds, _ in loads)} s.")
     print(f"The build takes {ratio(whole, Cost(wall, cpu), '{:.1f}×')} the median.")
-    show_disk(folder, folder.logs)
+    built = Measured(rows, costs, show_disk(folder, folder.logs))
     if refresh:
         (folder.logs / files[-1].name).hardlink_to(files[-1])
-        added = watch_build(folder.root, options.below_dagster)
-        again = show("One more day", added)
-        print(f"Daily assets take {ratio(among(added, _DAILY), among(costs, _DAILY), '{:.1%}')} of their first time.")
+        added = Measured(rows, watch_build(folder.root, options.below_dagster), 0)
+        again = show("One more day", added.costs)
+        print(f"Daily assets take {ratio(added.among(_DAILY), built.among(_DAILY), '{:.1%}')} of their first time.")
         print(f"The whole refresh takes {ratio(again, whole, '{:.0%}')} of the whole build.", flush=True)
-    return rows, whole
+    return built
 
 
-def measure_profiles(work: Path, users: int, options: argparse.Namespace) -> None:
-    file, attentions = work / f"generated-profiles-{users}.csv", round(users * ATTENTIONS_PER_PROFILE)
+def measure_profiles(work: Path, users: int, options: argparse.Namespace) -> Measured:
+    file = work / f"generated-profiles-{users}.csv"
     if not file.exists():
-        apart(write_profiles, file, users, attentions, PER_USER)
+        apart(write_profiles, file, users, PAPER_ATTENTIONS, PER_USER)
     folder = fresh_folder(work / f"profiles-{users}", "profiles", [file], options.memory)
     costs = watch_build(folder.root, options.below_dagster)
-    show(f"{users:,} profiles over {attentions:,} attentions", costs)
-    show_disk(folder, folder.root / "profiles")
-    print(f"The network and its hierarchy peak at {among(costs, _HIERARCHY).megabytes:,} MB.")
+    show(f"{users:,} profiles over {PAPER_ATTENTIONS:,} attentions", costs)
+    built = Measured(users, costs, show_disk(folder, folder.profiles))
+    print(f"From the file to the hierarchy it peaks at {built.among(_HIERARCHY).megabytes:,} MB.", flush=True)
+    return built
 
 
 def main() -> None:
@@ -131,10 +130,13 @@ def main() -> None:
         # Compiles the kernels and reads WordNet, both of which are cached from then on.
         watch_build(fresh_folder(work / "warming", "logs", generated_logs(work, WARMING_ROWS)).root, True)
         builds = [measure_log(work, size, options) for size in options.rows]
-        for (fewer, smaller), (more, larger) in pairwise(builds):
-            print(f"\n{more / fewer:.1f}× the rows, from {fewer:,}, take {ratio(larger, smaller, '{:.1f}×')} the time.")
-        for users in options.profiles:
-            measure_profiles(work, users, options)
+        for smaller, larger in pairwise(builds):
+            longer = ratio(larger.whole, smaller.whole, "{:.1f}×")
+            print(f"\n{larger.size / smaller.size:.1f}× the rows, from {smaller.size:,}, take {longer} the time.")
+        if len(builds) > 2:
+            show_estimate(builds, PAPER_USERS * WHOLE_AOL["rows"] // WHOLE_AOL["users"], "rows")
+        if len(builds := [measure_profiles(work, users, options) for users in options.profiles]) > 2:
+            show_estimate(builds, PAPER_USERS, "profiles")
 
 
 if __name__ == "__main__":

@@ -16,8 +16,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
 import polars as pl
 
+from attention_assets.network.basket_index import Shard, invert
 from attention_assets.network.pairs import count_pairs
 from attention_assets.sample.generator import write_profiles
 
@@ -31,11 +33,17 @@ def generated_baskets(users: int, attentions: int) -> pl.DataFrame:
 
 
 def own_pairs(baskets: pl.DataFrame, threads: int, strongest: int = 0) -> pl.DataFrame:
-    sizes, users = (column.to_numpy() for column in baskets["user"].rle().struct.unnest())
+    """As the pipeline does it, with a shard of the users for each thread."""
+    size, user = baskets["attention"].max() + 1, baskets["user"].to_numpy()
+    cuts = [*np.searchsorted(user, user[np.arange(threads) * len(user) // threads]), len(user)]
+
+    def shard(first: int, end: int) -> Shard:
+        sizes, users = (column.to_numpy() for column in baskets["user"][first:end].rle().struct.unnest())
+        return invert(sizes, users, baskets["attention"][first:end].to_numpy(), size)
+
     with TemporaryDirectory() as folder, ThreadPoolExecutor(threads) as pool:
-        return pl.concat(
-            count_pairs(sizes, users, baskets["attention"].to_numpy(), Path(folder), strongest, map_tasks=pool.map)
-        )
+        shards = pool.map(shard, cuts[:-1], cuts[1:])
+        return pl.concat(count_pairs(shards, size, Path(folder), strongest, map_tasks=pool.map))
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:

@@ -20,7 +20,6 @@ import polars as pl
 
 from attention_assets.evaluation import labels
 from attention_assets.evaluation.clicks import ClickTest
-from attention_assets.evaluation.trial import build_up_to
 from attention_assets.folder import DataFolder
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.senses.evaluation import score_queries, score_running_text
@@ -54,7 +53,7 @@ def built(folder: DataFolder, asset: str, **settings: Any) -> Iterator[duckdb.Du
     print(f"{folder.root.name}: {asset} {settings or ''}", file=sys.stderr)
     pipeline = Pipeline(folder)
     pipeline.settings = parse_settings(settings)
-    build_up_to(pipeline, asset)
+    pipeline.build_up_to(asset)
     with pipeline.connect() as db:
         yield db
 

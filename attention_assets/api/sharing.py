@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from attention_assets.explain.privacy import USERS_OF
 
-PERSONAL_COLUMNS = {"user_id", "user_number"}
+PERSONAL_COLUMNS = {"user_id", "user_number", "searcher_id"}
 """Rows about one person stay private. Other ids would not hide anyone: a history tells who it is."""
 
 
@@ -37,7 +37,7 @@ def rules(min_users: int) -> dict[str, Rule]:
             attention_concepts attention_vectors""",
         Rule(f"attention_id IN (SELECT attention_id FROM attentions WHERE {attention})"): "attention_contexts",
         Rule(query): "synset_map tagged_queries query_keywords",
-        Rule(site): "site_profiles site_categories site_vectors site_topics topic_sites",
+        Rule(site): "clicked_sites site_profiles site_categories site_vectors site_topics topic_sites",
         Rule(f"synset IN {synsets}"): "taxonomy taxonomy_synsets clusters",
         Rule(f"concept IN {concepts}"): "concept_edges bkb_labels",
         Rule(f"source IN {concepts} AND target IN {concepts}"): "related_concepts",

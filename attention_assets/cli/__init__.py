@@ -34,3 +34,8 @@ def main() -> None:
         sys.exit(str(error))
     except (PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
         sys.exit(f"Cannot use {error.filename}: {error.strerror}.")
+    except RuntimeError as error:
+        # numba's, on import, where it can write neither beside the source nor in the user's cache.
+        if "no locator available" not in str(error):
+            raise
+        sys.exit("There is nowhere to keep compiled code; set XDG_CACHE_HOME to a writable folder.")

@@ -35,6 +35,10 @@ def scrub(db: duckdb.DuckDBPyConnection, users: list[str]) -> None:
     """Needs no input file, so it works when a run cannot. Counts that included them wait for the next run."""
     with transaction(db):
         db.execute(_OWN_TEXTS, {"users": users})
+        db.execute(
+            "DELETE FROM search_clicks WHERE searcher_id IN (SELECT searcher_id FROM searchers WHERE user_id IN ?)",
+            [users],
+        )
         for table in TABLES:
             for schema in ("main", "previous") if table.remembered else ("main",):
                 _scrub_table(db, f"{schema}.{table.name}", table, users)

@@ -6,7 +6,7 @@ from attention_assets.errors import UserError
 from attention_assets.evaluation.clicks import DEPTH, LEAST_USERS, ClickTest
 from attention_assets.evaluation.measure import Measure
 from attention_assets.evaluation.structure import coherence
-from attention_assets.evaluation.trial import build_up_to, trial_of, with_published_method
+from attention_assets.evaluation.trial import trial_of, with_published_method
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.warehouse.connection import open_published
 
@@ -33,7 +33,7 @@ def held_out_measures(pipeline: Pipeline, held_days: int | None) -> list[Measure
                 """CREATE TABLE tested_keywords AS
                 SELECT DISTINCT query, attention FROM query_keywords JOIN keywords USING (keyword_id)"""
             )
-        build_up_to(trial, "louvain_hierarchy")
+        trial.build_up_to("louvain_hierarchy")
         with trial.connect() as db:
             held_together = coherence(db, (cut + timedelta(1), last), trial.settings.seed)
         return [_clicks(trial, first, cut, last), held_together]
@@ -58,6 +58,6 @@ def _clicks(trial: Pipeline, first: date, cut: date, last: date) -> Measure:
 
 
 def _of_mappings(trial: Pipeline, test: ClickTest) -> float:
-    build_up_to(trial, "user_site_mappings")
+    trial.build_up_to("user_site_mappings")
     with trial.connect() as db:
         return test.of_mappings(db)

@@ -8,7 +8,7 @@ from datetime import date
 from attention_assets.folder import DataFolder
 from attention_assets.ingest.knowledge_base import knowledge_base_files
 from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF, STEPS, TABLES, upstream
+from attention_assets.pipeline.steps import TABLES
 from attention_assets.settings import Settings, parse_settings
 
 _METHOD_SECTIONS = {"senses", "names", "clusters", "groups", "mappings"}
@@ -40,17 +40,6 @@ def trial_of(pipeline: Pipeline, last_day: date) -> Iterator[Pipeline]:
             yield trial
         finally:
             shutil.rmtree(folder.scratch, ignore_errors=True)
-
-
-def build_up_to(pipeline: Pipeline, *assets: str) -> None:
-    """These assets and what they need, without publishing."""
-    needed = {STEP_OF[asset].name for asset in assets}
-    for step in reversed(STEPS):
-        if step.name in needed:
-            needed.update(parent.name for parent in upstream(step))
-    for step in STEPS:
-        if step.name in needed:
-            pipeline.build(step)
 
 
 def with_published_method(settings: Settings) -> Settings:

@@ -1,14 +1,19 @@
 """The step that turns baskets into the attention network."""
 
-import numpy as np
+from collections.abc import Iterator
+from itertools import pairwise
 
+import numpy as np
+import polars as pl
+
+from attention_assets.network.basket_index import Shard, invert
 from attention_assets.network.graph import Graph
 from attention_assets.network.pairs import count_pairs
 from attention_assets.settings.network import Network
 from attention_assets.step import Build
 from attention_assets.tables.network import USER_ATTENTION_NETWORK
 
-BATCH_ROWS = 4_000_000
+BYTES_PER_ROW, MOST_SHARD_ROWS = 60, 20_000_000
 LEAST_LIKENESS, LIKENESS_POWER = 0.1, 5
 """An edge between two searched attentions is weakened by how unlike their company is, so that a pun joins nothing."""
 
@@ -52,27 +57,26 @@ def _count(build: Build) -> None:
     settings = build.settings.network
     build.db.execute("CREATE TEMP TABLE counted (source INTEGER, target INTEGER, users INTEGER, weight DOUBLE)")
     pruning = (settings.strongest_edges, settings.min_shared_users, settings.discount)
-    for edges in count_pairs(*_read_baskets(build), build.scratch, *pruning, map_tasks=build.map):
+    size = build.value("SELECT max(attention_id) + 1 FROM baskets")
+    for edges in count_pairs(_shards(build, size), size, build.scratch, *pruning, map_tasks=build.map):
         build.db.from_arrow(edges.to_arrow()).insert_into("counted")
     build.db.execute("CREATE OR REPLACE TEMP TABLE counted AS SELECT DISTINCT * FROM counted")
 
 
-def _read_baskets(build: Build) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sizes, users and items. In batches, since sorting all at once would take several times their memory."""
-    rows, baskets = build.db.execute("SELECT count(*), max(basket_id) + 1 FROM baskets").fetchall()[0]
-    step = -(-baskets * BATCH_ROWS // rows)
-    sizes, users, items, filled = [], [], np.empty(rows, np.int32), 0
-    for first in range(0, baskets, step):
-        batch = build.frame(
-            "FROM baskets WHERE basket_id >= $first AND basket_id < $end ORDER BY basket_id",
-            first=first,
-            end=first + step,
+def _shards(build: Build, size: int) -> Iterator[Shard]:
+    """As few as memory and threads allow, since every attention's row looks into each."""
+    rows = build.frame("SELECT user_number, count(*) AS rows FROM baskets GROUP BY 1 ORDER BY 1")
+    most = build.rows_at_once(int(rows["rows"].sum()), BYTES_PER_ROW, MOST_SHARD_ROWS)
+    firsts = rows.filter((pl.col("rows").cum_sum() // most).is_first_distinct())["user_number"]
+
+    def shard(users: tuple[int, int]) -> Shard:
+        rows = build.read("FROM baskets WHERE user_number >= {} AND user_number < {}".format(*users))
+        sizes = rows["basket_id"].rle().struct.field("len").to_numpy()
+        return invert(
+            sizes, rows["user_number"].to_numpy()[np.cumsum(sizes) - 1], rows["attention_id"].to_numpy(), size
         )
-        sizes.append(batch["basket_id"].rle().struct.field("len").to_numpy())
-        users.append(batch["user_number"].to_numpy()[np.cumsum(sizes[-1]) - 1])
-        items[filled : filled + batch.height] = batch["attention_id"].to_numpy()
-        filled += batch.height
-    return np.concatenate(sizes), np.concatenate(users), items
+
+    return build.each(shard, pairwise([*firsts, rows["user_number"][-1] + 1]))
 
 
 def _keep_triangles(build: Build) -> None:

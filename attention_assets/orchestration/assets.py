@@ -47,9 +47,9 @@ def _step_assets(step: Step, partitions: Partitions) -> dg.AssetsDefinition:
     @dg.multi_asset(name=step.name, specs=specs, backfill_policy=_one_run(partitions), can_subset=len(specs) > 1)
     def build(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Iterator[dg.MaterializeResult]:
         selected = [table for table in step.assets if dg.AssetKey(table.name) in context.selected_asset_keys]
-        with warehouse.pipeline(context.log) as pipeline, pipeline.warehouse.lock:
-            outcome = pipeline.build(step, requested_days(context))
-            record_metadata(context, pipeline, step, selected, outcome)
+        with warehouse.pipeline(context.log) as pipeline, pipeline.connect() as db:
+            outcome = pipeline.update(db, step, requested_days(context))
+            record_metadata(context, db, pipeline.settings.min_users, step, selected, outcome)
         for table in selected:
             yield dg.MaterializeResult(asset_key=table.name)
 

@@ -4,11 +4,12 @@ from base64 import b64encode
 from typing import Any
 
 import dagster as dg
+import duckdb
 
 from attention_assets.orchestration.partitions import requested_days
 from attention_assets.pages.catalogue import page_of
 from attention_assets.pages.page import Cell, Grid, Picture
-from attention_assets.pipeline.runner import Outcome, Pipeline
+from attention_assets.pipeline.runner import Outcome
 from attention_assets.step import Step
 from attention_assets.tables.table import Table
 
@@ -23,29 +24,33 @@ def definition_metadata(step: Step, table: Table) -> dict[str, Any]:
 
 
 def record_metadata(
-    context: dg.AssetExecutionContext, pipeline: Pipeline, step: Step, tables: list[Table], outcome: Outcome
+    context: dg.AssetExecutionContext,
+    db: duckdb.DuckDBPyConnection,
+    min_users: int,
+    step: Step,
+    tables: list[Table],
+    outcome: Outcome,
 ) -> None:
     days = requested_days(context) or []
-    with pipeline.connect() as db:
-        notes = [note for (note,) in db.execute("SELECT note FROM build_notes WHERE step = ?", [step.name]).fetchall()]
-        for note in notes:
-            context.log.warning(note)
-        for table in tables:
-            shared: dict[str, Any] = {"dagster/row_count": db.table(table.name).shape[0], "rebuilt": outcome.built}
-            if notes:
-                shared["notes"] = " ".join(notes)
-            if step.kind == "model" and outcome.days:
-                shared["model's last date"] = str(outcome.days[-1])
-            context.add_asset_metadata(shared, asset_key=table.name)
-            if step.kind == "daily":
-                rows = dict(db.execute(f"SELECT log_date, count(*) FROM {table.name} GROUP BY 1").fetchall())
-                for day in days:
-                    own = {"dagster/partition_row_count": rows.get(day, 0), "rebuilt": day in outcome.days}
-                    context.add_asset_metadata(own, asset_key=table.name, partition_key=str(day))
-            # Dagster shows the latest event, which is the last day's; a copy for every day would only fill its history.
-            page = page_of(table.name, db, pipeline.settings.min_users)
-            shown = {title: _metadata_value(part) for title, part in page.items()}
-            context.add_asset_metadata(shown, asset_key=table.name, partition_key=str(days[-1]) if days else None)
+    notes = [note for (note,) in db.execute("SELECT note FROM build_notes WHERE step = ?", [step.name]).fetchall()]
+    for note in notes:
+        context.log.warning(note)
+    for table in tables:
+        shared: dict[str, Any] = {"dagster/row_count": db.table(table.name).shape[0], "rebuilt": outcome.built}
+        if notes:
+            shared["notes"] = " ".join(notes)
+        if step.kind == "model" and outcome.days:
+            shared["model's last date"] = str(outcome.days[-1])
+        context.add_asset_metadata(shared, asset_key=table.name)
+        if step.kind == "daily":
+            rows = dict(db.execute(f"SELECT log_date, count(*) FROM {table.name} GROUP BY 1").fetchall())
+            for day in days:
+                own = {"dagster/partition_row_count": rows.get(day, 0), "rebuilt": day in outcome.days}
+                context.add_asset_metadata(own, asset_key=table.name, partition_key=str(day))
+        # Dagster shows the latest event, which is the last day's; a copy for every day would only fill its history.
+        page = page_of(table.name, db, min_users)
+        shown = {title: _metadata_value(part) for title, part in page.items()}
+        context.add_asset_metadata(shown, asset_key=table.name, partition_key=str(days[-1]) if days else None)
 
 
 def _metadata_value(part: Cell | Grid | Picture) -> Any:

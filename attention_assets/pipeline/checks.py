@@ -19,11 +19,10 @@ class Check:
     def run(self, pipeline: Pipeline) -> list[str]:
         step = STEP_OF[self.asset]
         # Under one hold of the lock: otherwise another run could rebuild a parent between the two.
-        with pipeline.warehouse.lock:
+        with pipeline.connect() as db:
             if step.kind == "model":
-                pipeline.build(step)
-            with pipeline.connect() as db:
-                return self.find_faults(db, pipeline.read_plan(db))
+                pipeline.update(db, step)
+            return self.find_faults(db, pipeline.read_plan(db))
 
 
 def rows_add_up(db: duckdb.DuckDBPyConnection, plan: Plan) -> list[str]:

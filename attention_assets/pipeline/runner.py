@@ -51,19 +51,28 @@ class Pipeline:
     def run(self) -> list[str]:
         """Bring everything up to date and publish it. Returns the steps that had work to do."""
         with self.connect() as db:
-            built = [step.name for step in STEPS if self._update(db, step, None).built]
+            built = [step.name for step in STEPS if self.update(db, step).built]
         self.publish()
         return built
 
     def build(self, step: Step, days: list[date] | None = None) -> Outcome:
         """Bring one step up to date: a daily one for these days, by default all."""
         with self.connect() as db:
-            return self._update(db, step, days)
+            return self.update(db, step, days)
+
+    def build_up_to(self, *assets: str) -> list[str]:
+        """These assets and what they need, without publishing. Returns the steps that had work to do."""
+        needed = {"source_files", *(STEP_OF[asset].name for asset in assets)}
+        for step in reversed(STEPS):
+            if step.name in needed:
+                needed.update(parent.name for parent in upstream(step))
+        with self.connect() as db:
+            return [step.name for step in STEPS if step.name in needed and self.update(db, step).built]
 
     def stage(self) -> Plan:
         """Read new and changed log files, which sets the calendar, and say what is left to do."""
         with self.connect() as db:
-            self._update(db, STEP_OF["source_files"], None)
+            self.update(db, STEP_OF["source_files"])
             return self.read_plan(db)
 
     def publish(self) -> dict[str, str]:
@@ -94,7 +103,8 @@ class Pipeline:
     def read_plan(self, db: duckdb.DuckDBPyConnection) -> Plan:
         return Plan(db, self.folder, self.settings, self.overrides)
 
-    def _update(self, db: duckdb.DuckDBPyConnection, step: Step, days: list[date] | None) -> Outcome:
+    def update(self, db: duckdb.DuckDBPyConnection, step: Step, days: list[date] | None = None) -> Outcome:
+        """As `build`, for a caller that is connected."""
         plan = self.read_plan(db)
         if step.kind == "source":
             if stale := bool(plan.why_stale(step)):
@@ -110,7 +120,7 @@ class Pipeline:
         # Another run may have moved on since this one built the steps above. Never build on a mix of two states.
         for parent in upstream(step):
             if parent.kind == step.kind:
-                self._update(db, parent, days)
+                self.update(db, parent, days)
         days = days if step.kind == "daily" and days else plan.model_days
         self._write(db, plan, step, days)
         return Outcome(True, days)

@@ -1,10 +1,9 @@
 """Which WordNet senses a typed word or phrase can have, and how likely each is before any context."""
 
-from functools import cache
-
 import numpy as np
 import polars as pl
 
+from attention_assets.senses.kept import kept_frame
 from attention_assets.senses.stopwords import STOP_WORDS
 from attention_assets.senses.tokens import spaced
 from attention_assets.wordnet.lexicon import load_lexicon
@@ -24,7 +23,7 @@ INFLECTED_SHARE = 0.25
 """How much of a lemma's use one inflected form stands for, against a lemma spelt exactly so."""
 
 
-@cache
+@kept_frame
 def sense_table() -> pl.DataFrame:
     """A row for each lemma and synset, in WordNet's order."""
     lexicon = load_lexicon()
@@ -119,7 +118,7 @@ def _phrase_senses(words: pl.Series, inflected: pl.DataFrame) -> pl.DataFrame:
     ).drop("opening", "last", "joined")
 
 
-@cache
+@kept_frame
 def _phrases() -> pl.DataFrame:
     """Nouns and adjectives only: in a query, `look up` or `in time` is mostly two words that happen to meet."""
     base = pl.col("base")
@@ -150,7 +149,7 @@ def _opened_compounds() -> pl.DataFrame:
     return found.with_columns(base=left + " " + right).drop("left", "right")
 
 
-@cache
+@kept_frame
 def _irregular() -> pl.DataFrame:
     exceptions = load_lexicon().exceptions
     rows = [

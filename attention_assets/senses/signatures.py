@@ -1,12 +1,11 @@
 """Each synset's signature: the words that WordNet uses in and around it, weighted by how telling they are."""
 
-import hashlib
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from attention_assets.senses.kept import versioned
 from attention_assets.senses.spans import phrase_cutter
 from attention_assets.senses.sparse_rows import Matrix, incidence, scale, strongest, unit_rows
 from attention_assets.senses.tokens import tokenise
@@ -14,14 +13,12 @@ from attention_assets.wordnet.cache import cached_arrays
 from attention_assets.wordnet.lexicon import Rows, load_lexicon
 
 SIZE = 64
-_MADE_BY = ["signatures", "sparse_rows", "spans", "forms", "tokens", "stopwords"]
 
 
 @cache
 def load_signatures() -> Matrix:
     """A row of unit length for each synset, over the lexicon's `words`."""
-    code = hashlib.sha256(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _MADE_BY)).hexdigest()
-    lexicon, stored = load_lexicon(), cached_arrays(f"signatures-{code[:12]}", _make)
+    lexicon, stored = load_lexicon(), cached_arrays(versioned("signatures"), _make)
     return Matrix((stored["data"], stored["indices"], stored["indptr"]), (len(lexicon), len(lexicon.words)))
 
 

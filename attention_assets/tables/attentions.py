@@ -25,7 +25,7 @@ ATTENTIONS = Table(
 )
 BASKETS = Table(
     "baskets",
-    "The sets within which two attentions co-occur, after all filters.",
+    "The sets within which two attentions co-occur, after all filters, in order of basket.",
     [
         Column("user_number", "INTEGER", "The basket's user, numbered from 0 in order of id"),
         Column("basket_id", "BIGINT", "The basket, numbered from 0; a user's baskets are consecutive"),

@@ -69,8 +69,10 @@ class Warehouse:
 
     @contextmanager
     def open_copy(self, database: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+        """For writing. A file of an earlier release gains the tables that it lacks."""
         with self._scratch(), attach(database) as db:
             self._limit(db)
+            self._add_missing_tables(db)
             yield db
 
     def compact_before_publishing(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from filelock import FileLock
@@ -24,13 +25,16 @@ def cache_lock(name: str) -> FileLock:
     return FileLock(cache_folder() / f"{name}.lock")
 
 
-def cached_arrays(name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    path = cache_folder() / f"{name}.npz"
+def cached_file(name: str, write: Callable[[IO[bytes]], None]) -> Path:
+    path = cache_folder() / name
     if not path.exists():
-        with cache_lock(name):
+        with cache_lock(path.stem):
             if not path.exists():
-                arrays = make()
                 with replacing(path) as partial, partial.open("wb") as file:
-                    np.savez(file, allow_pickle=False, **arrays)
-    with np.load(path) as stored:
+                    write(file)
+    return path
+
+
+def cached_arrays(name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    with np.load(cached_file(f"{name}.npz", lambda file: np.savez(file, allow_pickle=False, **make()))) as stored:
         return dict(stored)

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from attention_assets.cli import app
 from attention_assets.errors import UserError
 from attention_assets.evaluation.overall import evaluate_folder
-from attention_assets.evaluation.trial import build_up_to, trial_of
+from attention_assets.evaluation.trial import trial_of
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.groups.test_steps import SUBJECTS, planted_log, profile_text
@@ -65,7 +65,7 @@ def test_it_measures_everything_changes_nothing_and_clears_up_after_a_kill(folde
 def test_a_trial_knows_nothing_of_the_later_days(folder):
     assert ("tuba",) in rows(folder, "SELECT keyword FROM keywords")
     with trial_of(Pipeline(folder), date(2026, 3, 4)) as trial:
-        build_up_to(trial, "louvain_hierarchy")
+        trial.build_up_to("louvain_hierarchy")
         assert ("tuba",) not in rows(trial.folder, "SELECT keyword FROM keywords")
         assert rows(trial.folder, "SELECT start FROM hierarchy_builds WHERE log_date = '2026-03-04'") == [("fresh",)]
 

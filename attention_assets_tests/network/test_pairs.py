@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from attention_assets.network import pairs
+from attention_assets.network.basket_index import invert
 
 SELF_JOIN = """
     WITH popularity AS (SELECT item, count(DISTINCT owner) AS own FROM baskets GROUP BY ALL),
@@ -36,10 +37,14 @@ def random_baskets(seed, per_user):
     return pl.DataFrame(rows, ["basket", "owner", "item"], orient="row")
 
 
-def count(baskets, folder, *settings, **options):
+def shard_of(baskets):
     each = baskets.group_by("basket", maintain_order=True).agg(pl.len(), pl.first("owner"))
-    arrays = (each["len"].to_numpy(), each["owner"].to_numpy(), baskets["item"].to_numpy())
-    return pl.concat(pairs.count_pairs(*arrays, folder, *settings, **options))
+    return invert(each["len"].to_numpy(), each["owner"].to_numpy(), baskets["item"].to_numpy(), 80)
+
+
+def count(baskets, folder, *settings, shards=3, **options):
+    split = baskets.with_columns(shard=pl.col("owner") % shards).partition_by("shard")
+    return pl.concat(pairs.count_pairs(map(shard_of, split), 80, folder, *settings, **options))
 
 
 @pytest.mark.parametrize("per_user", [1, 5])
@@ -59,16 +64,16 @@ def test_equals_a_self_join(tmp_path, per_user, strongest, min_shared, discount)
 
 
 @pytest.mark.parametrize("strongest", [0, 3])
-def test_blocks_and_threads_change_nothing(tmp_path, monkeypatch, strongest):
+def test_shards_blocks_and_threads_change_nothing(tmp_path, monkeypatch, strongest):
     baskets = random_baskets(7, 3)
-    whole = count(baskets, tmp_path, strongest)
+    whole = count(baskets, tmp_path, strongest, shards=1).sort("source", "target")
     monkeypatch.setattr(pairs, "BLOCK_WORK", 100)
     with ThreadPoolExecutor(3) as pool:
-        assert count(baskets, tmp_path, strongest, map_tasks=pool.map).equals(whole)
+        assert count(baskets, tmp_path, strongest, map_tasks=pool.map).sort("source", "target").equals(whole)
 
 
 def test_counts_beyond_the_tables_of_logarithms(tmp_path):
     sizes = np.array([2] * 20_000 + [1] * 60_000)
     items = np.array([0, 1] * 20_000 + [2] * 60_000)
-    [edge] = pl.concat(pairs.count_pairs(sizes, np.arange(80_000), items, tmp_path, 0)).rows()
+    [edge] = pl.concat(pairs.count_pairs([invert(sizes, np.arange(80_000), items, 3)], 3, tmp_path, 0)).rows()
     assert edge == (0, 1, 20_000, pytest.approx(math.log2(20_001)))

@@ -21,7 +21,7 @@ def hierarchy_of(root, text, settings=""):
 
 
 def test_the_published_weight(tmp_path, monkeypatch):
-    monkeypatch.setattr(edges, "BATCH_ROWS", 10)
+    monkeypatch.setattr(edges, "MOST_SHARD_ROWS", 10)
     folder = hierarchy_of(tmp_path, profiles(*GROUPS), 'preset = "published"\n[attentions]\nmin_per_user = 2')
     edge = rows(folder, "SELECT source, target, users, weight FROM user_attention_network LIMIT 1")
     assert edge == [("a1", "a2", 4, pytest.approx(math.log2(1 + 4) * math.log2(12 / (4 + 4))))]

@@ -88,6 +88,7 @@ def test_erasure_does_not_wait_for_a_run_that_cannot_succeed(tmp_path):
     folder = with_lone_visitor(tmp_path / "data")
     build(folder)
     others = published(folder, "SELECT count(*) FROM cleaned_log WHERE user_id <> ?", USER)
+    clicks = published(folder, "SELECT count(*) FROM cleaned_log WHERE user_id <> ? AND site NOTNULL", USER)
     folder.settings.write_text("not toml")
 
     assert erase_users(folder, [USER]) == {"logs/extra.tsv"}
@@ -95,6 +96,7 @@ def test_erasure_does_not_wait_for_a_run_that_cannot_succeed(tmp_path):
     assert tables_with_traces(folder) == set()
     assert files_with_traces(written_files(folder)) == []
     assert published(folder, "SELECT count(*) FROM cleaned_log") == others
+    assert published(folder, "SELECT count(*) FROM search_clicks") == clicks
     assert published(folder, "SELECT start FROM hierarchy_builds") == [("fresh",)], "Their word, but our row."
     folder.settings.write_text(COLD)
     build(folder)

@@ -1,10 +1,16 @@
 """An installed copy works away from the checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+
+import pytest
+
+from attention_assets_tests.folders import make_folder
+from attention_assets_tests.operation.support import attention
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -26,3 +32,40 @@ def test_the_built_wheel_holds_every_file_and_runs_the_demo(tmp_path):
     assert "topics over" in printed
     assert printed.rstrip().endswith("ui --data attention-demo")
     assert (tmp_path / "attention-demo" / "report.html").exists()
+
+
+def test_every_kernel_is_cached():
+    sources = [path.read_text() for path in (CHECKOUT / "attention_assets").rglob("*.py")]
+    decorators = [line for source in sources for line in source.splitlines() if line.startswith("@njit")]
+    assert decorators
+    assert [line for line in decorators if "cache=True" not in line] == []
+
+
+@pytest.fixture
+def read_only_install(tmp_path):
+    """A file in place of each `__pycache__` stops even root from writing there. Gives the environment to use it."""
+    package = tmp_path / "site" / "attention_assets"
+    shutil.copytree(CHECKOUT / "attention_assets", package, ignore=shutil.ignore_patterns("__pycache__"))
+    for source in package.rglob("__init__.py"):
+        source.with_name("__pycache__").touch()
+    variables = {"PYTHONPATH": str(package.parent), "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
+    return os.environ | variables
+
+
+def test_a_read_only_install_caches_kernels_for_the_user(tmp_path, read_only_install):
+    script = """import polars as pl
+from attention_assets.senses import hashing
+hashing.hash_texts(pl.Series(["oak"]))
+print(hashing._hash_bytes.stats.cache_hits.total(), hashing._hash_bytes.stats.cache_path)"""
+    runs = [subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=read_only_install) for _ in "12"]
+    assert [run.split()[0] for run in runs] == [b"0", b"1"]
+    assert Path(runs[1].split()[1].decode()).is_relative_to(tmp_path / "cache")
+
+
+def test_without_any_writable_cache_the_command_says_what_to_set(tmp_path, read_only_install):
+    (tmp_path / "cache").touch()
+    folder = make_folder(tmp_path / "data", {"logs/a.tsv": [("u", "oak", "2026-03-01 10:00:00")]})
+    result = attention("run", "--data", folder.root, cwd=tmp_path, env=read_only_install)
+    assert result.returncode == 1
+    assert "XDG_CACHE_HOME" in result.stderr
+    assert "Traceback" not in result.stderr

@@ -1,0 +1,29 @@
+"""Keeping what this package makes from WordNet alone in the user's cache, under a digest of the code that makes it."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+
+import polars as pl
+
+from attention_assets.wordnet.cache import cached_file
+from attention_assets.wordnet.lexicon import CACHE_NAME
+
+_MADE_BY = ["signatures", "sparse_rows", "spans", "forms", "tokens", "stopwords"]
+
+
+@cache
+def versioned(name: str) -> str:
+    code = b"".join(Path(__file__).with_stem(module).read_bytes() for module in _MADE_BY)
+    return f"{name}-{hashlib.sha256(code + CACHE_NAME.encode()).hexdigest()[:12]}"
+
+
+def kept_frame(make: Callable[[], pl.DataFrame]) -> Callable[[], pl.DataFrame]:
+    @cache
+    @wraps(make)
+    def load() -> pl.DataFrame:
+        name = f"{versioned(make.__name__.lstrip('_'))}.arrow"
+        return pl.read_ipc(cached_file(name, lambda file: make().write_ipc(file)).read_bytes()).rechunk()
+
+    return load
