@@ -70,7 +70,9 @@ class Parts:
         tables = chain([batches.schema.empty_table()], (pa.table(batch) for batch in batches))
         self._append(name, self.build.each(partial(self._cut, by, bounds), tables))
 
-    def regroup(self, name: str, work: Callable[[Part], pl.DataFrame], by: str, bounds: np.ndarray) -> None:
+    def regroup(
+        self, name: str, work: Callable[[Part], pl.DataFrame], by: str = "part", bounds: np.ndarray | None = None
+    ) -> None:
         """The same for the rows that `work` makes of each part."""
         self._append(name, self.map(lambda part: self._cut(by, bounds, work(part).to_arrow())))
 

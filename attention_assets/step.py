@@ -15,10 +15,13 @@ import pyarrow as pa
 from attention_assets.folder import DataFolder
 from attention_assets.overrides import Overrides
 from attention_assets.settings import Settings
+from attention_assets.settings.operation import LEAST_MEMORY
 from attention_assets.tables.table import Table
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Spread = Callable[..., Iterator[Any]]
+"""`map`, or `Build.each`."""
 
 LEAST_ROWS, MOST_ROWS = 50_000, 1_000_000
 """In one task. With fewer, tasks cost more than their work; with more, they are no faster."""
@@ -87,6 +90,11 @@ class Build:
                     yield started.popleft().result()
             while started:
                 yield started.popleft().result()
+
+    def make_room(self) -> None:
+        """Before a large model is held. The database keeps whatever it has read, up to its limit; here it lets go."""
+        limits = LEAST_MEMORY, self.settings.compute.database_memory
+        self.db.execute("".join(f"SET memory_limit = '{limit}B';" for limit in limits))
 
     def rows_at_once(self, rows: int, bytes_per_row: int, most: int | None = None) -> int:
         """Of so many rows, those for one task of `each`: every thread has work, and all in hand fit the memory."""

@@ -1,7 +1,6 @@
 """What the tasks that parse files share. They may run on another machine, and hand their rows over as Parquet."""
 
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -13,14 +12,11 @@ from attention_assets.forgotten import Forgotten
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    """It works on one block at a time, on the caller's thread, and writes nothing."""
-    return _database().cursor().execute("SET enable_progress_bar = false")
-
-
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    """Shared, since starting one takes as long as parsing a small file."""
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, "temp_directory": ""})
+    """It works on one block at a time, on one thread, and writes nothing."""
+    config = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "1GB", "temp_directory": ""}
+    db = duckdb.connect(config=config)  # type: ignore[arg-type]
+    db.execute("SET enable_progress_bar = false")
+    return db
 
 
 def is_forgotten(users: pl.Series, forgotten: Forgotten) -> pl.Series:

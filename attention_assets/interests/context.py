@@ -32,13 +32,15 @@ def judge_by_company(people: People, audiences: Audiences) -> None:
     build.progress("learning the company that attentions keep")
     audience, searches = audiences.users[ids], attentions.column("searches").to_numpy()[ids]
     company = Company(people, ids, audience)
+    build.make_room()
     vectors = embed(company.in_search + company.in_session, audience, build.settings.seed)
-    focused = focus(company.in_search, vectors, audience >= min(COMMON_AUDIENCE, np.quantile(audience, 0.9)))
+    common = audience >= min(COMMON_AUDIENCE, np.quantile(audience, 0.9))
+    focused = focus(company.in_search, vectors, common, build.each)
     attentions.focus[ids] = focused.round(3)
     filler = (audience >= COMMON_AUDIENCE) & (focused < settings.min_focus) & (company.alone < STANDS_ALONE * searches)
     drop(filler, f"filler: it goes with any subject (attentions.min_focus = {settings.min_focus})")
 
-    tie = ties(company.in_session[:, : len(ids)], vectors * ~filler[:, None])
+    tie = ties(company.in_session, vectors * ~filler[:, None], build.each)
     bonus = SEARCHES_BONUS * np.log(searches / USUAL_SEARCHES) + FOCUS_BONUS * (np.minimum(focused, 1.5) - 1)
     tie = np.where(tie > 0, np.maximum(tie + bonus, 0), 0).astype(np.float32)
     wanted = round(settings.min_coverage * build.value("SELECT sum(searches) FROM searchers"))

@@ -1,20 +1,16 @@
 """Gathering, a part of the users at a time, what their searches and sessions show of the attentions to be judged."""
 
 from collections.abc import Iterable
-from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.interests.company import count_company
+from attention_assets.interests.company import SAMPLED_USERS, count_company
 from attention_assets.interests.people import People
 from attention_assets.parts import Part
 from attention_assets.senses.searches import translated
-
-_LEAST_USERS = {"in_search": 1, "in_session": 2}
 
 
 class Searched(NamedTuple):
@@ -51,20 +47,16 @@ class Company:
         lots = "SELECT (md5_number(user_id) % 1000000)::DOUBLE / 1000000 FROM numbered_users ORDER BY user_number"
         self._lots = build.frame(lots).to_series().to_numpy(writable=True)
 
-        self.alone, pairs, width = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64), len(ids)
-        for alone, its_pairs, its_width in people.parts.map(self._count):
-            self.alone, pairs, width = self.alone + alone, pairs + its_pairs, max(width, its_width)
-        blocks = [*pairwise(np.unique(people.parts.bounds(pairs)))]
-        self.in_search, self.in_session = (
-            sparse.vstack([*build.each(partial(self._add_up, name, width), blocks)], format="csr")
-            for name in _LEAST_USERS
-        )
+        self.alone, self._width = np.zeros(len(ids), np.int64), len(ids)
+        for alone, width in people.parts.map(self._read):
+            self.alone, self._width = self.alone + alone, max(self._width, width)
+        self.in_search, self.in_session = self._count("opens_search", least=1), self._count("opens_session", least=2)
 
     def highest_cut(self, scores: np.ndarray, wanted: int) -> float:
         return highest_cut(self._people.parts.map(lambda part: _searched(part).best_scores(scores)), wanted)
 
-    def _count(self, part: Part) -> tuple[np.ndarray, np.ndarray, int]:
-        """Returns each attention's lone searches and pairs, and the number of items."""
+    def _read(self, part: Part) -> tuple[np.ndarray, int]:
+        """Keeps the frame `items`. Returns each attention's lone searches, and the number of items."""
         searched = self._people.searched(part, "session_id, search_id")
         clicked = self._people.clicked(part, "site_id, session_id, search_id")
         both = [
@@ -72,27 +64,32 @@ class Company:
             translated(clicked, "site_id", self._site_item, "item"),
         ]
         rows = pl.concat(both).sort("user_number", "search_id")
-        users, items = (rows[name].to_numpy(writable=True) for name in ("user_number", "item"))
-        part["items"] = rows.select("item", opens=pl.col("search_id").diff().ne_missing(0))
-        pairs = np.zeros(len(self._audience), np.int64)
-        for name, group in zip(_LEAST_USERS, ("search_id", "session_id"), strict=True):
-            starts = np.flatnonzero(np.diff(rows[group].to_numpy(), prepend=-1, append=-2)[: len(items) + 1])
-            counts = count_company(starts, users, items, self._lots, self._audience)
-            cells = counts.tocoo()
-            part[name] = pl.DataFrame({"row": cells.row, "column": cells.col, "users": cells.data})
-            pairs += np.diff(counts.indptr)
-        return _searched(part).lone_searches(len(pairs)), pairs, int(items.max(initial=0)) + 1
+        opens = {f"opens_{group}": pl.col(f"{group}_id").diff().ne_missing(0) for group in ("search", "session")}
+        part["items"] = rows.select("user_number", "item", **opens)
+        return _searched(part).lone_searches(len(self._audience)), int(rows["item"].to_numpy().max(initial=0)) + 1
 
-    def _add_up(self, name: str, width: int, rows: tuple[int, int]) -> sparse.csr_array:
-        counted = (part[name] for part in self._people.parts)
-        cells = pl.concat(
-            frame[slice(*np.searchsorted(frame["row"].to_numpy(), np.array(rows, np.int32)))] for frame in counted
-        )
-        row, column, users = (cells[name].to_numpy() for name in cells.columns)
-        total = sparse.csr_array((users, (row - np.int32(rows[0]), column)), shape=(rows[1] - rows[0], width))
-        total.data[total.data < _LEAST_USERS[name]] = 0
-        total.eliminate_zeros()
-        return total.copy()
+    def _count(self, opens: str, least: int) -> sparse.csr_array:
+        """Counted for a part of the users at a time, and then added up for a part of the attentions at a time."""
+        parts = self._people.parts
+        bounds = parts.bounds(np.minimum(self._audience, SAMPLED_USERS))
+
+        def count(part: Part) -> pl.DataFrame:
+            rows = part["items"]
+            users, items = (rows[name].to_numpy(writable=True) for name in ("user_number", "item"))
+            starts = np.append(np.flatnonzero(rows[opens].to_numpy()), len(items))
+            cells = count_company(starts, users, items, self._lots, self._audience).tocoo()
+            return pl.DataFrame({"row": cells.row, "column": cells.col, "users": cells.data})
+
+        def add_up(part: Part) -> sparse.csr_array:
+            first, end = bounds[part.number : part.number + 2].tolist()
+            row, column, users = (each.to_numpy() for each in part["company"])
+            total = sparse.csr_array((users, (row - first, column)), shape=(end - first, self._width))
+            total.data[total.data < least] = 0
+            total.eliminate_zeros()
+            return total.copy()
+
+        parts.regroup("company", count, "row", bounds)
+        return sparse.vstack([*parts.map(add_up)], format="csr")
 
 
 def highest_cut(best_scores: Iterable[pl.DataFrame], wanted: int) -> float:
@@ -104,4 +101,4 @@ def highest_cut(best_scores: Iterable[pl.DataFrame], wanted: int) -> float:
 
 def _searched(part: Part) -> Searched:
     rows = part["items"]
-    return Searched(rows["item"].to_numpy(), np.flatnonzero(rows["opens"].to_numpy()))
+    return Searched(rows["item"].to_numpy(), np.flatnonzero(rows["opens_search"].to_numpy()))

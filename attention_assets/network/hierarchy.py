@@ -30,6 +30,7 @@ from attention_assets.tables.network import (
 
 def build_hierarchy(build: Build) -> None:
     attentions, graph = _without_islands(*_read_network(build), build.settings.hierarchy.min_size)
+    build.make_room()
     last, digests = last_published(build), _digests(build, attentions, graph)
     start = Start("fresh", reason="the network is empty")
     if graph.size:

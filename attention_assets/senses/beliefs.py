@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.company import Sample, Spread, fit_to_company
+from attention_assets.senses.company import Sample, fit_to_company
 from attention_assets.senses.compounds import compound_votes
 from attention_assets.senses.context import prior_scores, role_scores
 from attention_assets.senses.forms import NOUN, VERB
 from attention_assets.senses.spans import Terms
+from attention_assets.step import Spread
 from attention_assets.wordnet.lexicon import load_lexicon
 
 FIT_WEIGHT = 2.5

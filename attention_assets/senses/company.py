@@ -4,10 +4,9 @@ A word's company is the words searched in the same sessions, those that lead to 
 between the same neighbours. A sense fits if its signature is nearer that company than to the company of any word.
 """
 
-from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import add, call
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +17,7 @@ from attention_assets.senses.signatures import load_signatures
 from attention_assets.senses.spans import Terms
 from attention_assets.senses.sparse_rows import Matrix, add_product, incidence, parts, scale, strongest, unit_rows
 from attention_assets.senses.tokens import Tokens
+from attention_assets.step import Spread
 
 KEPT = 64
 """Words in a company, and places consulted for a word."""
@@ -25,9 +25,6 @@ FLOOR = 0.01
 """A likeness this small is noise."""
 BLOCKS = 16
 """Of terms, for the threads. Fixed, so that sums have one order."""
-
-Spread = Callable[..., Iterator[Any]]
-"""Like `map`, over threads."""
 
 
 class Sample(NamedTuple):
@@ -63,7 +60,7 @@ def _company(sample: Sample, terms: Terms, lemmas: int, spread: Spread) -> Matri
     first, length, term = (sample.spans[name].to_numpy() for name in ("first", "length", "term"))
     query, lemma = sample.tokens.query[first], terms.lemma[term]
     queries_of, lemmas_in = incidence(term, query, (count, queries)), incidence(query, lemma, (queries, lemmas))
-    rarity = np.log((1 + queries) / (1 + lemmas_in.sum(axis=0))) + 1e-3
+    rarity = np.log((1 + queries) / (1 + lemmas_in.sum(axis=0, dtype=float))) + 1e-3
     itself = incidence(np.arange(count), terms.lemma, (count, lemmas))
 
     def others(found: Matrix) -> Matrix:

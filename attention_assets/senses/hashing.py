@@ -162,7 +162,7 @@ def _likely_runs(
     value: np.ndarray, shift: np.ndarray, ids: np.ndarray, room: np.ndarray, marks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Room for the most there can be; pages that are never written cost nothing.
-    most, count = np.int64(room.sum()) + 1, 0
+    most, count = np.int64(room.sum()) + 1, np.int64(0)
     firsts, lengths, found = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.uint64)
     for first in range(len(ids)):
         ahead = ids[min(first + 2 * _LOOK_AHEAD, len(ids) - 1)]

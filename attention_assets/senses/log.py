@@ -29,8 +29,8 @@ class Log:
     def users(self, first: np.ndarray, item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Given the tokens, in order, at which items occur: each item's first place in `item`, and its users."""
         items, (user, query) = Keys(item), (column.to_numpy() for column in self.part["searchers"])
-        arrays = map(as_numbers, (user, query, self.tokens.starts, first, items.numbers))
-        return items.firsts, _distinct_users(*arrays, len(items))
+        user, query, starts, first, item = map(as_numbers, (user, query, self.tokens.starts, first, items.numbers))
+        return items.firsts, _distinct_users(user, query, starts, first, item, len(items))
 
     def users_of(self, first: np.ndarray, item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same, with the distinct items in place of their places."""

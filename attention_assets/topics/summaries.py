@@ -6,6 +6,7 @@ import polars as pl
 
 from attention_assets.interests.naming import telling_attentions
 from attention_assets.parts import Part, parts_for
+from attention_assets.senses.hashing import encoded
 from attention_assets.step import Build
 from attention_assets.tables.topics import TOPIC_ATTENTIONS, TOPIC_SUMMARIES
 from attention_assets.topics.counting import BYTES_PER_ROW, Tree
@@ -49,7 +50,8 @@ def fill_summaries(build: Build, tree: Tree) -> None:
 
 
 def _count_users(tree: Tree, part: Part) -> pl.DataFrame:
-    rows = part["audience"].select("topic_id", user=pl.col("user_id").rank("dense"), everyone=0)
+    rows = part["audience"]
+    rows = rows.select("topic_id", user=encoded(rows["user_id"])[0], everyone=0)
     return tree.count_distinct(rows.sort("user"), "user", per="everyone")
 
 
