@@ -15,7 +15,7 @@ from attention_assets.folder import DataFolder
 from attention_assets.pipeline.steps import STEPS
 
 SAMPLE_SECONDS, DISK_SECONDS = 0.02, 3
-_NAMES = {"publishing", "report", *(step.name for step in STEPS)}
+_NAMES = {"starting the Dagster run", "publishing", "report", *(step.name for step in STEPS)}
 _BELOW_DAGSTER = """
 import sys
 from attention_assets.folder import DataFolder

@@ -14,7 +14,7 @@ from attention_assets.ingest.formats import identifier, present, read_rows
 from attention_assets.ingest.sites import HostCount, count_hosts
 from attention_assets.ingest.source import Source
 from attention_assets.ingest.times import TimeReader
-from attention_assets.ingest.worker import connect, is_forgotten, write_blocks
+from attention_assets.ingest.worker import connect, is_forgotten, read_ahead, write_blocks
 
 SCHEMA = pl.Schema(
     {
@@ -49,11 +49,16 @@ class Parse:
     zone: str
     forgotten: Forgotten
     target: Path
+    has_spare_threads: bool = False
+    """There are fewer files than threads."""
+
+    def stage(self, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        return read_ahead(blocks) if self.has_spare_threads else blocks
 
 
 def parse_log(task: Parse) -> Summary:
     summary = Summary()
-    write_blocks(_summed(_blocks(task), summary), SCHEMA, task.target)
+    write_blocks(_summed(task.stage(_blocks(task)), summary), SCHEMA, task.target)
     if not summary.rows and not summary.undated:
         task.source.notes.add("holds no rows")
     summary.layout, summary.notes = task.source.layout, sorted(task.source.notes)
@@ -63,7 +68,7 @@ def parse_log(task: Parse) -> Summary:
 def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
     source = task.source
     times = TimeReader(source, task.zone, lambda: ((b["line"], _when(b)) for b in read_rows(source, LOG)))
-    for block in read_rows(source, LOG):
+    for block in task.stage(read_rows(source, LOG)):
         rows = block.select(
             "line",
             "problem",

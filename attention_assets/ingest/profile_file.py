@@ -27,7 +27,7 @@ _SCHEMA = pl.Schema(
 
 def parse_profiles(task: Parse) -> list[str]:
     """Returns the notes on the file."""
-    write_blocks(_blocks(task), _SCHEMA, task.target)
+    write_blocks(task.stage(_blocks(task)), _SCHEMA, task.target)
     return sorted(task.source.notes)
 
 
@@ -41,7 +41,7 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
         TimeReader(source, task.zone, lambda: column("date")),
         WeightReader(source, lambda: column("weight")),
     )
-    for block in read_rows(source, PROFILE):
+    for block in task.stage(read_rows(source, PROFILE)):
         rows = block.select(
             "line",
             "problem",

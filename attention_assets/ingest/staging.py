@@ -75,7 +75,8 @@ class Stage:
         files = list({file.key: file for file in files}.values())
         if not files:
             return
-        tasks = [Parse(f.source, self._build.settings.timezone, self._forgotten, self._fresh_path(f)) for f in files]
+        zone, has_spare_threads = self._build.settings.timezone, len(files) < self._build.threads
+        tasks = [Parse(f.source, zone, self._forgotten, self._fresh_path(f), has_spare_threads) for f in files]
         self._build.progress(f"reading {len(files)} of the log files")
         for file, summary in zip(files, self._build.map(parse_log, tasks), strict=True):
             file.source.require_stamp(file.stamp)

@@ -53,7 +53,13 @@ def _parse(build: Build) -> dict[str, str]:
     sources = [Source(path, folder.name_of(path), build.settings.input) for path in folder.profile_files()]
     stamps = [source.stamp() for source in sources]
     tasks = [
-        Parse(source, build.settings.timezone, forgotten, build.scratch / f"profiles-{number}.parquet")
+        Parse(
+            source,
+            build.settings.timezone,
+            forgotten,
+            build.scratch / f"profiles-{number}.parquet",
+            len(sources) < build.threads,
+        )
         for number, source in enumerate(sources)
     ]
     notes = list(build.map(parse_profiles, tasks)) if tasks else []

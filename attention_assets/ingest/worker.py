@@ -1,6 +1,7 @@
 """What the tasks that parse files share. They may run on another machine, and hand their rows over as Parquet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -26,6 +27,15 @@ def is_forgotten(users: pl.Series, forgotten: Forgotten) -> pl.Series:
         db.register("users", users.unique().to_frame("id").to_arrow())
         found = db.sql(f"SELECT id FROM users WHERE {forgotten.sql('id')}").pl()["id"]
     return users.is_in(found.implode()).fill_null(False)
+
+
+def read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same blocks, each made on another thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, target: Path) -> None:

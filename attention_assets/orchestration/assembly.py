@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from datetime import date
 
 import dagster as dg
 
@@ -20,7 +21,9 @@ QUICK_TO_STAGE_BYTES = 50_000_000
 warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
 
-def definitions_for(folder: DataFolder) -> dg.Definitions:
+def definitions_for(
+    folder: DataFolder, as_of: date | None = None, loggers: dict[str, dg.LoggerDefinition] | None = None
+) -> dg.Definitions:
     calendar = folder.calendar()
     return dg.Definitions(
         assets=all_assets(daily_partitions(calendar)),
@@ -31,7 +34,8 @@ def definitions_for(folder: DataFolder) -> dg.Definitions:
         ],
         schedules=[daily_schedule(folder)],
         sensors=[files_sensor(folder), calendar_sensor(folder, calendar)],
-        resources={"warehouse": WarehouseResource(data=str(folder.root))},
+        resources={"warehouse": WarehouseResource(data=str(folder.root), as_of=str(as_of) if as_of else None)},
+        loggers=loggers,
         # Steps take turns at one database, so more processes would only add their start-up.
         executor=dg.in_process_executor,
     )

@@ -13,8 +13,7 @@ from attention_assets.orchestration.assembly import definitions_for
 from attention_assets.orchestration.home import prepare_home
 from attention_assets.orchestration.partitions import range_tags
 from attention_assets.orchestration.refresh import JOB, days_to_refresh
-from attention_assets.orchestration.resource import WarehouseResource
-from attention_assets.pipeline.runner import Pipeline, disk_errors
+from attention_assets.pipeline.runner import Pipeline, shortages_explained
 
 FROM_COMMAND = {"attention/launched_by": "attention run"}
 
@@ -27,21 +26,18 @@ def materialize(
     command_lock = FileLock(folder.state / "command.lock")
     if not _is_free(command_lock):
         progress("waiting for another run to end")
-    with command_lock, disk_errors(folder), dg.DagsterInstance.from_config(str(prepare_home(folder))) as instance:
+    with (
+        command_lock,
+        shortages_explained(folder),
+        dg.DagsterInstance.from_config(str(prepare_home(folder))) as instance,
+    ):
         _close_killed_runs(instance)
         if fresh:
             pipeline.warehouse.reset()
         if (days := days_to_refresh(pipeline, instance)) is None:
             return False
-        base = definitions_for(folder)
-        resource = WarehouseResource(data=str(folder.root), as_of=str(as_of) if as_of else None)
-        job = dg.Definitions(
-            assets=base.assets,
-            asset_checks=base.asset_checks,
-            jobs=base.jobs,
-            resources={"warehouse": resource},
-            loggers={"progress": _progress_logger(progress)},
-        ).resolve_job_def(JOB)
+        progress("starting the Dagster run")
+        job = definitions_for(folder, as_of, {"progress": _progress_logger(progress)}).resolve_job_def(JOB)
         try:
             job.execute_in_process({"loggers": {"progress": {}}}, instance, tags=range_tags(days) | FROM_COMMAND)
         except dg.Failure as failure:

@@ -1,7 +1,11 @@
 """Pages of the input and the senses."""
 
+from itertools import accumulate
+from operator import sub
+from typing import cast
+
 from attention_assets.pages import charts
-from attention_assets.pages.page import Page, Source
+from attention_assets.pages.page import Grid, Page, Source
 
 # One day stands for the log in previews, so that they cost the same however long it is.
 _COMMON_QUERIES = """
@@ -9,16 +13,17 @@ _COMMON_QUERIES = """
         min(file || ':' || line) AS "for example"
     FROM cleaned_log WHERE log_date = (SELECT max(log_date) FROM cleaned_log)
     GROUP BY 1 HAVING users >= $min_users ORDER BY users DESC, query LIMIT 15"""
+_SET_ASIDE = """
+    SELECT reason, sum(rows)::BIGINT AS rows, min_by(file || ':' || line, file) AS "for example"
+    FROM (SELECT reason, file, count(*) AS rows, min(line) AS line FROM rejected_rows WHERE {rows} GROUP BY ALL)
+    GROUP BY 1 ORDER BY 2 DESC, 1"""
 
 
 def source_files(source: Source) -> Page:
     return {
         **source.figures('SELECT min(log_date) AS "first day", max(log_date) AS "last day" FROM source_days'),
         "preview: the last files": source.grid("SELECT * FROM source_files ORDER BY file DESC LIMIT 15"),
-        "rows without a day": source.grid(
-            """SELECT reason, count(*) AS rows, min(file || ':' || line) AS "for example"
-               FROM rejected_rows WHERE log_date IS NULL GROUP BY 1 ORDER BY 2 DESC, 1"""
-        ),
+        "rows without a day": source.grid(_SET_ASIDE.format(rows="log_date IS NULL")),
     }
 
 
@@ -34,18 +39,14 @@ def raw_log(source: Source) -> Page:
 
 
 def cleaned_log(source: Source) -> Page:
-    set_aside = """SELECT reason, count(*) AS rows, min(file || ':' || line) AS "for example"
-                   FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1"""
-    stages = source.columns(
-        f"""WITH stages AS (SELECT 'read' AS stage, 0 AS lost
-                            UNION ALL SELECT 'without: ' || reason, rows FROM ({set_aside}))
-            SELECT stage, ((SELECT count(*) FROM cleaned_log) + sum(lost) OVER () - sum(lost) OVER in_turn)::BIGINT
-            FROM stages WINDOW in_turn AS (ORDER BY lost > 0, lost DESC, stage) ORDER BY lost > 0, lost DESC, stage"""
-    )
+    set_aside = source.rows(_SET_ASIDE.format(rows="true"))
+    [(kept,), (clicked,)] = source.columns("SELECT count(*), count(site) FROM cleaned_log")
+    lost = [cast(int, row["rows"]) for row in set_aside]
+    stages = ["read", *(f"without: {row['reason']}" for row in set_aside)]
     return {
-        **source.figures('SELECT avg((site IS NULL)::INT) AS "share without a click" FROM cleaned_log'),
-        "cleaning funnel": charts.funnel(stages),
-        "set aside": source.grid(set_aside),
+        "share without a click": round(1 - clicked / kept, 3) if kept else None,
+        "cleaning funnel": charts.funnel([stages, [*accumulate(lost, sub, initial=kept + sum(lost))]]),
+        "set aside": Grid(set_aside),
         "preview: the last day's most common queries": source.grid(_COMMON_QUERIES),
     }
 

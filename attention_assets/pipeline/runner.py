@@ -77,7 +77,7 @@ class Pipeline:
 
     def publish(self) -> dict[str, str]:
         """Replace attention.duckdb if every table is up to date. Otherwise return what is stale, and why."""
-        with self.warehouse.lock, disk_errors(self.folder):
+        with self.warehouse.lock, shortages_explained(self.folder):
             with self.connect() as db:
                 plan = self.read_plan(db)
                 if stale := plan.stale():
@@ -97,7 +97,7 @@ class Pipeline:
 
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        with disk_errors(self.folder), self.warehouse.connect() as db:
+        with shortages_explained(self.folder), self.warehouse.connect() as db:
             yield db
 
     def read_plan(self, db: duckdb.DuckDBPyConnection) -> Plan:
@@ -219,9 +219,11 @@ def _cores() -> int:
 
 
 @contextmanager
-def disk_errors(folder: DataFolder) -> Iterator[None]:
+def shortages_explained(folder: DataFolder) -> Iterator[None]:
     try:
         yield
+    except duckdb.OutOfMemoryException:
+        raise UserError("The database needs more memory for this input; raise `memory` under [compute].") from None
     except Exception as error:
         # DuckDB, polars and Dagster's SQLite each wrap it in an error of their own.
         if any(sign in str(error) for sign in ("No space left", "disk is full", "File too large", "quota exceeded")):

@@ -16,19 +16,20 @@ BYTES_PER_QUERY = 800
 
 
 def build_synset_map(build: Build) -> None:
+    # The range lets DuckDB skip other days unread.
+    these_days = f"log_date BETWEEN '{build.days[0]}' AND '{build.days[-1]}' AND log_date IN (FROM build_days)"
+    build.db.execute("DELETE FROM tagged_queries WHERE version != ?", [build.version])
     build.db.execute(
-        """CREATE TEMP TABLE day_queries AS
-        SELECT DISTINCT log_date, query FROM cleaned_log WHERE log_date IN (FROM build_days)"""
-    )
-    # A cached query stays only while the day it was met on still has it, so nothing erased lives on here.
-    build.db.execute(
-        """DELETE FROM tagged_queries t WHERE version != $version OR log_date IN (FROM build_days)
-            AND NOT EXISTS (FROM day_queries d WHERE d.log_date = t.log_date AND d.query = t.query)""",
-        {"version": build.version},
-    )
-    build.db.execute(
-        """CREATE TEMP TABLE new_queries AS SELECT query, max(log_date) AS log_date
-        FROM day_queries ANTI JOIN tagged_queries USING (query) GROUP BY 1"""
+        f"""CREATE TEMP TABLE day_queries AS SELECT DISTINCT log_date, query FROM cleaned_log WHERE {these_days};
+        -- A cached query stays only while the day it was met on still has it, so nothing erased lives on here.
+        DELETE FROM tagged_queries t WHERE {these_days}
+            AND NOT EXISTS (FROM day_queries d WHERE d.log_date = t.log_date AND d.query = t.query);
+        CREATE TEMP TABLE met_on_other_days AS
+        SELECT query, senses FROM tagged_queries SEMI JOIN day_queries USING (query) WHERE NOT ({these_days});
+        CREATE TEMP VIEW cached AS
+        FROM met_on_other_days UNION ALL SELECT query, senses FROM tagged_queries WHERE {these_days};
+        CREATE TEMP TABLE new_queries AS
+        SELECT query, max(log_date) AS log_date FROM day_queries ANTI JOIN cached USING (query) GROUP BY 1"""
     )
     count = build.value("SELECT count(*) FROM new_queries")
     build.progress(f"disambiguating {count:,} new queries")
@@ -40,7 +41,7 @@ def build_synset_map(build: Build) -> None:
     build.insert(
         SYNSET_MAP,
         """SELECT log_date, query, first_word, last_word, name AS synset, support
-        FROM (SELECT d.*, unnest(senses, recursive := true) FROM day_queries d JOIN tagged_queries USING (query))
+        FROM (SELECT d.*, unnest(senses, recursive := true) FROM day_queries d JOIN cached USING (query))
         JOIN synsets USING (synset)""",
     )
 

@@ -24,12 +24,13 @@ class Compute(Section):
     threads: int | None = Field(default=None, ge=1, examples=[4])
     """Unset, every core."""
     memory: ByteSize = Field(default=ByteSize(4_000_000_000), ge=LEAST_MEMORY, examples=["4GB"])
-    """What the database may hold before it spills to disk, and what sizes the batches of the other steps."""
+    """For the rows that a build works on; the rest wait on disk. Libraries and models add 1 to 1.5 GB."""
     scheduler: str | None = Field(default=None, examples=["tcp://127.0.0.1:8786"])
     """A Dask scheduler whose workers parse files, disambiguate queries and count pairs. Needs the `dask` extra."""
 
     @property
     def database_memory(self) -> int:
+        """Half, and a quarter for batches: what has been freed is not handed back at once."""
         return max(int(self.memory) // 2, LEAST_MEMORY)
 
     @property

@@ -161,5 +161,10 @@ def test_retention_leaves_no_byte_of_a_dropped_day(tmp_path):
     assert [path for path in written if any(trace in path.read_bytes() for trace in (b"veteran", b"zeppelin"))] == []
 
 
+def test_too_little_memory_gets_a_clear_error(folder):
+    with pytest.raises(UserError, match=r"raise `memory` under \[compute\]"), Pipeline(folder).connect() as db:
+        db.execute("SET memory_limit = '20MB'; CREATE TEMP TABLE whole AS SELECT list(range) FROM range(100000000)")
+
+
 def test_no_two_tables_share_a_name():
     assert len({table.name for table in TABLES}) == len(TABLES)
