@@ -13,7 +13,7 @@ ui: setup
 	@$(BIN)/attention ui --data data/sample
 
 test: setup browser
-	$(BIN)/pytest -n 2 --dist loadfile --durations 15
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: .venv/installed
 	$(BIN)/ruff check .

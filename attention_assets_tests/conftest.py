@@ -12,6 +12,12 @@ for variable in ("ATTENTION_DATA", "ATTENTION_UI_URL", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 
 
+def pytest_collection_modifyitems(items):
+    """Whole runs come once the kernels are compiled, and early enough that no process is left alone with them."""
+    first = {"senses": 0, "network": 0, "groups": 0, "operation": 1}
+    items.sort(key=lambda item: first.get(item.path.parent.name, 2))
+
+
 @pytest.fixture(scope="session")
 def sample_folder(tmp_path_factory):
     """The generated sample, built once for all test processes. Read it; to change it, use `sample_copy`."""

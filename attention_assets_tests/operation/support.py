@@ -24,7 +24,10 @@ _STANDS_FOR = {
 # Processes forked from one that has done the slow imports, so that a test can afford dozens.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["attention_assets.orchestration.assembly", "cdlib.evaluation", "matplotlib.figure", "nltk", "sklearn.cluster"]
+    [
+        *("attention_assets.orchestration.assembly", "cdlib.evaluation", "matplotlib.figure", "nltk", "pandas"),
+        *("numba.np.arraymath", "numba.np.linalg", "pyarrow.dataset", "sklearn.cluster"),
+    ]
 )
 
 

@@ -72,8 +72,10 @@ def test_sigkill_at_random_moments_leaves_the_last_good_build(states):
         assert run.exitcode in (0, -9)
         kills += run.exitcode == -9
         assert snapshot(states.folder) in states.right
-        build(states.folder)
-        assert differences(snapshot(states.folder), states.right[goal]) == []
+        # The other runs start from what a killed one left.
+        if kills % 4 == 0:
+            build(states.folder)
+            assert differences(snapshot(states.folder), states.right[goal]) == []
     assert list(states.folder.root.rglob("*.partial")) == []
 
 
