@@ -1,7 +1,7 @@
 """The whole build of a generated log, against DuckDB loading the same files into a table on disk.
 
 At the sizes `--refresh-at`, the last day is held back and then added. Last come builds from generated profiles.
-Generated files are kept in `--work`, and used again. The default sizes need about 30 GB of disk.
+Generated files are kept in `--work`, and used again. The default sizes need about 40 GB of disk.
 
     python -m benchmarks.build [--rows N ...] [--refresh-at N ...] [--profiles N ...] [--memory 1GB] [--work DIR]
 """
@@ -83,7 +83,7 @@ def ratio(one: Cost, other: Cost, form: str) -> str:
 
 
 def measure_log(work: Path, size: int, options: argparse.Namespace) -> Measured:
-    files, refresh = generated_logs(work, size), size in options.refresh_at
+    files, refresh = generated_logs(work, size), size in options.refresh_at + options.daily_at
     first = files[:-1] if refresh else files
     loads = [apart(load, first, work)]
     folder = fresh_folder(work / f"log-{size}", "logs", first, options.memory)
@@ -97,10 +97,12 @@ def measure_log(work: Path, size: int, options: argparse.Namespace) -> Measured:
     built = Measured(rows, costs, show_disk(folder, folder.logs))
     if refresh:
         (folder.logs / files[-1].name).hardlink_to(files[-1])
-        added = Measured(rows, watch_build(folder.root, options.below_dagster), 0)
+        stop_at = None if size in options.refresh_at else "query_keywords"
+        added = Measured(rows, watch_build(folder.root, options.below_dagster, stop_at), 0)
         again = show("One more day", added.costs)
         print(f"Daily assets take {ratio(added.among(_DAILY), built.among(_DAILY), '{:.1%}')} of their first time.")
-        print(f"The whole refresh takes {ratio(again, whole, '{:.0%}')} of the whole build.", flush=True)
+        if not stop_at:
+            print(f"The whole refresh takes {ratio(again, whole, '{:.0%}')} of the whole build.", flush=True)
     return built
 
 
@@ -119,7 +121,8 @@ def measure_profiles(work: Path, users: int, options: argparse.Namespace) -> Mea
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000_000, 10_000_000, 36_000_000])
-    parser.add_argument("--refresh-at", type=int, nargs="*", default=[10_000_000])
+    parser.add_argument("--refresh-at", type=int, nargs="*", default=[10_000_000], help="Rows at which a day is added.")
+    parser.add_argument("--daily-at", type=int, nargs="*", default=[36_000_000], help="The same, without the models.")
     parser.add_argument("--profiles", type=int, nargs="*", default=[200_000, 800_000, 3_200_000])
     parser.add_argument("--memory", help="compute.memory, such as 1GB.")
     parser.add_argument("--work", type=Path, help="By default a temporary folder.")
