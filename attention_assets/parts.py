@@ -66,9 +66,10 @@ class Parts:
 
     def send(self, name: str, sql: str, by: str = "part", bounds: np.ndarray | None = None, **parameters: Any) -> None:
         """Give the rows of a query to the parts, in order: to the one in the column `by`, or whose bounds hold that."""
-        batches = self.build.db.sql(sql, params=parameters).to_arrow_reader(SENT_AT_ONCE)
-        tables = chain([batches.schema.empty_table()], (pa.table(batch) for batch in batches))
-        self._append(name, self.build.each(partial(self._cut, by, bounds), tables))
+        # Left open by a failure, the reader would keep the transaction from rolling back.
+        with self.build.db.sql(sql, params=parameters).to_arrow_reader(SENT_AT_ONCE) as batches:
+            tables = chain([batches.schema.empty_table()], (pa.table(batch) for batch in batches))
+            self._append(name, self.build.each(partial(self._cut, by, bounds), tables))
 
     def regroup(
         self, name: str, work: Callable[[Part], pl.DataFrame], by: str = "part", bounds: np.ndarray | None = None

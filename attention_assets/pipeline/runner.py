@@ -1,6 +1,5 @@
 """Building the steps that are stale, and publishing the result."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -129,7 +128,7 @@ class Pipeline:
         self.progress(f"{step.name}: {describe_days(days)}" if step.kind == "daily" else step.name)
         keys: list[date | None] = [*days] if step.kind == "daily" else [None]
         prints = [plan.wanted(step, day) for day in keys]
-        threads = self.settings.compute.threads or _cores()
+        threads = self.settings.compute.thread_count
         # A cursor of its own takes the step's temporary tables with it.
         with _cursor(db) as cursor, ExitStack() as stack:
             build = Build(
@@ -212,10 +211,6 @@ def _remember(db: duckdb.DuckDBPyConnection, build_id: str) -> None:
 
 def _only(whole: T, names: list[str]) -> T:
     return cast(T, SimpleNamespace(**{name: getattr(whole, name) for name in names}))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

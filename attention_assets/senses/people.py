@@ -64,8 +64,8 @@ class _Partners:
         return self._count(marked) / (self.count + 2)
 
     def _count(self, marked: np.ndarray) -> np.ndarray:
-        batches = self._build.db.sql(self._sql).to_arrow_reader()
-        return add_up(((word.to_numpy(), marked[partner.to_numpy()]) for word, partner in batches), len(marked))
+        with self._build.db.sql(self._sql).to_arrow_reader() as batches:
+            return add_up(((word.to_numpy(), marked[partner.to_numpy()]) for word, partner in batches), len(marked))
 
 
 @cache

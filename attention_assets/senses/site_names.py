@@ -17,8 +17,8 @@ _SITE_NAME = r"^[^/]*?([^./]+)\.(?:(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|[a-z]
 
 def site_names(survey: Survey) -> Finder:
     """The runs that are such names. A generic query that happens to spell a site spreads its clicks over others."""
-    names = survey.build.db.sql("SELECT site FROM clicked_sites").to_arrow_reader(_SITES_AT_ONCE)
-    site_keys = np.concatenate([np.empty(0, np.uint64), *survey.build.each(_keys_of_sites, names)])
+    with survey.build.db.sql("SELECT site FROM clicked_sites").to_arrow_reader(_SITES_AT_ONCE) as names:
+        site_keys = np.concatenate([np.empty(0, np.uint64), *survey.build.each(_keys_of_sites, names)])
     survey.collect("part_hits", partial(_hits, site_keys))
     spelt = survey.build.frame("SELECT key, sum(users)::INTEGER AS hits FROM part_hits GROUP BY 1")
     keys, hits = Keys(spelt["key"].to_numpy()), spelt["hits"].to_numpy()

@@ -30,7 +30,7 @@ def fill_trends(searches: Searches, topic_of: np.ndarray, tree: Tree) -> None:
         # Parts follow the days, and cut a day only between users, so that their counts add up.
         day = rows["day"].to_numpy()
         place = before[day] + share[day] * rows["searcher_id"].to_numpy() / searches.bounds[-1]
-        return rows.with_columns(clicked=clicked, part=(place * len(parts)).astype(np.int32))
+        return rows.with_columns(clicked=clicked, part=np.minimum(place * len(parts), len(parts) - 1).astype(np.int32))
 
     def count(part: Part) -> pl.DataFrame:
         rows = part["demand"].sort("day", maintain_order=True)

@@ -102,8 +102,7 @@ class Warehouse:
     def _limit(self, db: duckdb.DuckDBPyConnection) -> None:
         db.execute(f"SET temp_directory = {literal(str(self.folder.scratch / 'spill'))}")
         db.execute(f"SET memory_limit = '{self.compute.database_memory}B'")
-        if self.compute.threads:
-            db.execute(f"SET threads = {self.compute.threads}")
+        db.execute(f"SET threads = {self.compute.thread_count}")
 
     def _start(self, from_published: bool) -> None:
         """The published file is a whole copy, so ids and history outlive a deleted `.attention/`."""
