@@ -42,8 +42,9 @@ def record_metadata(
         if step.kind == "model" and outcome.days:
             shared["model's last date"] = str(outcome.days[-1])
         context.add_asset_metadata(shared, asset_key=table.name)
-        if step.kind == "daily":
-            rows = dict(db.execute(f"SELECT log_date, count(*) FROM {table.name} GROUP BY 1").fetchall())
+        if step.kind == "daily" and days:
+            counted = f"SELECT log_date, count(*) FROM {table.name} WHERE log_date BETWEEN ? AND ? GROUP BY 1"
+            rows = dict(db.execute(counted, [days[0], days[-1]]).fetchall())
             for day in days:
                 own = {"dagster/partition_row_count": rows.get(day, 0), "rebuilt": day in outcome.days}
                 context.add_asset_metadata(own, asset_key=table.name, partition_key=str(day))

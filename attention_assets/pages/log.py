@@ -9,9 +9,7 @@ from attention_assets.pages.page import Grid, Page, Source
 
 # One day stands for the log in previews, so that they cost the same however long it is.
 _COMMON_QUERIES = """
-    SELECT query, count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches,
-        min(file || ':' || line) AS "for example"
-    FROM cleaned_log WHERE log_date = (SELECT max(log_date) FROM cleaned_log)
+    SELECT query, count(*) AS users FROM (SELECT DISTINCT query, user_id FROM cleaned_log WHERE {last_day})
     GROUP BY 1 HAVING users >= $min_users ORDER BY users DESC, query LIMIT 15"""
 _SET_ASIDE = """
     SELECT reason, sum(rows)::BIGINT AS rows, min_by(file || ':' || line, file) AS "for example"
@@ -28,7 +26,10 @@ def source_files(source: Source) -> Page:
 
 
 def raw_log(source: Source) -> Page:
-    by_day = source.columns("SELECT log_date, count(*) FROM raw_log GROUP BY 1 ORDER BY 1")
+    by_day = source.columns(
+        """SELECT log_date, sum(rows) FROM source_days
+           WHERE log_date IN (SELECT log_date FROM build_steps WHERE step = 'raw_log') GROUP BY 1 ORDER BY 1"""
+    )
     return {
         "rows by day": charts.bars(by_day, "", "rows"),
         "preview: without users and their text": source.grid(
@@ -40,14 +41,21 @@ def raw_log(source: Source) -> Page:
 
 def cleaned_log(source: Source) -> Page:
     set_aside = source.rows(_SET_ASIDE.format(rows="true"))
-    [(kept,), (clicked,)] = source.columns("SELECT count(*), count(site) FROM cleaned_log")
+    [(kept,)], last_day = source.columns("SELECT count(*) FROM cleaned_log"), _last_day(source)
     lost = [cast(int, row["rows"]) for row in set_aside]
     stages = ["read", *(f"without: {row['reason']}" for row in set_aside)]
     return {
-        "share without a click": round(1 - clicked / kept, 3) if kept else None,
+        **source.figures(
+            f"""SELECT avg((site IS NULL)::INT) AS "the last day's share without a click"
+                FROM cleaned_log WHERE {last_day}"""
+        ),
         "cleaning funnel": charts.funnel([stages, [*accumulate(lost, sub, initial=kept + sum(lost))]]),
         "set aside": Grid(set_aside),
-        "preview: the last day's most common queries": source.grid(_COMMON_QUERIES),
+        "preview: the last day's most common queries": source.grid(
+            f"""SELECT query, users, count(DISTINCT search_id) AS searches, min(file || ':' || line) AS "for example"
+                FROM cleaned_log JOIN ({_COMMON_QUERIES.format(last_day=last_day)}) USING (query)
+                WHERE {last_day} GROUP BY query, users ORDER BY users DESC, query"""
+        ),
     }
 
 
@@ -72,12 +80,12 @@ def knowledge_base(source: Source) -> Page:
 
 
 def synset_map(source: Source) -> Page:
+    last_day = _last_day(source)
     return {
         "preview: the last day's most common queries": source.grid(
             f"""SELECT query, list(synset ORDER BY first_word) AS senses, users
-                FROM synset_map JOIN ({_COMMON_QUERIES}) USING (query)
-                WHERE log_date = (SELECT max(log_date) FROM cleaned_log)
-                GROUP BY query, users ORDER BY users DESC, query"""
+                FROM synset_map JOIN ({_COMMON_QUERIES.format(last_day=last_day)}) USING (query)
+                WHERE {last_day} GROUP BY query, users ORDER BY users DESC, query"""
         )
     }
 
@@ -104,3 +112,12 @@ def query_keywords(source: Source) -> Page:
             "SELECT reason, count(*) AS spans FROM query_keywords GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15"
         ),
     }
+
+
+def _last_day(source: Source) -> str:
+    """A condition with the date spelt out, which lets DuckDB skip the other days unread."""
+    [(day,)] = source.columns(
+        """SELECT max(log_date) FROM source_days
+           WHERE log_date IN (SELECT log_date FROM build_steps WHERE step = 'cleaned_log')"""
+    )
+    return f"log_date = '{day}'" if day else "false"

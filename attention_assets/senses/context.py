@@ -27,11 +27,12 @@ def senses_in_context(
     terms: Terms, query_starts: np.ndarray, term: np.ndarray, role: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each span, its row of `terms.senses`, and by how much the other words favour that row over any rival."""
-    signatures = load_signatures()[terms.senses["synset"].to_numpy()].tocsc()
+    rivals = np.flatnonzero((np.diff(terms.starts) > 1)[terms.term]).astype(np.int32)
+    signatures = load_signatures()[terms.senses["synset"].to_numpy()[rivals]].tocsc()
     signatures.sort_indices()
     clues = (
         signatures.indptr.astype(np.int32),
-        signatures.indices.astype(np.int32),
+        rivals[signatures.indices],
         np.log1p(CLUE_WEIGHT * signatures.data),
     )
     scores = prior_scores(terms) + role_scores(terms)

@@ -16,6 +16,9 @@ BYTES_PER_QUERY = 800
 
 
 def build_synset_map(build: Build) -> None:
+    work = partial(tag_batch, settings=build.settings.senses)
+    # WordNet and the kernels load while the database looks for new queries.
+    loading = build.map(work, [pl.DataFrame(schema={"query": pl.String})])
     # The range lets DuckDB skip other days unread.
     these_days = f"log_date BETWEEN '{build.days[0]}' AND '{build.days[-1]}' AND log_date IN (FROM build_days)"
     build.db.execute("DELETE FROM tagged_queries WHERE version != ?", [build.version])
@@ -33,7 +36,8 @@ def build_synset_map(build: Build) -> None:
     )
     count = build.value("SELECT count(*) FROM new_queries")
     build.progress(f"disambiguating {count:,} new queries")
-    work, batches = partial(tag_batch, settings=build.settings.senses), _batches(build, count)
+    next(loading)
+    batches = _batches(build, count)
     while wave := list(islice(batches, 2 * build.threads)):
         for tagged in build.map(work, wave):
             build.insert(TAGGED_QUERIES, tagged.with_columns(version=pl.lit(build.version)))
