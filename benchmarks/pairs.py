@@ -52,6 +52,11 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
     return work(), time.perf_counter() - wall, time.process_time() - cpu
 
 
+def typical(work: Callable[[], Any]) -> tuple[Any, float, float]:
+    """As `timed`, for the median of three runs."""
+    return sorted((timed(work) for _ in range(3)), key=lambda run: run[1])[1]
+
+
 def peak_megabytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
@@ -64,19 +69,19 @@ def main() -> None:
     baskets = generated_baskets(options.users, options.users // 2)
     own_pairs(baskets.head(1000), 1)  # Loads the compiled kernels.
 
-    _, *pruned = timed(lambda: own_pairs(baskets, options.threads, strongest=15))
-    pairs, wall, cpu = timed(lambda: own_pairs(baskets, options.threads))
-    own_peak, counted = peak_megabytes(), (pairs.height, pairs["users"].sum())
-    del pairs
+    _, *pruned = typical(lambda: own_pairs(baskets, options.threads, strongest=15).height)
+    _, wall, cpu = typical(lambda: own_pairs(baskets, options.threads).height)
+    own_peak, counted = peak_megabytes(), own_pairs(baskets, options.threads).select(pl.len(), pl.sum("users")).row(0)
 
     db = duckdb.connect(config={"threads": options.threads})
     db.from_arrow(baskets.to_arrow()).create("baskets")
     self_join = """
-        CREATE TABLE pairs AS SELECT one.attention AS source, other.attention AS target, count(*) AS users
+        CREATE OR REPLACE TABLE pairs AS
+        SELECT one.attention AS source, other.attention AS target, count(*) AS users
         FROM baskets AS one JOIN baskets AS other ON one.user = other.user AND one.attention < other.attention
         GROUP BY ALL
     """
-    _, peer_wall, peer_cpu = timed(lambda: db.execute(self_join))
+    _, peer_wall, peer_cpu = typical(lambda: db.execute(self_join))
     if db.execute("SELECT count(*), sum(users) FROM pairs").fetchone() != counted:
         raise SystemExit("The two disagree.")
 
