@@ -27,7 +27,7 @@ class Compute(Section):
     threads: int | None = Field(default=None, ge=1, examples=[4])
     """Unset, every core for which `memory` has 250 MB."""
     memory: ByteSize = Field(default=ByteSize(4_000_000_000), ge=LEAST_MEMORY, examples=["4GB"])
-    """For the rows that a build works on; the rest wait on disk. Libraries and models add 1 to 1.5 GB."""
+    """For the rows that a build works on; the rest wait on disk. Libraries and models come on top."""
     scheduler: str | None = Field(default=None, examples=["tcp://127.0.0.1:8786"])
     """A Dask scheduler whose workers parse files, disambiguate queries and count pairs. Needs the `dask` extra."""
 
