@@ -11,25 +11,26 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from attention_assets.prefetch import prefetch
-
-_LOOK_AHEAD = 16
-_TYPES = {"baskets": np.uint32, "starts": np.int64, "places": np.int64, "item_users": np.uint32}
+END = np.uint32(2**32 - 1)
+_TYPES = {"baskets": np.uint32, "starts": np.int64, "places": np.uint32, "origins": np.int64, "item_users": np.uint32}
 
 
 class Index(NamedTuple):
     baskets: np.ndarray
-    """For each basket in turn its user, its size and its items, descending: one jump in memory finds all three."""
+    """For each basket in turn its user, its items in ascending order, and `END`: one jump in memory finds it all."""
     starts: np.ndarray
     """A row for each shard."""
     places: np.ndarray
-    """`places[starts[s, i]:starts[s, i + 1]]` are where item i's baskets in shard s begin."""
+    """`places[starts[s, i]:starts[s, i + 1]]` are where item i's baskets in shard s begin, counted from its origin."""
+    origins: np.ndarray
+    """Where each shard begins in `baskets`."""
     item_users: np.ndarray
 
 
 class Totals(NamedTuple):
     work: np.ndarray
     """The entries that each item's row has to read."""
+    item_users: np.ndarray
     users: int
     baskets: int
 
@@ -42,26 +43,29 @@ def invert(sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int) -
     sizes, users, items = (np.ascontiguousarray(array, np.int32).view(np.uint32) for array in (sizes, users, items))
     for array in (sizes, users, items):
         array.flags.writeable = False
-    *index, work = _invert(sizes, users, items, size)
-    return Index(*index), Totals(work, int(np.count_nonzero(np.diff(users))) + bool(len(users)), len(users))
+    # Allocated by numpy, which asks for large pages.
+    baskets, places = np.empty(len(items) + 2 * len(users), np.uint32), np.empty(len(items), np.uint32)
+    starts, item_users, work = _invert(sizes, users, items, size, baskets, places)
+    totals = Totals(work, item_users, int(np.count_nonzero(np.diff(users))) + bool(len(users)), len(users))
+    return Index(baskets, starts, places, np.zeros(1, np.int64), item_users), totals
 
 
 def write_index(shards: Iterable[Shard], size: int, folder: Path) -> Totals:
     """No user may be in two shards."""
-    totals, item_users = Totals(np.zeros(size, np.int64), 0, 0), np.zeros(size, np.uint32)
+    totals = Totals(np.zeros(size, np.int64), np.zeros(size, np.uint32), 0, 0)
     with (
         (folder / "baskets").open("wb") as baskets,
         (folder / "starts").open("wb") as starts,
         (folder / "places").open("wb") as places,
+        (folder / "origins").open("wb") as origins,
     ):
         for index, counts in shards:
             index.starts[:] += places.tell() // index.places.itemsize
-            index.places[:] += baskets.tell() // index.baskets.itemsize
-            for array, file in zip(index, (baskets, starts, places), strict=False):
+            index.origins[:] += baskets.tell() // index.baskets.itemsize
+            for array, file in zip(index, (baskets, starts, places, origins), strict=False):
                 file.write(array.data)
-            item_users += index.item_users
             totals = Totals(*map(add, totals, counts))
-    item_users.tofile(folder / "item_users")
+    totals.item_users.tofile(folder / "item_users")
     return totals
 
 
@@ -71,32 +75,38 @@ def map_index(folder: Path) -> Index:
 
 
 @njit(cache=True, nogil=True)
-def _invert(sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int) -> tuple:
-    """The arrays of `Index`, and the entries that each item's row has to read."""
+def _invert(
+    sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int, baskets: np.ndarray, places: np.ndarray
+) -> tuple:
+    """Fills `baskets` and `places`. Gives each item's start, its users, and the entries that its row has to read."""
     starts = np.zeros(size + 1, np.int64)
-    for item in items:
-        starts[item + 1] += 1
-    starts = np.cumsum(starts)
-    baskets, places = np.empty(len(items) + 2 * len(users), np.uint32), np.empty(len(items), np.int64)
-    free, work = starts.copy(), np.zeros(size, np.int64)
-    item_users, last_user = np.zeros(size, np.uint32), np.full(size, -1, np.int32)
-    read = 0
+    work, item_users, last_user = np.zeros(size, np.uint32), np.zeros(size, np.uint32), np.full(size, END)
+    read = np.uint64(0)
     for basket in range(len(users)):
-        place = read + 2 * basket
-        baskets[place], baskets[place + 1] = users[basket], 0
-        for at in range(sizes[basket]):
-            item = items[read + at]
-            prefetch(places, free[items[min(read + at + _LOOK_AHEAD, len(items) - 1)]])
-            places[free[item]] = place
+        user, length = users[basket], sizes[basket]
+        for at in range(read, read + length):
+            item = items[at]
+            starts[item + 1] += 1
+            work[item] += length
+            item_users[item] += last_user[item] != user
+            last_user[item] = user
+        read += length
+    starts = np.cumsum(starts)
+    free, read = starts.astype(np.uint32), np.uint64(0)
+    beginnings = np.empty(len(users), np.uint32)
+    for basket in range(len(users)):
+        beginnings[basket] = place = read + np.uint64(2 * basket)
+        baskets[place], baskets[place + np.uint64(1) + sizes[basket]] = users[basket], END
+        for at in range(read, read + sizes[basket]):
+            item = items[at]
+            places[free[item]] = basket
             free[item] += 1
-            item_users[item] += last_user[item] != users[basket]
-            last_user[item] = users[basket]
-            work[item] += sizes[basket]
         read += sizes[basket]
-    for number in range(size - 1, -1, -1):
-        for entry in range(starts[number + 1] - 1, starts[number] - 1, -1):
-            prefetch(baskets, places[max(entry - _LOOK_AHEAD, 0)])
-            place = places[entry]
-            baskets[place + 2 + baskets[place + 1]] = number
-            baskets[place + 1] += 1
-    return baskets, starts, places, item_users, work
+    # Dealing the items back in order sorts every basket.
+    filled = beginnings.copy()
+    for number in range(size):
+        for entry in range(np.uint64(starts[number]), np.uint64(starts[number + 1])):
+            basket = places[entry]
+            filled[basket] += 1
+            baskets[filled[basket]], places[entry] = number, beginnings[basket]
+    return starts, item_users, work
