@@ -1,6 +1,6 @@
 """Work that is larger than memory: rows are dealt to parts on disk, and a few parts are worked on at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -59,10 +59,7 @@ class Parts:
         return iter(self._parts)
 
     def bounds(self, sizes: np.ndarray) -> np.ndarray:
-        """For numbered things of these sizes, the first of each of even parts, and the end of the last."""
-        ends = np.cumsum(sizes, dtype=np.int64)
-        shares = np.arange(1, len(self)) * (ends[-1] if len(ends) else 0) // len(self)
-        return np.concatenate([[0], np.searchsorted(ends, shares, side="right"), [len(sizes)]])
+        return even_bounds(sizes, len(self))
 
     def send(self, name: str, sql: str, by: str = "part", bounds: np.ndarray | None = None, **parameters: Any) -> None:
         """Give the rows of a query to the parts, in order: to the one in the column `by`, or whose bounds hold that."""
@@ -126,3 +123,26 @@ class Parts:
 def parts_for(build: Build, rows: int, bytes_per_row: int) -> Parts:
     """No result may depend on their number, which follows the memory and the threads."""
     return Parts(build, max(-(-rows // build.rows_at_once(rows, bytes_per_row)), 1))
+
+
+def even_bounds(sizes: np.ndarray, parts: int) -> np.ndarray:
+    """For numbered things of these sizes, the first of each of so many even parts, and the end of the last.
+
+    >>> even_bounds(np.array([4, 1, 1, 2]), 2).tolist()
+    [0, 1, 4]
+    """
+    ends = np.cumsum(sizes, dtype=np.int64)
+    shares = np.arange(1, parts) * (ends[-1] if len(ends) else 0) // parts
+    return np.concatenate([[0], np.searchsorted(ends, shares, side="right"), [len(sizes)]])
+
+
+def add_up(counts: Iterable[tuple[np.ndarray, np.ndarray | int]], size: int) -> np.ndarray:
+    """The total for each of so many items, from pairs of items and their counts.
+
+    >>> add_up([(np.array([2, 0]), np.array([5, 1])), (np.array([2]), 1)], 3).tolist()
+    [1, 0, 6]
+    """
+    total = np.zeros(size, np.int64)
+    for items, numbers in counts:
+        np.add.at(total, items, np.asarray(numbers, np.int64))
+    return total

@@ -54,6 +54,11 @@ class Build:
     notes: list[str] = field(default_factory=list)
     """Sentences for the user, shown after the run and in Dagster. The same rule holds."""
 
+    @property
+    def last_day(self) -> date:
+        """What a row's age is counted from."""
+        return max(self.days, default=date.max)
+
     def frame(self, sql: str, **parameters: Any) -> pl.DataFrame:
         return self.db.sql(sql, params=parameters).pl()
 
@@ -98,8 +103,12 @@ class Build:
 
     def rows_at_once(self, rows: int, bytes_per_row: int, most: int | None = None) -> int:
         """Of so many rows, those for one task of `each`: every thread has work, and all in hand fit the memory."""
+        return min(self.rows_that_fit(bytes_per_row, most), max(-(-rows // self.threads), LEAST_ROWS))
+
+    def rows_that_fit(self, bytes_per_row: int, most: int | None = None) -> int:
+        """The rows for one task of `each`, such that all in hand fit the memory."""
         affordable = self.settings.compute.batch_memory // (self.threads + 1) // bytes_per_row
-        return min(max(min(affordable, -(-rows // self.threads)), LEAST_ROWS), most or MOST_ROWS)
+        return min(max(affordable, LEAST_ROWS), most or MOST_ROWS)
 
 
 @dataclass(frozen=True)

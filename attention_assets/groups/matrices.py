@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
 from itertools import islice
 from typing import Any
 
@@ -176,4 +175,4 @@ def _vocabulary_size(build: Build) -> int:
 
 
 def _recency(build: Build) -> dict[str, Any]:
-    return {"last_day": max(build.days, default=date.max), "half_life": build.settings.profiles.half_life_days}
+    return {"last_day": build.last_day, "half_life": build.settings.profiles.half_life_days}

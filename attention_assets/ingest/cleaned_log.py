@@ -53,7 +53,7 @@ def _batches(build: Build) -> Iterator[pl.DataFrame]:
     """Whole days, or a range of the users of one day that is too large."""
     sizes = "SELECT log_date, sum(rows) FROM source_days WHERE log_date IN (FROM build_days) GROUP BY 1 ORDER BY 1"
     counted = dict(build.db.execute(sizes).fetchall())
-    most, total = build.rows_at_once(sum(counted.values()) * build.threads, BYTES_PER_ROW), 0
+    most, total = build.rows_that_fit(BYTES_PER_ROW), 0
     runs: list[list[date]] = []
     for day, rows in counted.items():
         if not runs or total + rows > most:

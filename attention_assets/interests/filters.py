@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from attention_assets.interests.people import People
-from attention_assets.parts import Part
+from attention_assets.parts import Part, add_up
 
 
 class Audiences(NamedTuple):
@@ -28,9 +28,9 @@ def apply_filters(people: People) -> Audiences:
         attentions.users > 0,
         f"among the lightest of a user with too many (attentions.max_per_user = {settings.max_per_user})",
     )
-    is_heavy, heavy_users = pl.col("weight") >= settings.min_weight, np.zeros(attentions.size, np.int32)
-    for heavy in parts.map(lambda part: part["weights"].filter(is_heavy)):
-        np.add.at(heavy_users, heavy["attention_id"].to_numpy(), np.int32(1))
+    is_heavy = pl.col("weight") >= settings.min_weight
+    heavy = parts.map(lambda part: (part["weights"].filter(is_heavy)["attention_id"].to_numpy(), 1))
+    heavy_users = add_up(heavy, attentions.size)
     attentions.keep(heavy_users > 0, f"too light for every user (attentions.min_weight = {settings.min_weight})")
     attentions.keep(is_common := heavy_users >= min_users, f"too few users (min_users = {min_users})")
 

@@ -3,7 +3,6 @@
 Each part is left with the frame `weights`: user_number, attention_id, weight and is_supplied.
 """
 
-from datetime import date
 from functools import partial
 
 import numpy as np
@@ -27,7 +26,7 @@ def weigh_attentions(people: People) -> None:
     already_scaled, texts = max(tops) == CORE_WEIGHT and all(whole), attentions.column("attention")
 
     def weigh(part: Part) -> tuple[pl.DataFrame, np.ndarray, int]:
-        searched = people.searched(part, f"(DATE '{max(build.days, default=date.max)}' - log_date)::INTEGER AS age")
+        searched = people.searched(part, f"(DATE '{build.last_day}' - log_date)::INTEGER AS age")
         supplied = part["supplied"]
         given = supplied.select(*_PAIR, weight=pl.col("score").cast(pl.Int32)) if already_scaled else _scaled(supplied)
         weights = _combined(_scaled(_score_searched(searched, half_life)), given)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-import polars as pl
 
 from attention_assets.network.basket_index import Shard, invert
 from attention_assets.network.graph import Graph
 from attention_assets.network.pairs import count_pairs
+from attention_assets.parts import even_bounds
 from attention_assets.settings.network import Network
 from attention_assets.step import Build
 from attention_assets.tables.network import USER_ATTENTION_NETWORK
@@ -65,18 +65,18 @@ def _count(build: Build) -> None:
 
 def _shards(build: Build, size: int) -> Iterator[Shard]:
     """As few as memory and threads allow, since every attention's row looks into each."""
-    rows = build.frame("SELECT user_number, count(*) AS rows FROM baskets GROUP BY 1 ORDER BY 1")
-    most = build.rows_at_once(int(rows["rows"].sum()), BYTES_PER_ROW, MOST_SHARD_ROWS)
-    firsts = rows.filter((pl.col("rows").cum_sum() // most).is_first_distinct())["user_number"]
+    users, sizes = build.frame("SELECT user_number, count(*) FROM baskets GROUP BY 1 ORDER BY 1")
+    total = int(sizes.sum())
+    bounds = even_bounds(sizes.to_numpy(), -(-total // build.rows_at_once(total, BYTES_PER_ROW, MOST_SHARD_ROWS)))
 
-    def shard(users: tuple[int, int]) -> Shard:
-        rows = build.read("FROM baskets WHERE user_number >= {} AND user_number < {}".format(*users))
+    def shard(run: tuple[int, int]) -> Shard:
+        rows = build.read(f"FROM baskets WHERE user_number BETWEEN {users[run[0]]} AND {users[run[1] - 1]}")
         sizes = rows["basket_id"].rle().struct.field("len").to_numpy()
         return invert(
             sizes, rows["user_number"].to_numpy()[np.cumsum(sizes) - 1], rows["attention_id"].to_numpy(), size
         )
 
-    return build.each(shard, pairwise([*firsts, rows["user_number"][-1] + 1]))
+    return build.each(shard, pairwise(np.unique(bounds).tolist()))
 
 
 def _keep_triangles(build: Build) -> None:

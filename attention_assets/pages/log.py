@@ -41,7 +41,7 @@ def raw_log(source: Source) -> Page:
 
 def cleaned_log(source: Source) -> Page:
     set_aside = source.rows(_SET_ASIDE.format(rows="true"))
-    [(kept,)], last_day = source.columns("SELECT count(*) FROM cleaned_log"), _last_day(source)
+    [(kept,)], last_day = source.columns("SELECT count(*) FROM cleaned_log"), _last_day(source, "cleaned_log")
     lost = [cast(int, row["rows"]) for row in set_aside]
     stages = ["read", *(f"without: {row['reason']}" for row in set_aside)]
     return {
@@ -80,7 +80,7 @@ def knowledge_base(source: Source) -> Page:
 
 
 def synset_map(source: Source) -> Page:
-    last_day = _last_day(source)
+    last_day = _last_day(source, "synset_map")
     return {
         "preview: the last day's most common queries": source.grid(
             f"""SELECT query, list(synset ORDER BY first_word) AS senses, users
@@ -114,10 +114,7 @@ def query_keywords(source: Source) -> Page:
     }
 
 
-def _last_day(source: Source) -> str:
+def _last_day(source: Source, table: str) -> str:
     """A condition with the date spelt out, which lets DuckDB skip the other days unread."""
-    [(day,)] = source.columns(
-        """SELECT max(log_date) FROM source_days
-           WHERE log_date IN (SELECT log_date FROM build_steps WHERE step = 'cleaned_log')"""
-    )
+    [(day,)] = source.columns(f"SELECT max(log_date) FROM {table}")
     return f"log_date = '{day}'" if day else "false"

@@ -1,7 +1,5 @@
 """The profiles of users and sites over the clusters, built for a part of the owners at a time."""
 
-from datetime import date
-
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -42,7 +40,7 @@ class _Profiler:
         build.db.execute(_NUMBER_CLUSTERS)
         self.ids = build.frame("SELECT cluster_id FROM numbered ORDER BY cluster")["cluster_id"].to_numpy()
         self._cluster_of = by_keyword(build, "FROM keyword_clusters")
-        days_old = f"DATE '{max(build.days, default=date.max)}' - log_date" if self._half_life else "0"
+        days_old = f"DATE '{build.last_day}' - log_date" if self._half_life else "0"
         self._age = f"({days_old})::INTEGER AS age"
         if not len(self.ids):
             build.notes.append(f"`{table.name}` is empty because there are no clusters.")

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from attention_assets.parts import add_up
 from attention_assets.senses.hashing import LONGEST_PHRASE, Keys, hash_texts
-from attention_assets.senses.log import add_up
 from attention_assets.senses.phrases import Phrases, hash_phrases
 from attention_assets.senses.scene import Finder, Scene, Survey, bounds
 from attention_assets.senses.stopwords import STOP_WORDS

@@ -52,10 +52,7 @@ class Keys:
     @cached_property
     def _marks(self) -> np.ndarray:
         """A bit for each key. Most runs are no key, and this is small enough to say so from the processor's cache."""
-        marks = np.zeros(len(self._slots), np.uint8)
-        bit = (self.distinct * _BASE >> _TOP) & np.uint64(8 * len(marks) - 1)
-        np.bitwise_or.at(marks, bit >> np.uint64(3), np.uint8(1) << (bit & np.uint64(7)).astype(np.uint8))
-        return marks
+        return _mark(self.distinct, len(self._slots))
 
 
 def as_numbers(values: np.ndarray, kind: type = np.int32) -> np.ndarray:
@@ -155,6 +152,15 @@ def _hash_runs(
             total = total * shift[ids[at]] + value[ids[at]]
         found[run] = total
     return found
+
+
+@njit(cache=True, nogil=True)
+def _mark(hashes: np.ndarray, size: int) -> np.ndarray:
+    marks = np.zeros(size, np.uint8)
+    for value in hashes:
+        bit = _home(value, 8 * size)
+        marks[bit >> np.uint64(3)] |= np.uint64(1) << (bit & np.uint64(7))
+    return marks
 
 
 @njit(cache=True, nogil=True)

@@ -27,7 +27,8 @@ def with_rows(spans: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """The spans whose spelling's `number` is in `rows`, each with that row's other columns."""
     number, place = spans["number"].to_numpy(), np.full(spans.height, -1, np.int32)
     place[rows["number"].to_numpy()] = np.arange(rows.height)
-    return spans.filter(place[number] >= 0).hstack(rows.drop("number")[(found := place[number])[found >= 0]])
+    row = place[number]
+    return spans.filter(row >= 0).hstack(rows.drop("number")[row[row >= 0]])
 
 
 def _list(survey: Survey) -> None:

@@ -4,8 +4,6 @@ A user is in one part, so counts of users add up over the parts. A query may be 
 Queries, users and sites are numbered in no fixed order, so nothing may depend on their numbers.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 from numba import njit
@@ -36,18 +34,6 @@ class Log:
         """The same, with the distinct items in place of their places."""
         places, users = self.users(first, item)
         return item[places], users
-
-
-def add_up(counts: Iterable[tuple[np.ndarray, np.ndarray]], size: int) -> np.ndarray:
-    """The total for each of so many items, from pairs of items and their counts.
-
-    >>> add_up([(np.array([2, 0]), np.array([5, 1])), (np.array([2]), np.array([1]))], 3).tolist()
-    [1, 0, 6]
-    """
-    total = np.zeros(size, np.int64)
-    for items, numbers in counts:
-        np.add.at(total, items, numbers.astype(np.int64))
-    return total
 
 
 def store_tokens(part: Part, tokens: Tokens) -> None:

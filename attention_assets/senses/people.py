@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from attention_assets.parts import add_up
 from attention_assets.senses.forms import sense_table
-from attention_assets.senses.log import add_up
 from attention_assets.senses.scene import Finder, Scene, Survey
 
 EVERYDAY_USES = 10

@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from attention_assets.parts import add_up
 from attention_assets.senses.context import prior_scores
-from attention_assets.senses.log import add_up
 from attention_assets.senses.scene import Scene, Survey
 from attention_assets.wordnet.lexicon import load_lexicon
 

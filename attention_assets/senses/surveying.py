@@ -4,10 +4,10 @@ from functools import partial, reduce
 
 import numpy as np
 
-from attention_assets.parts import Part
+from attention_assets.parts import Part, add_up
 from attention_assets.senses.beliefs import unweighed, weigh
 from attention_assets.senses.company import Sample
-from attention_assets.senses.log import Log, add_up
+from attention_assets.senses.log import Log
 from attention_assets.senses.reading import Window, read_sample
 from attention_assets.senses.scene import Survey, store_spans
 from attention_assets.senses.spans import ROLES, Terms, roles

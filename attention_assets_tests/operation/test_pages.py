@@ -43,3 +43,14 @@ def test_case_21_hostile_queries_reach_a_preview_as_plain_cells(tmp_path):
     with open_published(folder) as db:
         preview = page_of("cleaned_log", db, 3)["preview: the last day's most common queries"]
     assert sorted(record.data["query"] for record in _metadata_value(preview).records) == sorted(hostile)
+
+
+def test_a_last_day_that_cleaning_empties_leaves_the_previews_to_the_day_before(tmp_path):
+    searches = [(user, "poodle", "2025-03-01 10:00:00") for user in range(3)] + [(0, "-", "2025-03-02 10:00:00")]
+    folder = make_folder(tmp_path, {"logs/a.tsv": searches})
+    build(folder)
+    with open_published(folder) as db:
+        assert db.sql("SELECT count(*) FROM rejected_rows WHERE log_date = '2025-03-02'").fetchone() == (1,)
+        for asset in ("cleaned_log", "synset_map"):
+            [row] = page_of(asset, db, 3)["preview: the last day's most common queries"].rows
+            assert row["query"] == "poodle"
