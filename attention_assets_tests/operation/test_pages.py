@@ -50,7 +50,7 @@ def test_a_last_day_that_cleaning_empties_leaves_the_previews_to_the_day_before(
     folder = make_folder(tmp_path, {"logs/a.tsv": searches})
     build(folder)
     with open_published(folder) as db:
-        assert db.sql("SELECT count(*) FROM rejected_rows WHERE log_date = '2025-03-02'").fetchone() == (1,)
+        assert db.execute("SELECT count(*) FROM rejected_rows WHERE log_date = '2025-03-02'").fetchall() == [(1,)]
         for asset in ("cleaned_log", "synset_map"):
             [row] = page_of(asset, db, 3)["preview: the last day's most common queries"].rows
             assert row["query"] == "poodle"
