@@ -7,7 +7,8 @@ from numba import njit
 
 from attention_assets.wordnet.lexicon import load_lexicon
 
-_NO_PATH = 10**6
+_FAR = 127
+"""Longer than any path in WordNet."""
 
 
 def tree_senses(query_starts: np.ndarray, first: np.ndarray, end: np.ndarray, synsets: np.ndarray) -> np.ndarray:
@@ -88,12 +89,14 @@ def _descend(
     while moving.any():
         for at in range(size):
             current[at] = nodes[chosen[members[at]]]
-        cost = _tree_cost(current, reach, search, known)
+        cost = _tree_cost(current, size * _FAR, reach, search, known)
         for at in range(size):
             if moving[at]:
                 held, rival = current[at], nodes[chosen[members[at]] + 1]
                 current[at] = rival
-                moving[at] = component[rival] == component[held] and _tree_cost(current, reach, search, known) < cost
+                moving[at] = (
+                    component[rival] == component[held] and _tree_cost(current, cost, reach, search, known) < cost
+                )
                 current[at] = held
         for at in range(size):
             if moving[at]:
@@ -102,42 +105,52 @@ def _descend(
 
 
 @njit(cache=True, nogil=True)
-def _tree_cost(nodes: np.ndarray, reach: np.ndarray, search: tuple, known: np.ndarray) -> int:
-    """Prim's algorithm. `reach` is how near the tree each node is, and -1 once it is in."""
-    reach[:] = _NO_PATH
+def _tree_cost(nodes: np.ndarray, ceiling: int, reach: np.ndarray, search: tuple, known: np.ndarray) -> int:
+    """Prim's algorithm, exact below `ceiling`. `reach` is how near the tree each node is, and -1 once it is in."""
+    reach[:] = _FAR
     cost, newest = 0, 0
     for _ in range(len(nodes) - 1):
         reach[newest], nearest = -1, -1
         for other in range(len(nodes)):
             if reach[other] >= 0:
-                # The latest pair to fall in each slot of `known` is kept, with its distance in the lowest byte.
-                pair = min(nodes[newest], nodes[other]) << 20 | max(nodes[newest], nodes[other])
-                slot = (pair * 0x2545F4914F6CDD1D >> 32) & (len(known) - 1)
-                if known[slot] >> 8 != pair:
-                    known[slot] = pair << 8 | _distance(nodes[newest], nodes[other], search)
-                reach[other] = min(reach[other], known[slot] & 255)
+                limit = min(reach[other], ceiling - cost)
+                reach[other] = _distance_up_to(limit, nodes[newest], nodes[other], search, known)
                 if nearest < 0 or reach[other] < reach[nearest]:
                     nearest = other
         cost += reach[nearest]
+        if cost >= ceiling:
+            break
         newest = nearest
     return cost
 
 
+@njit(forceinline=True)
+def _distance_up_to(limit: int, one: int, other: int, search: tuple, known: np.ndarray) -> int:
+    """A slot of `known` keeps the latest pair to fall in it, the limit it was searched to, and what that gave."""
+    pair = min(one, other) << 20 | max(one, other)
+    slot = (pair * 0x2545F4914F6CDD1D >> 32) & (len(known) - 1)
+    searched, distance = known[slot] >> 8 & 255, known[slot] & 255
+    if known[slot] >> 16 != pair or distance == searched < limit:
+        distance = _distance(limit, one, other, search)
+        known[slot] = pair << 16 | limit << 8 | distance
+    return min(distance, limit)
+
+
 @njit(cache=True, nogil=True)
-def _distance(source: int, target: int, search: tuple) -> int:
-    """Breadth first from both ends of one component, always growing the smaller front."""
+def _distance(limit: int, source: int, target: int, search: tuple) -> int:
+    """At most `limit`. Breadth first from both ends of one component, always growing the smaller front."""
     if source == target:
         return 0
     indptr, indices, anchor, side_of, queues = search
     distance = int(anchor[source] != source) + int(anchor[target] != target)
     source, target = anchor[source], anchor[target]
     if source == target:
-        return distance
+        return min(distance, limit)
     near, far, mine, theirs = queues[0], queues[1], 1, 2
     near[0], far[0], side_of[source], side_of[target] = source, target, mine, theirs
     near_start, near_end, far_start, far_end = 0, 1, 0, 1
     met = 0
-    while not met:
+    while not met and distance + 1 < limit:
         if near_end - near_start > far_end - far_start:
             near, far, mine, theirs = far, near, theirs, mine
             near_start, near_end, far_start, far_end = far_start, far_end, near_start, near_end
@@ -158,4 +171,4 @@ def _distance(source: int, target: int, search: tuple) -> int:
         side_of[node] = 0
     for node in far[:far_end]:
         side_of[node] = 0
-    return distance
+    return distance if met else limit
