@@ -46,7 +46,7 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
             "line",
             "problem",
             user_id=identifier("user", *NO_USER),
-            attention=pl.col("attention").str.strip_chars().str.normalize("NFC").replace("", None),
+            attention=_composed(block["attention"].str.strip_chars()).replace("", None),
             weight=weights.read(block["weight"]),
             log_date=times.read(block["date"]).dt.date(),
             has_weight=present("weight").is_not_null(),
@@ -69,3 +69,8 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
         )
         rows = rows.with_columns(reason=reason)
         yield rows.with_columns(pl.when(pl.col("reason").is_null()).then(pl.exclude("line", "reason")).name.keep())
+
+
+def _composed(texts: pl.Series) -> pl.Series:
+    """In Unicode's NFC, which is slow to apply and changes no ASCII text."""
+    return texts.str.normalize("NFC") if (texts.str.len_bytes() > texts.str.len_chars()).any() else texts

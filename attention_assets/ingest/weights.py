@@ -25,6 +25,9 @@ class WeightReader:
     """Its lines and weights again, from the start. Asked for only if the decimal mark is in question."""
 
     def read(self, values: pl.Series) -> pl.Series:
+        # Most files have plain counts, which need none of the slow patterns.
+        if (counts := values.cast(pl.UInt32, strict=False)).null_count() == values.null_count():
+            return counts.cast(pl.Float64)
         text = values.str.replace_all(_GROUPING, "")
         in_question = text.str.contains(r",|\.\d{3}(?:\D|$)").any()
         mark = self.source.settings.decimal_mark or (self._mark if in_question else ".")
