@@ -60,5 +60,6 @@ def count_block(block: Block) -> pl.DataFrame:
     room = whole_row + (min((end - first) * strongest, BLOCK_WORK) if strongest else BLOCK_WORK)
     edges = Edges(*(np.empty(room, kind) for kind in (np.uint32, np.uint32, np.uint32, np.float64)))
     kept = count_rows(index, evidence, rarity, edges, first, end, one_basket_each, strongest, min_shared)
-    frame = pl.DataFrame({name: column[:kept] for name, column in edges._asdict().items()})
+    *numbers, weight = (column[:kept] for column in edges)
+    frame = pl.DataFrame([*(column.view(np.int32) for column in numbers), weight], Edges._fields, orient="col")
     return frame if rarity[-1] > 0 else frame.filter(pl.col("weight") > 0)
