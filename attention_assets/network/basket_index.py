@@ -39,7 +39,7 @@ Shard = tuple[Index, Totals]
 
 
 def invert(sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int) -> Shard:
-    """Basket b belongs to `users[b]` and has the next `sizes[b]` of `items`. A user's baskets are consecutive."""
+    """Basket b is of `users[b]` and has the next `sizes[b]` of `items`, each once. A user's baskets are consecutive."""
     sizes, users, items = (np.ascontiguousarray(array, np.int32).view(np.uint32) for array in (sizes, users, items))
     for array in (sizes, users, items):
         array.flags.writeable = False
