@@ -10,16 +10,14 @@
 They run in a folder that has `data/sample`, with ATTENTION_DATA set to it.
 """
 
-import io
 import re
 import shlex
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 
-from attention_assets import cli
 from attention_assets.folder import DataFolder
+from attention_assets_tests.command import attention
 from attention_assets_tests.folders import build
 
 ROOT = Path(__file__).parent.parent
@@ -29,18 +27,6 @@ NUMBER = r"-?\d+(?:[,.]\d+)*"
 
 def blocks(text):
     return re.findall(r"^```(\w*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
-
-
-def attention(*arguments):
-    """Run the command in this process. Returns whether it succeeded, and all that it printed."""
-    printed, problem = io.StringIO(), None
-    with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(printed):
-        patch.setattr("sys.argv", ["attention", *map(str, arguments)])
-        try:
-            cli.main()
-        except SystemExit as stop:
-            problem = stop.code
-    return not problem, printed.getvalue() + (problem if isinstance(problem, str) else "")
 
 
 def missing_line(expected, printed):

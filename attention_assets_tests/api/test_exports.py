@@ -9,8 +9,8 @@ from attention_assets import open_warehouse
 from attention_assets.api.sharing import PERSONAL_COLUMNS, rules
 from attention_assets.errors import UserError
 from attention_assets.pipeline.steps import TABLES
+from attention_assets_tests.command import attention
 from attention_assets_tests.explain.anglers import AWKWARD, RARE
-from attention_assets_tests.test_docs import attention
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 
 from attention_assets import open_warehouse
 from attention_assets.errors import UserError
+from attention_assets_tests.command import attention
 from attention_assets_tests.folders import build, make_folder
-from attention_assets_tests.test_docs import attention
 
 
 @pytest.fixture

@@ -18,9 +18,9 @@ from attention_assets.explain.result import KINDS, Answer, Explanation, Section
 from attention_assets.folder import DataFolder
 from attention_assets.warehouse.connection import open_published
 from attention_assets.wordnet.lexicon import load_lexicon
+from attention_assets_tests.command import attention
 from attention_assets_tests.explain.anglers import AWKWARD, RARE, lay_out
 from attention_assets_tests.folders import build, make_folder, rows
-from attention_assets_tests.test_docs import attention
 
 
 def ask(folder, text, kind=None, min_users=None):
