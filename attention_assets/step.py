@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import duckdb
 import polars as pl
@@ -25,6 +25,14 @@ Spread = Callable[..., Iterator[Any]]
 
 LEAST_ROWS, MOST_ROWS = 50_000, 1_000_000
 """In one task. With fewer, tasks cost more than their work; with more, they are no faster."""
+
+
+class Workers(NamedTuple):
+    """Local threads, or a Dask cluster."""
+
+    executor: Executor
+    slots: int
+    """The tasks that they run at once."""
 
 
 @dataclass
@@ -48,7 +56,7 @@ class Build:
     version: str
     """Digest of the step's code and settings: the key for a cache that outlives this build."""
     threads: int
-    executor: Callable[[], Executor]
+    workers: Callable[[], Workers]
     progress: Callable[[str], None]
     """Says what is going on. It reaches Dagster's log, so it carries no query and no user id."""
     notes: list[str] = field(default_factory=list)
@@ -83,18 +91,17 @@ class Build:
         So `work` is a module-level function that releases the GIL and may be run twice, and tasks are small and
         picklable: large arrays go through `scratch`.
         """
-        return self.executor().map(work, tasks)
+        return self.workers().executor.map(work, tasks)
+
+    def stream(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """As `map`, for tasks or results that must not pile up: two for each slot are in hand at a time."""
+        executor, slots = self.workers()
+        return _run_ahead(executor, 2 * slots - 1, work, tasks)
 
     def each(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Results in order, from local threads that stay one task each ahead of the caller. `work` may not use `db`."""
         with ThreadPoolExecutor(self.threads) as pool:
-            started: deque[Future[Result]] = deque()
-            for task in tasks:
-                started.append(pool.submit(work, task))
-                if len(started) > self.threads:
-                    yield started.popleft().result()
-            while started:
-                yield started.popleft().result()
+            yield from _run_ahead(pool, self.threads, work, tasks)
 
     def make_room(self) -> None:
         """Before a large model is held. The database keeps whatever it has read, up to its limit; here it lets go."""
@@ -109,6 +116,18 @@ class Build:
         """The rows for one task of `each`, such that all in hand fit the memory."""
         affordable = self.settings.compute.batch_memory // (self.threads + 1) // bytes_per_row
         return min(max(affordable, LEAST_ROWS), most or MOST_ROWS)
+
+
+def _run_ahead(
+    executor: Executor, lead: int, work: Callable[[Task], Result], tasks: Iterable[Task]
+) -> Iterator[Result]:
+    started: deque[Future[Result]] = deque()
+    for task in tasks:
+        started.append(pool.submit(work, task))
+        if len(started) > lead:
+            yield started.popleft().result()
+    while started:
+        yield started.popleft().result()
 
 
 @dataclass(frozen=True)

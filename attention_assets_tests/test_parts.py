@@ -1,5 +1,4 @@
 import random
-from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import numpy as np
@@ -17,7 +16,7 @@ from attention_assets.warehouse.store import transaction
 def build(tmp_path, monkeypatch):
     monkeypatch.setattr(parts_module, "SENT_AT_ONCE", 100)
     (scratch := tmp_path / "odd [name]'s").mkdir()
-    return Build(duckdb.connect(), None, None, scratch, parse_settings({}), None, [], "", 3, ThreadPoolExecutor, print)
+    return Build(duckdb.connect(), None, None, scratch, parse_settings({}), None, [], "", 3, None, print)
 
 
 @pytest.mark.parametrize("seed", range(5))

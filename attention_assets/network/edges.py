@@ -58,7 +58,7 @@ def _count(build: Build) -> None:
     build.db.execute("CREATE TEMP TABLE counted (source INTEGER, target INTEGER, users INTEGER, weight DOUBLE)")
     pruning = (settings.strongest_edges, settings.min_shared_users, settings.discount)
     size = build.value("SELECT max(attention_id) + 1 FROM baskets")
-    for edges in count_pairs(_shards(build, size), size, build.scratch, *pruning, map_tasks=build.map):
+    for edges in count_pairs(_shards(build, size), size, build.scratch, *pruning, map_tasks=build.stream):
         build.db.from_arrow(edges.to_arrow()).insert_into("counted")
     build.db.execute("CREATE OR REPLACE TEMP TABLE counted AS SELECT DISTINCT * FROM counted")
 

@@ -73,7 +73,7 @@ def count_rows(
     return kept
 
 
-@njit(forceinline=True)
+@njit(cache=True, forceinline=True)
 def _list_partners(
     index: Index,
     row: int,
@@ -119,7 +119,7 @@ def _list_partners(
     return found
 
 
-@njit(forceinline=True)
+@njit(cache=True, forceinline=True)
 def _keep_strongest(edges: Edges, start: np.uint64, end: np.uint64, strongest: int, spare: np.ndarray) -> float:
     """Move so many of these edges to the front, and give the least weight among them. The lower partner wins a tie."""
     partner, _, _, weight = edges
@@ -132,7 +132,7 @@ def _keep_strongest(edges: Edges, start: np.uint64, end: np.uint64, strongest: i
     return weakest
 
 
-@njit(forceinline=True)
+@njit(cache=True, forceinline=True)
 def _keep_largest(values: np.ndarray, wanted: int, edges: Edges, start: np.uint64, spare: np.ndarray) -> tuple:
     """Move the edges with the largest of these values to `start`, ties included. Give the least value and their end."""
     partner, _, shared, weight = edges
@@ -144,7 +144,7 @@ def _keep_largest(values: np.ndarray, wanted: int, edges: Edges, start: np.uint6
     return least, kept
 
 
-@njit(forceinline=True)
+@njit(cache=True, forceinline=True)
 def _nth_largest(values: np.ndarray, rank: np.uint64, spare: np.ndarray) -> float:
     """Quickselect, with ranks from 1. It deals the values to two runs of `spare`, and goes on with one."""
     here = np.uint64(0)

@@ -1,20 +1,21 @@
 """Where a step's tasks run: local threads, or the workers of a Dask cluster."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from attention_assets.errors import UserError
+from attention_assets.step import Workers
 
 CONNECT_SECONDS = 10
 
 
 @contextmanager
-def open_executor(scheduler: str | None, threads: int) -> Iterator[Executor]:
+def open_workers(scheduler: str | None, threads: int) -> Iterator[Workers]:
     if scheduler is None:
         pool = ThreadPoolExecutor(threads)
         try:
-            yield pool
+            yield Workers(pool, threads)
         finally:
             pool.shutdown(cancel_futures=True)
         return
@@ -34,4 +35,4 @@ def open_executor(scheduler: str | None, threads: int) -> Iterator[Executor]:
         except TimeoutError:
             raise UserError(f"The Dask scheduler has no workers; start one with `dask worker {scheduler}`.") from None
         # Not pure: a task may name a file whose content has changed since an equal task ran.
-        yield client.get_executor(pure=False)
+        yield Workers(client.get_executor(pure=False), max(sum(client.nthreads().values()), 1))

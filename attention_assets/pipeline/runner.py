@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.overrides import load_overrides
-from attention_assets.pipeline.executors import open_executor
+from attention_assets.pipeline.executors import open_workers
 from attention_assets.pipeline.plan import Plan, describe_days, digest
 from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, STEPS, TABLES, upstream
 from attention_assets.settings import load_settings
@@ -141,7 +141,7 @@ class Pipeline:
                 days=days,
                 version=digest([prints[0].settings, prints[0].code]),
                 threads=threads,
-                executor=cache(lambda: stack.enter_context(open_executor(self.settings.compute.scheduler, threads))),
+                workers=cache(lambda: stack.enter_context(open_workers(self.settings.compute.scheduler, threads))),
                 progress=lambda text: self.progress(f"{step.name}: {text}"),
             )
             # BLAS sums in an order that depends on its threads; steps spread their own work instead.

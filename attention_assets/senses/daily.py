@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 import polars as pl
 
 from attention_assets.senses.tagging import tag
 from attention_assets.settings.senses import Senses
-from attention_assets.step import Build
+from attention_assets.step import LEAST_ROWS, Build
 from attention_assets.tables.senses import SYNSET_MAP, TAGGED_QUERIES
 from attention_assets.wordnet.lexicon import load_lexicon
 
@@ -37,10 +36,8 @@ def build_synset_map(build: Build) -> None:
     count = build.value("SELECT count(*) FROM new_queries")
     build.progress(f"disambiguating {count:,} new queries")
     next(loading)
-    batches = _batches(build, count)
-    while wave := list(islice(batches, 2 * build.threads)):
-        for tagged in build.map(work, wave):
-            build.insert(TAGGED_QUERIES, tagged.with_columns(version=pl.lit(build.version)))
+    for tagged in build.stream(work, _batches(build, count)):
+        build.insert(TAGGED_QUERIES, tagged.with_columns(version=pl.lit(build.version)))
     register_synsets(build)
     build.insert(
         SYNSET_MAP,
@@ -63,7 +60,9 @@ def register_synsets(build: Build) -> None:
 
 
 def _batches(build: Build, count: int) -> Iterator[pl.DataFrame]:
-    size = build.rows_at_once(count, BYTES_PER_QUERY)
+    # A cluster shares the rows that this machine's threads would have had in hand.
+    slots = max(build.workers().slots, build.threads)
+    size = max(build.rows_at_once(count, BYTES_PER_QUERY) * build.threads // slots, LEAST_ROWS)
     numbers = build.value("SELECT coalesce(min(rowid), 0) FROM new_queries")
     for start in range(numbers, numbers + count, size):
         yield build.frame("FROM new_queries WHERE rowid >= $start AND rowid < $end", start=start, end=start + size)

@@ -124,7 +124,7 @@ def _tree_cost(nodes: np.ndarray, ceiling: int, reach: np.ndarray, search: tuple
     return cost
 
 
-@njit(forceinline=True)
+@njit(cache=True, forceinline=True)
 def _distance_up_to(limit: int, one: int, other: int, search: tuple, known: np.ndarray) -> int:
     """A slot of `known` keeps the latest pair to fall in it, the limit it was searched to, and what that gave."""
     pair = min(one, other) << 20 | max(one, other)
