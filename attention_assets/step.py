@@ -118,9 +118,7 @@ class Build:
         return min(max(affordable, LEAST_ROWS), most or MOST_ROWS)
 
 
-def _run_ahead(
-    executor: Executor, lead: int, work: Callable[[Task], Result], tasks: Iterable[Task]
-) -> Iterator[Result]:
+def _run_ahead(pool: Executor, lead: int, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
     started: deque[Future[Result]] = deque()
     for task in tasks:
         started.append(pool.submit(work, task))
