@@ -9,16 +9,22 @@ from attention_assets.cli import main
 
 
 def run_command(*arguments):
-    """Returns its exit status, or its message, and all that it printed."""
-    printed = io.StringIO()
-    with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(printed):
-        patch.setattr("sys.argv", ["attention", *map(str, arguments)])
-        with pytest.raises(SystemExit) as end:
-            main()
-    return end.value.code, printed.getvalue()
+    """Returns its exit status, or its message, and its standard output."""
+    with redirect_stdout(io.StringIO()) as printed:
+        status = _run(arguments)
+    return status, printed.getvalue()
 
 
 def attention(*arguments):
-    """Returns whether it succeeded, and what it printed followed by its message."""
-    status, printed = run_command(*arguments)
-    return not status, printed + (status if isinstance(status, str) else "")
+    """Returns whether it succeeded, and all that a terminal would show."""
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+        status = _run(arguments)
+    return not status, printed.getvalue() + (status if isinstance(status, str) else "")
+
+
+def _run(arguments):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sys.argv", ["attention", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+    return end.value.code
