@@ -30,7 +30,6 @@ class Index(NamedTuple):
 class Totals(NamedTuple):
     work: np.ndarray
     """The entries that each item's row has to read."""
-    item_users: np.ndarray
     users: int
     baskets: int
 
@@ -46,13 +45,13 @@ def invert(sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int) -
     # Allocated by numpy, which asks for large pages.
     baskets, places = np.empty(len(items) + 2 * len(users), np.uint32), np.empty(len(items), np.uint32)
     starts, item_users, work = _invert(sizes, users, items, size, baskets, places)
-    totals = Totals(work, item_users, int(np.count_nonzero(np.diff(users))) + bool(len(users)), len(users))
+    totals = Totals(work, int(np.count_nonzero(np.diff(users))) + bool(len(users)), len(users))
     return Index(baskets, starts, places, np.zeros(1, np.int64), item_users), totals
 
 
 def write_index(shards: Iterable[Shard], size: int, folder: Path) -> Totals:
     """No user may be in two shards."""
-    totals = Totals(np.zeros(size, np.int64), np.zeros(size, np.uint32), 0, 0)
+    totals, item_users = Totals(np.zeros(size, np.int64), 0, 0), np.zeros(size, np.uint32)
     with (
         (folder / "baskets").open("wb") as baskets,
         (folder / "starts").open("wb") as starts,
@@ -64,8 +63,9 @@ def write_index(shards: Iterable[Shard], size: int, folder: Path) -> Totals:
             index.origins[:] += baskets.tell() // index.baskets.itemsize
             for array, file in zip(index, (baskets, starts, places, origins), strict=False):
                 file.write(array.data)
+            item_users += index.item_users
             totals = Totals(*map(add, totals, counts))
-    totals.item_users.tofile(folder / "item_users")
+    item_users.tofile(folder / "item_users")
     return totals
 
 

@@ -43,8 +43,9 @@ def count_pairs(
     With `strongest`, each item gives only so many edges, and an edge comes twice if both its ends give it. With 0,
     every edge of positive weight comes once.
     """
-    work, item_users, users, baskets = write_index(shards, size, folder)
-    np.save(folder / _FACTORS, weight_factors(2 * int(item_users.max()), users, discount))
+    work, users, baskets = write_index(shards, size, folder)
+    most_users = int(map_index(folder).item_users.max())
+    np.save(folder / _FACTORS, weight_factors(2 * most_users, users, discount))
     ends = (np.flatnonzero(np.diff(np.cumsum(work) // BLOCK_WORK)) + 1).tolist()
     blocks = [
         Block(folder, first, end, users == baskets, strongest, min(min_shared, users + 1))
