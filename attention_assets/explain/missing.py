@@ -9,7 +9,7 @@ from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Kind, Row, Section
 from attention_assets.folder import DataFolder
 from attention_assets.ingest.notes import ADVICE
-from attention_assets.senses.stopwords import STOP_WORDS
+from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.text import normalise, normalise_sql, site_of, site_sql
 
 INPUT_KINDS: tuple[Kind, ...] = ("keyword", "query", "site", "user")

@@ -5,8 +5,8 @@ import polars as pl
 
 from attention_assets.interests.people import People
 from attention_assets.interests.weights import heaviest, pairs_of
+from attention_assets.numerics.hashing import Keys, pair
 from attention_assets.parts import Part
-from attention_assets.senses.hashing import Keys, pair
 from attention_assets.tables.attentions import BASKETS
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from attention_assets.interests.people import People
+from attention_assets.numerics.hashing import Keys, pair
 from attention_assets.parts import Part
-from attention_assets.senses.hashing import Keys, pair
 from attention_assets.tables.attentions import USER_ATTENTIONS
 
 CORE_WEIGHT = 2000

@@ -17,7 +17,7 @@ from attention_assets.settings import Settings
 from attention_assets.step import Step
 
 _PACKAGE = Path(attention_assets.__file__).parent
-_SHARED_CODE = ["text.py", "identity.py", "forgotten.py", "wordnet"]
+_SHARED_CODE = ["text.py", "identity.py", "forgotten.py", "wordnet", "language", "numerics"]
 
 
 class Fingerprint(NamedTuple):

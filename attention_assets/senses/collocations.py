@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from attention_assets.language.stopwords import STOP_WORDS
+from attention_assets.language.tokens import ADDRESS_END
+from attention_assets.numerics.hashing import LONGEST_PHRASE, Keys, hash_texts
 from attention_assets.parts import add_up
-from attention_assets.senses.hashing import LONGEST_PHRASE, Keys, hash_texts
 from attention_assets.senses.phrases import Phrases, hash_phrases
 from attention_assets.senses.scene import Finder, Scene, Survey, bounds
-from attention_assets.senses.stopwords import STOP_WORDS
-from attention_assets.senses.tokens import ADDRESS_END
 
 OPENERS = {"my", "you", "your", "the"}
 """The function words that names open with. `to ny` is not `tony`."""

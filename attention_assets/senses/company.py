@@ -13,10 +13,10 @@ import polars as pl
 from numba import njit
 from scipy import sparse
 
+from attention_assets.language.tokens import Tokens
+from attention_assets.numerics.sparse_rows import Matrix, add_product, incidence, parts, scale, strongest, unit_rows
 from attention_assets.senses.signatures import load_signatures
 from attention_assets.senses.spans import Terms
-from attention_assets.senses.sparse_rows import Matrix, add_product, incidence, parts, scale, strongest, unit_rows
-from attention_assets.senses.tokens import Tokens
 from attention_assets.step import Spread
 
 KEPT = 64

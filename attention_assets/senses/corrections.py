@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from attention_assets.errors import UserError
+from attention_assets.language.tokens import ADDRESS_END, Tokens, join_runs, room_for, tokenise
+from attention_assets.numerics.hashing import Keys, hash_texts
 from attention_assets.overrides import Overrides
-from attention_assets.senses.hashing import Keys, hash_texts
 from attention_assets.senses.scene import Scene
 from attention_assets.senses.spans import Terms
-from attention_assets.senses.tokens import ADDRESS_END, Tokens, join_runs, room_for, tokenise
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from attention_assets.language.stopwords import STOP_WORDS
+from attention_assets.language.tokens import spaced
 from attention_assets.senses.kept import kept_frame
-from attention_assets.senses.stopwords import STOP_WORDS
-from attention_assets.senses.tokens import spaced
 from attention_assets.wordnet.lexicon import load_lexicon
 
 PARTS = "nvar"

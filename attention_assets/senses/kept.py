@@ -10,12 +10,15 @@ import polars as pl
 from attention_assets.wordnet.cache import cached_file
 from attention_assets.wordnet.lexicon import CACHE_NAME
 
-_MADE_BY = ["signatures", "sparse_rows", "spans", "forms", "tokens", "stopwords"]
+_MADE_BY = [
+    *("senses/signatures", "senses/spans", "senses/forms"),
+    *("numerics/sparse_rows", "language/tokens", "language/stopwords"),
+]
 
 
 @cache
 def versioned(name: str) -> str:
-    code = b"".join(Path(__file__).with_stem(module).read_bytes() for module in _MADE_BY)
+    code = b"".join((Path(__file__).parents[1] / f"{module}.py").read_bytes() for module in _MADE_BY)
     return f"{name}-{hashlib.sha256(code + CACHE_NAME.encode()).hexdigest()[:12]}"
 
 

@@ -6,7 +6,7 @@ Both start from each part's frame `names`, which has first, length, reason and k
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.hashing import Keys
+from attention_assets.numerics.hashing import Keys
 from attention_assets.senses.layout import Reason
 from attention_assets.senses.scene import Finder, Scene, Survey, bounds
 from attention_assets.wordnet.lexicon import load_lexicon

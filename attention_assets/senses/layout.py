@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from attention_assets.senses.hashing import as_numbers
+from attention_assets.language.tokens import expand
+from attention_assets.numerics.hashing import as_numbers
 from attention_assets.senses.scene import bounds
 from attention_assets.senses.spans import without_overlaps
-from attention_assets.senses.tokens import expand
 
 
 class Reason(IntEnum):

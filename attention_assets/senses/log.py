@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+from attention_assets.language.tokens import Tokens, Words
+from attention_assets.numerics.hashing import Keys, as_numbers
 from attention_assets.parts import Part
-from attention_assets.senses.hashing import Keys, as_numbers
-from attention_assets.senses.tokens import Tokens, Words
 
 _PER_TOKEN = ["word", "position", "query", "room"]
 

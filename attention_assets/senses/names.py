@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
+from attention_assets.language.tokens import ADDRESS_END
 from attention_assets.senses.collocations import collocations, run_together
 from attention_assets.senses.layout import Layout, Reason
 from attention_assets.senses.people import people
 from attention_assets.senses.scene import Finder, Scene, Survey, bounds
 from attention_assets.senses.site_names import destinations, site_names
-from attention_assets.senses.tokens import ADDRESS_END
 
 LONGEST_ADDRESS = 4
 

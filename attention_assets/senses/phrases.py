@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.hashing import LONGEST_PHRASE, Keys, hash_runs
+from attention_assets.language.tokens import Tokens
+from attention_assets.numerics.hashing import LONGEST_PHRASE, Keys, hash_runs
 from attention_assets.senses.scene import Scene, Survey
-from attention_assets.senses.tokens import Tokens
 
 
 class Phrases:

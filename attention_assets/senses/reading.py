@@ -18,10 +18,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from attention_assets.language.tokens import Words, tokenise_as_typed
+from attention_assets.numerics.hashing import Keys, encoded, pair
 from attention_assets.parts import Part, Parts
-from attention_assets.senses.hashing import Keys, encoded, pair
 from attention_assets.senses.log import load_tokens, store_tokens
-from attention_assets.senses.tokens import Words, tokenise_as_typed
 from attention_assets.step import Build
 from attention_assets.tables.senses import CLICKED_SITES, SEARCH_CLICKS
 

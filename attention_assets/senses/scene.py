@@ -10,12 +10,12 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from attention_assets.language.tokens import Words, expand
+from attention_assets.numerics.hashing import Keys, hash_runs
 from attention_assets.parts import Part
 from attention_assets.senses.beliefs import Beliefs
-from attention_assets.senses.hashing import Keys, hash_runs
 from attention_assets.senses.log import Log
 from attention_assets.senses.reading import Window
-from attention_assets.senses.tokens import Words, expand
 from attention_assets.step import Build
 
 Result = TypeVar("Result")

@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from attention_assets.language.tokens import tokenise
+from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, strongest, unit_rows
 from attention_assets.senses.kept import versioned
 from attention_assets.senses.spans import phrase_cutter
-from attention_assets.senses.sparse_rows import Matrix, incidence, scale, strongest, unit_rows
-from attention_assets.senses.tokens import tokenise
 from attention_assets.wordnet.cache import cached_arrays
 from attention_assets.wordnet.lexicon import Rows, load_lexicon
 

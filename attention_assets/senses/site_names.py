@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 from numba import njit
 
+from attention_assets.numerics.hashing import Keys, as_numbers, hash_texts
 from attention_assets.parts import add_up
-from attention_assets.senses.hashing import Keys, as_numbers, hash_texts
 from attention_assets.senses.scene import Finder, Scene, Survey, bounds
 
 _SITES_AT_ONCE = 100_000

@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+from attention_assets.language.stopwords import BEFORE_A_VERB
+from attention_assets.language.tokens import ADDRESS_END, Tokens, Words
+from attention_assets.numerics.hashing import Keys, as_numbers, hash_texts, pair
 from attention_assets.senses.forms import candidates
-from attention_assets.senses.hashing import Keys, as_numbers, hash_texts, pair
-from attention_assets.senses.stopwords import BEFORE_A_VERB
-from attention_assets.senses.tokens import ADDRESS_END, Tokens, Words
 
 ROLES = ["last in its phrase", "before another word", "where a verb goes"]
 HEAD, MODIFIER, ACTION = range(3)

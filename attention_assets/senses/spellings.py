@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from attention_assets.language.tokens import expand, join_runs
+from attention_assets.numerics.hashing import Keys, hash_runs, hash_texts
 from attention_assets.senses.corrections import keys_of
-from attention_assets.senses.hashing import Keys, hash_runs, hash_texts
 from attention_assets.senses.scene import Scene, Survey, bounds
-from attention_assets.senses.tokens import expand, join_runs
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from attention_assets.language.tokens import Tokens, Words
 from attention_assets.senses.forms import base_forms, sense_table
 from attention_assets.senses.spans import Cutter, Terms
-from attention_assets.senses.tokens import Tokens, Words
 
 
 def stem_cutter(words: Words) -> Cutter:

@@ -4,6 +4,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from attention_assets.language.tokens import tokenise
 from attention_assets.parts import Part, add_up
 from attention_assets.senses.beliefs import unweighed, weigh
 from attention_assets.senses.company import Sample
@@ -12,7 +13,6 @@ from attention_assets.senses.reading import Window, read_sample
 from attention_assets.senses.scene import Survey, store_spans
 from attention_assets.senses.spans import ROLES, Terms, roles
 from attention_assets.senses.tagging import cutter_for, kept_spans, understood
-from attention_assets.senses.tokens import tokenise
 
 
 def survey_log(window: Window) -> Survey:

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from attention_assets.language.tokens import Tokens, Words, tokenise
 from attention_assets.senses.context import senses_in_context
 from attention_assets.senses.spans import Cutter, phrase_cutter, roles
 from attention_assets.senses.stems import stem_cutter
-from attention_assets.senses.tokens import Tokens, Words, tokenise
 from attention_assets.senses.tree import tree_senses
 from attention_assets.settings.senses import Senses
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from attention_assets.language.tokens import expand
 from attention_assets.parts import parts_for
 from attention_assets.senses.attention_text import KINDS
 from attention_assets.senses.daily import register_synsets
@@ -16,7 +17,6 @@ from attention_assets.senses.reading import read_window
 from attention_assets.senses.rivals import rival_senses
 from attention_assets.senses.scene import Scene, Survey, bounds
 from attention_assets.senses.surveying import survey_log
-from attention_assets.senses.tokens import expand
 from attention_assets.step import Build
 from attention_assets.tables.senses import (
     KEYWORDS,

@@ -5,8 +5,8 @@ from functools import partial
 import polars as pl
 
 from attention_assets.interests.naming import telling_attentions
+from attention_assets.numerics.hashing import encoded
 from attention_assets.parts import Part, parts_for
-from attention_assets.senses.hashing import encoded
 from attention_assets.step import Build
 from attention_assets.tables.topics import TOPIC_ATTENTIONS, TOPIC_SUMMARIES
 from attention_assets.topics.counting import BYTES_PER_ROW, Tree

@@ -5,8 +5,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from attention_assets.numerics.hashing import Keys
 from attention_assets.parts import Part
-from attention_assets.senses.hashing import Keys
 from attention_assets.senses.searches import Searches, translated
 from attention_assets.tables.topics import TOPIC_TRENDS
 from attention_assets.topics.counting import Tree

@@ -6,7 +6,7 @@ from itertools import combinations
 import networkx as nx
 from nltk.stem.porter import PorterStemmer
 
-from attention_assets.senses.stopwords import STOP_WORDS
+from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.wordnet.locate import nltk_wordnet
 
 SYNSET_RELATIONS = """hypernyms instance_hypernyms member_holonyms substance_holonyms part_holonyms attributes

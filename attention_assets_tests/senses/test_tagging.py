@@ -5,10 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.senses.hashing import Keys, hash_texts
-from attention_assets.senses.sparse_rows import Matrix, strongest
+from attention_assets.language.tokens import tokenise
+from attention_assets.numerics.hashing import Keys, hash_texts
+from attention_assets.numerics.sparse_rows import Matrix, strongest
 from attention_assets.senses.tagging import tag
-from attention_assets.senses.tokens import tokenise
 from attention_assets.settings.senses import Senses
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.senses.reference import PlainTree

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from attention_assets.senses.hashing import LONGEST_PHRASE, Hashes, Keys, encoded, hash_texts
-from attention_assets.senses.stopwords import STOP_WORDS
+from attention_assets.language.stopwords import STOP_WORDS
+from attention_assets.numerics.hashing import LONGEST_PHRASE, Hashes, Keys, encoded, hash_texts
 
 ADDRESS_END = "com"
 """The token after the name in a web address, whatever its real ending."""
