@@ -1,4 +1,4 @@
-"""The user's cache of what is made from WordNet alone. It never holds anything from a log."""
+"""The user's cache of what is made from WordNet or the encoder alone. It never holds anything from a log."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -25,7 +25,7 @@ def cache_lock(name: str) -> FileLock:
     return FileLock(cache_folder() / f"{name}.lock")
 
 
-def cached_file(name: str, write: Callable[[IO[bytes]], None]) -> Path:
+def cached_file(name: str, write: Callable[[IO[bytes]], object]) -> Path:
     path = cache_folder() / name
     if not path.exists():
         with cache_lock(path.stem):

@@ -1,0 +1,123 @@
+"""The pretrained text encoder: fetched once, kept in the user's cache, and run on this machine's processor."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attention_assets.errors import UserError
+from attention_assets.wordnet.cache import cached_file
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PINNED = {
+    DEFAULT_ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL_ENCODER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+MODEL_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
+MOST_TOKENS = 32
+BATCH_TOKENS = 512
+"""Few enough that a layer's states stay in the processor's cache."""
+
+_WAYS_ON = 'Under [vectors] in attention.toml, `encoder` also takes a folder that holds the model, or "none".'
+
+
+class Encoder:
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+        if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
+            raise ValueError(f"it is a `{config.get('model_type')}` model, and only BERT models are supported")
+        self.dimensions: int = config["hidden_size"]
+        self.key = _digest(folder)
+        """Names what is cached of this model."""
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        graph = cached_file(f"encoder-{self.key}.onnx", lambda file: file.write(_convert(config, folder)))
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def encode(self, texts: Sequence[str], spread: Callable[..., Iterator[Any]] = map) -> np.ndarray:
+        """A unit vector for each text, the mean of its tokens' states. It does not depend on the other texts."""
+        ids = self.token_ids(texts)
+        lengths = np.array([len(tokens) for tokens in ids], int)
+        batches = [
+            batch
+            for length in np.unique(lengths)
+            for rows in [np.flatnonzero(lengths == length)]
+            for batch in np.array_split(rows, -(-len(rows) * length // BATCH_TOKENS))
+        ]
+
+        def run(rows: np.ndarray) -> np.ndarray:
+            [states] = self._session.run(None, {"ids": np.array([ids[row] for row in rows], np.int64)})
+            return states.sum(axis=1)
+
+        vectors = np.empty((len(ids), self.dimensions), np.float32)
+        for rows, sums in zip(batches, spread(run, batches), strict=True):
+            vectors[rows] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        return vectors
+
+    def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        encodings = (self._tokenizer.encode(text, padding=None, truncation=None).ids for text in texts)
+        return [list(ids) if len(ids) <= MOST_TOKENS else [*ids[: MOST_TOKENS - 1], ids[-1]] for ids in encodings]
+
+
+@cache
+def load_encoder(name: str) -> Encoder:
+    """`name` is a folder, or a model on the Hugging Face hub, with `@revision` after it if wanted."""
+    folder = Path(name) if Path(name).is_absolute() else _download(name)
+    try:
+        return Encoder(folder)
+    except (OSError, ValueError, KeyError) as error:
+        needs = f"It needs {', '.join(MODEL_FILES)}."
+        raise UserError(f"The encoder {name} cannot be used: {error}. {needs} {_WAYS_ON}") from None
+
+
+def pinned(name: str) -> str:
+    """With the revision that is used, where this package names one."""
+    return f"{name}@{PINNED[name]}" if name in PINNED else name
+
+
+def _download(name: str) -> Path:
+    """The cache comes first, so the hub is asked once, and an unpinned model stays as it first came."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    model, _, revision = pinned(name).partition("@")
+    try:
+        for file in MODEL_FILES:
+            path = try_to_load_from_cache(model, file, revision=revision or None)
+            if not isinstance(path, str):
+                path = hf_hub_download(model, file, revision=revision or None)
+    except Exception as error:
+        # The hub's client raises errors of its own, of its HTTP library and of the file system.
+        raise UserError(
+            f"The encoder {model} could not be downloaded ({type(error).__name__} for {file}). Check its name, and"
+            f" run again where huggingface.co can be reached; that is needed only once. {_WAYS_ON}"
+        ) from None
+    return Path(str(path)).parent
+
+
+def _digest(folder: Path) -> str:
+    """Of the conversion's code, and of where the model's files are and when they were written."""
+    files = [(folder / name).resolve() for name in MODEL_FILES]
+    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(Path(__file__).with_name("bert.py").read_bytes() + repr(stamps).encode()).hexdigest()[:16]
+
+
+def _convert(config: dict[str, Any], folder: Path) -> bytes:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    from attention_assets.language.bert import bert_graph
+
+    try:
+        return bert_graph(config, load_file(folder / "model.safetensors"))
+    except (SafetensorError, TypeError) as error:
+        raise ValueError(f"its weights cannot be read ({error})") from None
