@@ -1,4 +1,4 @@
-"""English function words, which are no keywords. Apostrophes are left out, as in tokens."""
+"""English function words, which are no keywords, and units. Apostrophes are left out, as in tokens."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -22,3 +22,10 @@ STOP_WORDS = BEFORE_A_VERB | _words(
     still yet more most much many few less least etc
     www http https com org gov edu html htm"""
 )
+
+UNITS = _words(
+    """mm cm m km inch inches ft foot feet yard yards mile miles g kg oz ounce ounces lb lbs pound pounds ton
+    ml l litre litres liter liters quart gallon gallons v volt volts w watt watts amp amps mah hp hz mb gb tb mp
+    pack piece pieces person hour hours day days week weeks month months year years"""
+)
+"""The words that make a size of the number before them."""

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from attention_assets.language.stopwords import STOP_WORDS
+from attention_assets.language.word_breaks import BREAK, with_breaks
 from attention_assets.numerics.hashing import LONGEST_PHRASE, Hashes, Keys, encoded, hash_texts
 
 ADDRESS_END = "com"
@@ -18,23 +19,33 @@ _ENDINGS = (
     r"(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|com|net|org|edu|gov|mil|info|biz|io|tv|app|dev|example"
     "|us|uk|ca|au|nz|eu|de|fr|nl|es|ch|se|pl|br|jp|cn|ru"
 )
-_ADDRESS = rf"^(?:https?:?/*)?(?:www\.?)?(?:[\w-]+\.)*?([\w-]{{2,}})\.(?:{_ENDINGS})(?:[/:?].*|\W*)$"
-_LETTER = r"[\p{L}\p{N}\p{M}]"
+_ADDRESS = rf"^(?:https?:?/*)?(?:www\.?)?(?:[\w-]+\.)*?([\w-]{{2,}})\.({_ENDINGS})(?:[/:?].*|\W*)$"
+_ENDING_MARK = "\x1e"
+# Products are named this way as often as sites are: `asp.net`, `socket.io`, `node.js`.
+_DOTTED_NAME = r"[a-z0-9]*\.(?:net|io|js)"
+_LETTERS = r"(?:\d(?:[.,/]\d)+|[\p{L}\p{N}\p{M}])+"
 _TOKEN = "|".join(
     [
+        rf"{_ENDING_MARK}[a-z.]+",
+        rf"^{_DOTTED_NAME}\b",
         r"[a-z](?:\.[a-z])+\b",
         r"[a-z](?:\+\+|#)",
-        rf"{_LETTER}+(?:['’&]{_LETTER}+)*",
+        rf"^\.\d(?:{_LETTERS})?",
+        rf"{_LETTERS}(?:['’&]{_LETTERS})*",
         r"\p{Extended_Pictographic}(?:\p{Emoji_Modifier}|\x{FE0F}|\x{200D}\p{Extended_Pictographic})*",
         r"\p{Regional_Indicator}{2}",
         "^& ",
     ]
 )
-_GAP = r"[^\p{L}\p{N}\p{M}\p{Extended_Pictographic}\p{Regional_Indicator}]*"
+_GAP = rf"[^\p{{L}}\p{{N}}\p{{M}}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}{_ENDING_MARK}]*"
+_NUMBER = r"[\d./]+(?:st|nd|rd|th)?"
+# Only in these scripts do people leave marks out and mean the same word. Cyrillic й is a letter of its own.
+_ACCENTS = r"([\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}е])\p{Mn}+"
+_PLAIN_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "ς": "σ"}
 
 
 class Words:
-    """Distinct tokens, without their apostrophes and dots."""
+    """Distinct tokens, without their accents, apostrophes and the dots of abbreviations."""
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
@@ -45,8 +56,8 @@ class Words:
 
     @cached_property
     def is_content(self) -> np.ndarray:
-        """It is no function word, number or single letter."""
-        return ~(self.among(STOP_WORDS) | self.texts.str.contains(r"^(?:[a-z]|\d+(?:st|nd|rd|th)?)$").to_numpy())
+        """It is no function word, number, single letter or particle."""
+        return ~(self.among(STOP_WORDS) | self.texts.str.contains(rf"^(?:[a-z\p{{Hiragana}}的]|{_NUMBER})$").to_numpy())
 
     @cached_property
     def joined(self) -> Hashes:
@@ -110,23 +121,38 @@ def tokenise(queries: pl.Series) -> Tokens:
     >>> tokens.words.texts.gather(tokens.word).to_list(), tokens.position.tolist()
     (['joes', 't', 'shirts', 'example', 'com'], [0, 1, 1, 2, 2])
     """
-    return tokenise_as_typed(queries)[0]
+    return _tokenise(queries)[0]
 
 
 def tokenise_as_typed(queries: pl.Series) -> tuple[Tokens, np.ndarray, pl.DataFrame]:
     """Also each token's row of the pieces: tokens as `typed`, with what follows them, and `bare` of that."""
+    tokens, piece, pieces = _tokenise(queries)
+    if pieces is None:
+        pieces = pl.DataFrame({"typed": tokens.words.texts + " ", "bare": tokens.words.texts})
+    return tokens, piece, pieces
+
+
+def _tokenise(queries: pl.Series) -> tuple[Tokens, np.ndarray, pl.DataFrame | None]:
+    """There are no pieces if every word is a token as it stands."""
     split = queries.str.split(" ")
     word_starts = np.concatenate([[0], np.cumsum(split.list.len().to_numpy())]).astype(np.int32)
     typed, distinct = encoded(split.explode())
-    pieces, first_piece, sizes = _pieces(distinct)
-    source, piece = expand(first_piece[typed], sizes[typed])
     position = np.arange(len(typed), dtype=np.int32) - np.repeat(word_starts[:-1], np.diff(word_starts))
+    # Most words are one piece as they stand, and the patterns are slow.
+    is_plain = distinct.str.contains("^[a-z0-9]+$").to_numpy()
+    if is_plain.all():
+        return _tokens(distinct, word_starts, typed, position), typed, None
+    pieces, first_piece, sizes = _pieces(distinct, is_plain)
+    source, piece = expand(first_piece[typed], sizes[typed])
     starts = np.concatenate([[0], np.cumsum(sizes[typed])])[word_starts].astype(np.int32)
-    query = np.repeat(np.arange(len(queries), dtype=np.int32), np.diff(starts))
     word, texts = encoded(pieces["word"])
+    return _tokens(texts, starts, word[piece], position[source]), piece, pieces.drop("word")
+
+
+def _tokens(texts: pl.Series, starts: np.ndarray, word: np.ndarray, position: np.ndarray) -> Tokens:
+    query = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
     room = room_for(starts, query, LONGEST_PHRASE)
-    tokens = Tokens(Words(texts), starts, word[piece], query, position.astype(np.int16)[source], room)
-    return tokens, piece, pieces.drop("word")
+    return Tokens(Words(texts.alias("word")), starts, word, query, position.astype(np.int16), room)
 
 
 def room_for(starts: np.ndarray, query: np.ndarray, longest: int) -> np.ndarray:
@@ -145,7 +171,7 @@ def join_runs(texts: pl.Series, lengths: np.ndarray) -> pl.Series:
 
 def spaced(texts: pl.Expr) -> pl.Expr:
     """Each text as its tokens with spaces between."""
-    return texts.str.replace_all(r"['’.&]", "").str.replace_all(r"[-/ ]+", " ").str.strip_chars()
+    return texts.str.replace_all(r"['’.&]", "").str.replace_all(r"[- ]+|/(\D)", " $1").str.strip_chars()
 
 
 def expand(first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -159,18 +185,30 @@ def expand(first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return run, offset[run] + np.arange(len(run), dtype=np.int32)
 
 
-def _pieces(words: pl.Series) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+def _pieces(words: pl.Series, is_plain: np.ndarray) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
     """The pieces, with `typed`, `bare` and `word`; and for each of the words, its first piece and how many it has."""
-    # Most words are one piece as they stand, and the patterns are slow.
-    is_plain = words.str.contains("^[a-z0-9]+$").to_numpy()
     plain, others = words.filter(is_plain), words.filter(~is_plain)
-    cut = (others.str.replace(_ADDRESS, f"${{1}}.{ADDRESS_END}") + " ").str.extract_all(f"(?:{_TOKEN}){_GAP}")
+    addressed = others.str.replace(_ADDRESS, f"${{1}}.{_ENDING_MARK}${{2}}")
+    others = others.zip_with(others.str.contains(rf"^{_DOTTED_NAME}\W*$"), addressed)
+    cut = (with_breaks(others) + " ").str.extract_all(f"(?:{_TOKEN}){_GAP}")
     counts = cut.list.len().to_numpy()
     typed = cut.filter(counts > 0).explode()
     bare = typed.str.extract(f"^(?:{_TOKEN})", 0).str.strip_chars_end(" ")
-    texts = bare.replace("&", "and").str.replace_all(r"['’.&\x{FE0F}]", "")
+    texts = _folded(bare)
+    typed, bare = typed.str.replace_all(f"[{BREAK}{_ENDING_MARK}]", ""), bare.str.strip_prefix(_ENDING_MARK)
     columns = {"typed": [plain + " ", typed], "bare": [plain, bare], "word": [plain, texts]}
     first, sizes = np.empty(len(words), np.int32), np.ones(len(words), np.int32)
     first[is_plain], first[~is_plain] = np.arange(len(plain)), len(plain) + np.cumsum(counts) - counts
     sizes[~is_plain] = counts
     return pl.DataFrame({name: pl.concat(both, rechunk=True) for name, both in columns.items()}), first, sizes
+
+
+def _folded(tokens: pl.Series) -> pl.Series:
+    """What the spellings of one token share."""
+    tokens = tokens.str.replace("^&$", "and").str.replace(f"^{_ENDING_MARK}.*", ADDRESS_END)
+    # A comma parts thousands, or else it is a decimal point.
+    tokens = tokens.str.replace_all(r"['’&\x{FE0F}]|,(\d{3})|([a-z])\.", "${1}${2}").str.replace_all(",", ".")
+    if not tokens.str.contains("[^ -~]").any():
+        return tokens
+    unaccented = tokens.str.normalize("NFD").str.replace_all(_ACCENTS, "$1").str.normalize("NFC")
+    return unaccented.str.replace_many(list(_PLAIN_LETTERS), list(_PLAIN_LETTERS.values()))

@@ -16,6 +16,7 @@ from attention_assets.senses.corrections import Declared
 from attention_assets.senses.kinds import count_name_users, find_kinds, literal_words
 from attention_assets.senses.layout import Layout, Reason
 from attention_assets.senses.names import learn_names, offer_learnt_names, single_tokens
+from attention_assets.senses.nested import add_nested_names
 from attention_assets.senses.scene import Finder, Scene, Survey
 
 
@@ -29,6 +30,8 @@ def decide(survey: Survey) -> list[str]:
     literal = literal_words(survey)
     find_kinds(survey, literal)
     survey.visit(partial(_find_senses, Chooser(survey.beliefs, build.settings.senses.method), literal))
+    if learnt:
+        survey.visit(add_nested_names)
     return declared.unmatched(matched)
 
 

@@ -67,7 +67,7 @@ def base_forms(words: pl.Series) -> pl.DataFrame:
 def candidates(words: pl.Series) -> pl.DataFrame:
     """The senses of every word and phrase that these tokens can make: `sense_table` with form and prior."""
     senses = sense_table().filter(~pl.col("base").is_in(STOP_WORDS))
-    words = words.filter(words.str.contains("^[a-z0-9]+$"))
+    words = words.filter(words.str.contains("^[a-z0-9/]+$"))
     inflected = _inflections(words)
     plain = words.to_frame("form").with_columns(base="form")
     # WordNet's abbreviations and symbols take no endings: `doses` is not a plural of DOS.

@@ -89,8 +89,10 @@ def _block(build: Build, entries: list[str]) -> set[int]:
     build.db.execute(
         f"""CREATE TEMP TABLE blocked AS
         WITH spelt AS MATERIALIZED (
-            SELECT entry, spelling, item, synset FROM spellings JOIN entries ON letters = {letters("typed")}
-            UNION SELECT entry, spelling, item, synset FROM spellings JOIN entries ON letters = {letters("keyword")}
+            SELECT entry, spelling, item, synset FROM spellings
+            JOIN entries ON {letters("letters")} = {letters("typed")}
+            UNION SELECT entry, spelling, item, synset FROM spellings
+            JOIN entries ON {letters("letters")} = {letters("keyword")}
         ), whole AS (
             SELECT entry, item FROM meant
             UNION SELECT entry, item FROM listed JOIN entries ON attention = said

@@ -25,6 +25,7 @@ class Reason(IntEnum):
     NOT_IN_WORDNET = auto()
     LOG_NOT_UNDERSTOOD = auto()
     NO_SENSE_FITS = auto()
+    MODEL_NUMBER_OR_SIZE = auto()
     WEB_ADDRESS = auto()
     TYPED_AS_ONE_WORD = auto()
     WORDS_KEEP_TOGETHER = auto()

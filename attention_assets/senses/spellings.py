@@ -53,8 +53,8 @@ def find_spellings(survey: Survey) -> None:
 
 
 def letters(column: str) -> str:
-    """SQL for a spelling without its spaces and inner punctuation."""
-    return f"translate({column}, '-''’.&/ ', '')"
+    """SQL for a spelling without its accents, spaces and inner punctuation."""
+    return f"translate(strip_accents({column}), '-''’.&/ ', '')"
 
 
 def _spell(lemma_ids: np.ndarray, scene: Scene) -> pl.DataFrame:
