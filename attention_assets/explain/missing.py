@@ -10,7 +10,7 @@ from attention_assets.explain.result import Explanation, Kind, Row, Section
 from attention_assets.folder import DataFolder
 from attention_assets.ingest.notes import ADVICE
 from attention_assets.language.stopwords import STOP_WORDS
-from attention_assets.text import normalise, normalise_sql, site_of, site_sql
+from attention_assets.text import lowered_sql, normalise, site_of, site_sql
 
 INPUT_KINDS: tuple[Kind, ...] = ("keyword", "query", "site", "user")
 TRACED_ROWS = 2_000
@@ -24,7 +24,7 @@ BLOCKING = {
 _SETTING = re.compile(r"\b(?:input|cleaning|window|senses|names)\.\w+")
 _HOLDS = {
     "keyword": "regexp_matches(query, $pattern)",
-    "query": f"regexp_matches(query, $pattern) AND {normalise_sql('query')} = $id",
+    "query": f"regexp_matches(query, $pattern) AND {lowered_sql('query')} = $id",
     "site": f"contains(lower(click), $id) AND $id IN ({site_sql('click')}, lower(click))",
     "user": "user_id = $id",
 }
@@ -74,7 +74,7 @@ def _trace(reader: Reader, kind: Kind, name: str) -> None:
     reader.run(
         f"""CREATE OR REPLACE TEMP TABLE traced AS
         WITH found AS MATERIALIZED (FROM raw_log WHERE {_HOLDS[kind]} LIMIT {TRACED_ROWS})
-        SELECT file, line, found.log_date, user_id, {normalise_sql("query")} AS query, reason
+        SELECT file, line, found.log_date, user_id, {lowered_sql("query")} AS query, reason
         FROM found LEFT JOIN rejected_rows USING (file, line)""",
         id=name,
         pattern=rf"(?i)(?:^|[^\pL\pN]){words}(?:$|[^\pL\pN])",

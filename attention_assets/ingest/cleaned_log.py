@@ -13,7 +13,6 @@ from attention_assets.ingest.sites import blocked_clicks, site_rule_sql
 from attention_assets.parts import Parts
 from attention_assets.step import Build
 from attention_assets.tables.ingest import CLEANED_LOG, REJECTED_ROWS
-from attention_assets.text import normalise_sql
 
 BYTES_PER_ROW = 600
 
@@ -64,7 +63,7 @@ def _batches(build: Build) -> Iterator[pl.DataFrame]:
     for days in runs:
         span: dict[str, Any] = {"first": days[0], "last": days[-1]}
         table = _OWNED if build.value(f"SELECT count(*) FROM {_DAYS} WHERE user_id IS NULL", **span) else _DAYS
-        sql = f"SELECT * REPLACE ({normalise_sql('query')} AS query) FROM {table}"
+        sql = f"FROM {table}"
         if counted[days[0]] <= most:
             yield build.frame(sql, **span)
             continue

@@ -5,7 +5,9 @@ Every rule looks at one user's day at most, so it comes out the same whatever is
 
 import polars as pl
 
+from attention_assets.ingest.keystrokes import is_keystroke
 from attention_assets.settings.ingest import Cleaning
+from attention_assets.text import normalise, normalise_all
 
 IDS_PER_DAY = 10**10
 
@@ -17,7 +19,7 @@ _QUERY, _TIME, _SITE = pl.col("query"), pl.col("searched_at"), pl.col("site")
 def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The kept and the rejected rows. A day's sessions and searches are numbered from 1, by user and then time.
 
-    `rows` has the columns of `raw_log`, with `query` normalised, and `site` and `blocked_site` in place of `click`.
+    `rows` has the columns of `raw_log`, with `site` and `blocked_site` in place of `click`.
     """
     rejected = []
 
@@ -29,10 +31,13 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
         rejected.append(places.hstack(tests.filter(failed).select(reason=first)))
         return frame.filter(~failed)
 
-    rows = without(_join_clicks(rows), _unusable(rules, blocked_users)).drop("query_id")
+    rows = _join_clicks(rows.with_columns(query=normalise_all(rows["query"])))
     # The rules from here on rely on this order.
     rows = rows.sort("log_date", "user_id", "searched_at", "query", "file", "line")
     rows = rows.with_columns(user_day=(_changes("log_date") | _changes("user_id")).cum_sum())
+    # Keystrokes are found first, or the start of an e-mail address would stand as a search.
+    typing = {"keystroke": pl.lit(is_keystroke(rows, rules.typing_seconds))} if rules.typing_seconds else {}
+    rows = without(rows, _unusable(rules, blocked_users) | typing).drop("query_id")
     if rules.robot_queries:
         rows = without(rows, {"robot": _is_robot(rows, rules.robot_queries)})
     idle = _TIME.diff() > pl.duration(minutes=rules.session_minutes)
@@ -67,6 +72,7 @@ def _unusable(rules: Cleaning, blocked_users: list[str]) -> dict[str, pl.Expr]:
         "blocked user": pl.col("user_id").is_in(blocked_users),
         "click without its search": _QUERY.is_null() & _SITE.is_not_null() & pl.col("query_id").is_not_null(),
         "empty query": ~_QUERY.str.contains(r"[^[:punct:] ]").fill_null(False),
+        "placeholder": _QUERY.is_in([normalise(text) for text in rules.placeholders]),
         "query too long": _QUERY.str.len_chars() > rules.max_query_length,
         "unreadable text": _QUERY.str.contains("\ufffd", literal=True),
         "e-mail address": _QUERY.str.contains(_EMAIL),

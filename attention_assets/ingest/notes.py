@@ -12,6 +12,8 @@ ADVICE = {
     "unreadable text": "see input.encoding",
     "too many fields": "a field that holds the delimiter needs quotes",
     "robot": "see cleaning.robot_queries",
+    "keystroke": "if the search box does not search as one types, set cleaning.typing_seconds to 0",
+    "placeholder": "see cleaning.placeholders",
     "query too long": "see cleaning.max_query_length",
     "no click": "see cleaning.keep_unclicked",
     "extended by the next search": "see cleaning.keep_extended",

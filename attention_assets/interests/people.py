@@ -11,7 +11,7 @@ from attention_assets.interests.catalogue import Catalogue
 from attention_assets.parts import Part, Parts, parts_for
 from attention_assets.senses.searches import Searches, translated
 from attention_assets.step import Build
-from attention_assets.text import normalise, normalise_sql
+from attention_assets.text import lowered, lowered_sql
 
 BYTES_PER_ROW = 300
 
@@ -83,9 +83,9 @@ def _select_supplied(build: Build) -> None:
 
 
 def _find_blocked(build: Build) -> None:
-    keywords = [normalise(keyword) for keyword in build.overrides.blocked_keywords]
+    keywords = [lowered(keyword) for keyword in build.overrides.blocked_keywords]
     build.db.execute(
-        f"""CREATE TEMP TABLE blocked AS SELECT attention, {normalise_sql("attention")} AS keyword
+        f"""CREATE TEMP TABLE blocked AS SELECT attention, {lowered_sql("attention")} AS keyword
         FROM (SELECT DISTINCT attention FROM supplied_profiles WHERE len($keywords::VARCHAR[]) > 0)
         WHERE keyword IN (SELECT unnest($keywords::VARCHAR[]))""",
         {"keywords": keywords},

@@ -1,5 +1,6 @@
 """Queries as arrays of numbered tokens. Text is handled once for each distinct word."""
 
+import re
 from collections.abc import Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import pyarrow as pa
 from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.language.word_breaks import BREAK, with_breaks
 from attention_assets.numerics.hashing import LONGEST_PHRASE, Hashes, Keys, encoded, hash_texts
+from attention_assets.text import FEW_QUERIES
 
 ADDRESS_END = "com"
 """The token after the name in a web address, whatever its real ending."""
@@ -20,6 +22,7 @@ _ENDINGS = (
     "|us|uk|ca|au|nz|eu|de|fr|nl|es|ch|se|pl|br|jp|cn|ru"
 )
 _ADDRESS = rf"^(?:https?:?/*)?(?:www\.?)?(?:[\w-]+\.)*?([\w-]{{2,}})\.({_ENDINGS})(?:[/:?].*|\W*)$"
+_PLAIN = "[a-z0-9]+"
 _ENDING_MARK = "\x1e"
 # Products are named this way as often as sites are: `asp.net`, `socket.io`, `node.js`.
 _DOTTED_NAME = r"[a-z0-9]*\.(?:net|io|js)"
@@ -121,28 +124,22 @@ def tokenise(queries: pl.Series) -> Tokens:
     >>> tokens.words.texts.gather(tokens.word).to_list(), tokens.position.tolist()
     (['joes', 't', 'shirts', 'example', 'com'], [0, 1, 1, 2, 2])
     """
-    return _tokenise(queries)[0]
+    texts = queries.to_list() if 0 < len(queries) <= FEW_QUERIES else [""]
+    if not all(re.fullmatch(f"{_PLAIN}(?: {_PLAIN})*", text) for text in texts):
+        return tokenise_as_typed(queries)[0]
+    split, numbers = [text.split(" ") for text in texts], dict[str, int]()
+    word = np.array([numbers.setdefault(each, len(numbers)) for words in split for each in words], np.int32)
+    starts = np.cumsum([0, *map(len, split)], dtype=np.int32)
+    return _tokens(pl.Series(list(numbers)), starts, word, np.concatenate([np.arange(len(words)) for words in split]))
 
 
 def tokenise_as_typed(queries: pl.Series) -> tuple[Tokens, np.ndarray, pl.DataFrame]:
     """Also each token's row of the pieces: tokens as `typed`, with what follows them, and `bare` of that."""
-    tokens, piece, pieces = _tokenise(queries)
-    if pieces is None:
-        pieces = pl.DataFrame({"typed": tokens.words.texts + " ", "bare": tokens.words.texts})
-    return tokens, piece, pieces
-
-
-def _tokenise(queries: pl.Series) -> tuple[Tokens, np.ndarray, pl.DataFrame | None]:
-    """There are no pieces if every word is a token as it stands."""
     split = queries.str.split(" ")
     word_starts = np.concatenate([[0], np.cumsum(split.list.len().to_numpy())]).astype(np.int32)
     typed, distinct = encoded(split.explode())
     position = np.arange(len(typed), dtype=np.int32) - np.repeat(word_starts[:-1], np.diff(word_starts))
-    # Most words are one piece as they stand, and the patterns are slow.
-    is_plain = distinct.str.contains("^[a-z0-9]+$").to_numpy()
-    if is_plain.all():
-        return _tokens(distinct, word_starts, typed, position), typed, None
-    pieces, first_piece, sizes = _pieces(distinct, is_plain)
+    pieces, first_piece, sizes = _pieces(distinct)
     source, piece = expand(first_piece[typed], sizes[typed])
     starts = np.concatenate([[0], np.cumsum(sizes[typed])])[word_starts].astype(np.int32)
     word, texts = encoded(pieces["word"])
@@ -185,8 +182,10 @@ def expand(first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return run, offset[run] + np.arange(len(run), dtype=np.int32)
 
 
-def _pieces(words: pl.Series, is_plain: np.ndarray) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+def _pieces(words: pl.Series) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
     """The pieces, with `typed`, `bare` and `word`; and for each of the words, its first piece and how many it has."""
+    # Most words are one piece as they stand, and the patterns are slow.
+    is_plain = words.str.contains(f"^{_PLAIN}$").to_numpy()
     plain, others = words.filter(is_plain), words.filter(~is_plain)
     addressed = others.str.replace(_ADDRESS, f"${{1}}.{_ENDING_MARK}${{2}}")
     others = others.zip_with(others.str.contains(rf"^{_DOTTED_NAME}\W*$"), addressed)

@@ -8,6 +8,11 @@ from attention_assets.settings.section import Section
 
 NameOrNumber = str | Annotated[int, Field(ge=1, le=10_000)]
 
+PLACEHOLDERS = [
+    *("(not set)", "(not provided)", "(other)", "(none)", "(null)", "(empty)", "(unknown)", "n/a", "undefined", "null"),
+    *("[object object]", "{search_term_string}", "{search_term}", "{searchterms}", "{keyword}", "{query}"),
+]
+
 
 class Input(Section):
     """How to read the log, profile and knowledge-base files."""
@@ -54,6 +59,8 @@ class Cleaning(Section):
         "keep_addresses": False,
         "keep_further_clicks": False,
         "robot_queries": 0,
+        "typing_seconds": 0,
+        "placeholders": [],
     }
 
     site: Literal["auto", "host", "path", "item"] = "auto"
@@ -65,6 +72,11 @@ class Cleaning(Section):
     """A search session ends after more idle minutes than this, or at midnight."""
     robot_queries: int = Field(default=500, ge=0)
     """A user with more different queries in a day is a robot, and that day of theirs is set aside. 0 turns this off."""
+    typing_seconds: float = Field(default=3, ge=0, le=60)
+    """A query without a click is a keystroke, and is set aside, if within so many seconds its user types on or
+    deletes from its end. 0 turns this off."""
+    placeholders: list[str] = Field(default=PLACEHOLDERS)
+    """What analytics tools and scripts write in place of a query. These rows are set aside."""
     max_query_length: int = Field(default=300, ge=1, le=1000)
     """Queries of more characters are set aside."""
     keep_unclicked: bool = True

@@ -50,6 +50,46 @@ def test_default_and_published_cleaning(tmp_path):
     assert fates(cleaned(tmp_path, log, 'preset = "published"')) == published
 
 
+TYPING = [
+    (("1", "ki", 1.0), "keystroke"),
+    (("1", "kir", 1.3), "keystroke"),
+    (("1", "ki", 1.8), "keystroke"),
+    (("1", "kite", 2.5), "keystroke"),
+    (("1", "kite ", 2.8), "keystroke"),
+    (("1", "kite string", 4), None),
+    (("1", "kite string reel", 12), None),
+    (("1", "kite st", 20), "keystroke"),
+    (("1", "k", 21), "keystroke"),
+    (("1", "oar", 22, "a.com"), "a.com"),
+    (("1", "oars", 23), None),
+    (("2", "oars set", 24), None),
+    (("2", "paddle", 25), None),
+    (("3", "ann@exa", 1), "keystroke"),
+    (("3", "ann@example.org", 2), "e-mail address"),
+    # Stamped to the minute.
+    (("4", "ca", 60), "keystroke"),
+    (("4", "car", 60), None),
+    (("4", "car seat", 60), None),
+]
+
+
+def test_keystrokes_become_one_search_but_clicked_searches_and_slower_refinements_stay(tmp_path):
+    log = [(user, query, seconds / 60, *site) for (user, query, seconds, *site), _ in TYPING]
+    folder = cleaned(tmp_path, log)
+    assert fates(folder) == [fate for _, fate in TYPING]
+    assert "9 rows set aside (keystroke)" in notes(folder) and "cleaning.typing_seconds" in notes(folder)
+    assert "keystroke" not in fates(cleaned(tmp_path, log, "[cleaning]\ntyping_seconds = 0"))
+
+
+def test_placeholders_are_set_aside_and_encoded_queries_join_their_plain_spelling(tmp_path):
+    queries = ["(Not%20Set)", "undefined", "undefined behaviour", "red+kite", "Red&#32;kite"]
+    log = [("1", query, at) for at, query in enumerate(queries)]
+    folder = cleaned(tmp_path, log)
+    assert fates(folder) == ["placeholder", "placeholder", None, None, "duplicate"]
+    assert "cleaning.placeholders" in notes(folder)
+    assert fates(cleaned(tmp_path, log, '[cleaning]\nplaceholders = ["Red Kite"]')) == [None] * 3 + ["placeholder"] * 2
+
+
 def test_sessions_and_searches_match_a_plain_reading_in_any_row_order_and_batch_size(tmp_path, monkeypatch):
     rng = random.Random(2)
     log = [

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -50,8 +51,12 @@ def test_pieces_spell_the_query_as_typed():
     assert "".join(pieces["typed"].gather(piece)) == query + " "
 
 
-def test_a_query_has_the_same_tokens_in_any_company():
-    assert words("red kite 2", "joe's")[:3] == words("red kite 2") == ["red", "kite", "2"]
+def test_a_few_plain_queries_are_tokenised_as_they_are_among_many():
+    queries = pl.Series(["red kite 2", "kite", "oak red oak"])
+    few, general = tokenise(queries), tokenise_as_typed(queries)[0]
+    assert few.words.texts.equals(general.words.texts)
+    for name in ("starts", "word", "query", "position", "room"):
+        np.testing.assert_array_equal(getattr(few, name), getattr(general, name), strict=True)
 
 
 def test_word_breakers_load_only_when_needed_and_say_nothing():
