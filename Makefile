@@ -36,11 +36,12 @@ lock: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements.lock
 
-# Without apt, the last line gets WordNet through NLTK's downloader.
+# Without apt, WordNet comes through NLTK's downloader.
 setup: .venv/installed
 	@test -f /usr/share/wordnet/index.sense || test -n "$$WNSEARCHDIR" || \
 		($(call apt,wordnet-base wordnet-sense-index)) 2>/dev/null || true
 	@$(BIN)/python -m attention_assets.wordnet
+	@$(BIN)/python -m attention_assets.language
 
 browser:
 	@command -v chromium >/dev/null || ($(call apt,chromium)) || echo "No Chromium: the browser tests will be skipped."

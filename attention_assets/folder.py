@@ -63,7 +63,7 @@ class DataFolder:
 
     def name_of(self, path: Path) -> str:
         """How tables and messages name an input file: `logs/march.tsv`."""
-        return path.relative_to(self.root).as_posix()
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
     def digests(self, paths: list[Path]) -> dict[str, str]:
         """The SHA-256 of each file, by name. A file is read again only when the file system says it was touched."""

@@ -32,12 +32,14 @@ def rules(min_users: int) -> dict[str, Rule]:
         Rule(): """source_files source_days rejected_rows rejected_profile_rows log_usability taxonomy_shape
             cluster_links threshold_sweep
             louvain_hierarchy topic_paths broad_topics topic_quality hierarchy_builds topic_history topic_events
-            topic_summaries topic_trends communities categories build_steps build_notes model_days issued_ids""",
+            topic_summaries topic_trends communities categories build_steps build_notes model_days issued_ids
+            general_word_vectors subject_vectors""",
         Rule(attention): """keywords attentions topic_members unplaced_attentions member_history topic_attentions
             attention_concepts attention_vectors""",
         Rule(f"attention_id IN (SELECT attention_id FROM attentions WHERE {attention})"): "attention_contexts",
+        Rule(f"users >= {min_users}"): "word_vectors text_vectors site_names",
         Rule(query): "synset_map tagged_queries query_keywords",
-        Rule(site): "clicked_sites site_profiles site_categories site_vectors site_topics topic_sites",
+        Rule(site): "clicked_sites site_profiles site_categories site_vectors site_topics topic_sites click_vectors",
         Rule(f"synset IN {synsets}"): "taxonomy taxonomy_synsets clusters",
         Rule(f"concept IN {concepts}"): "concept_edges bkb_labels",
         Rule(f"source IN {concepts} AND target IN {concepts}"): "related_concepts",

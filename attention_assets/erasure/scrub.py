@@ -3,6 +3,7 @@
 import duckdb
 
 from attention_assets.pipeline.steps import DAILY_STEPS, TABLES
+from attention_assets.stages.vectors.tables import SITE_NAMES
 from attention_assets.tables.table import Table
 from attention_assets.warehouse.store import transaction
 
@@ -44,6 +45,10 @@ def scrub(db: duckdb.DuckDBPyConnection, users: list[str]) -> None:
                 _scrub_table(db, f"{schema}.{table.name}", table, users)
         # Baskets name users by a number that the other users' ids would give away.
         db.execute("DELETE FROM baskets; DELETE FROM build_steps WHERE log_date IS NULL; DELETE FROM state.published")
+        # Every vector was fitted on their searches too.
+        for table in TABLES:
+            if "vector" in table.column_names or table is SITE_NAMES:
+                db.execute(f"DELETE FROM {table.name}")
         db.execute("DROP TABLE own_texts")
 
 

@@ -1,6 +1,6 @@
 """The `supplied_profiles` step."""
 
-from datetime import date
+from datetime import date, timedelta
 
 from attention_assets.files import literal_path
 from attention_assets.forgotten import load_forgotten
@@ -45,6 +45,16 @@ def build_supplied_profiles(build: Build) -> None:
         build.notes.append("The profile files hold no usable row.")
     build.notes += rejection_notes(build.db, REJECTED_PROFILE_ROWS.name, routine_too=empty)
     build.notes += unmatched_notes("blocked_users", [user in matched for user in blocked], "profiles/")
+
+
+def supplied_in_window(build: Build) -> str:
+    """SQL for the rows that the models cover. Rows without a date are in every window, and have no age."""
+    window = build.settings.window
+    last_row = build.value("SELECT max(log_date) FROM supplied_profiles")
+    last_day = window.as_of or max(filter(None, [last_row, *build.days]), default=date.max)
+    span = min(timedelta(window.days - 1) if window.days else timedelta.max, last_day - date.min)
+    return f"""SELECT user_id, attention, (DATE '{last_day}' - log_date)::INTEGER AS age, coalesce(weight, 1) AS weight
+        FROM supplied_profiles WHERE coalesce(age BETWEEN 0 AND {span.days}, true) AND coalesce(weight, 1) > 0"""
 
 
 def _parse(build: Build) -> dict[str, str]:

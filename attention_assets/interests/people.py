@@ -1,12 +1,12 @@
 """Everyone who has an attention, numbered in order of id and dealt to parts with what they searched and supplied."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
 from attention_assets.ingest.notes import unmatched_notes
+from attention_assets.ingest.supplied_profiles import supplied_in_window
 from attention_assets.interests.catalogue import Catalogue
 from attention_assets.parts import Part, Parts, parts_for
 from attention_assets.senses.searches import Searches, translated
@@ -68,17 +68,10 @@ def people_in_parts(build: Build) -> People:
 
 
 def _select_supplied(build: Build) -> None:
-    """The view `supplied`. Rows without a date are in every window, and have no age."""
+    """The view `supplied`."""
     _find_blocked(build)
-    window = build.settings.window
-    last_row = build.value("SELECT max(log_date) FROM supplied_profiles")
-    last_day = window.as_of or max(filter(None, [last_row, *build.days]), default=date.max)
-    span = min(timedelta(window.days - 1) if window.days else timedelta.max, last_day - date.min)
     build.db.execute(
-        f"""CREATE TEMP VIEW supplied AS
-        SELECT user_id, attention, (DATE '{last_day}' - log_date)::INTEGER AS age, coalesce(weight, 1) AS weight
-        FROM supplied_profiles ANTI JOIN blocked USING (attention)
-        WHERE coalesce(age BETWEEN 0 AND {span.days}, true) AND coalesce(weight, 1) > 0"""
+        f"CREATE TEMP VIEW supplied AS FROM ({supplied_in_window(build)}) ANTI JOIN blocked USING (attention)"
     )
 
 

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from attention_assets.errors import UserError
-from attention_assets.wordnet.cache import cached_file
+from attention_assets.wordnet.cache import cached_arrays, cached_file
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -20,6 +23,7 @@ PINNED = {
 }
 MODEL_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 MOST_TOKENS = 32
+COMMON_WORDS = 24_000
 BATCH_TOKENS = 512
 """Few enough that a layer's states stay in the processor's cache."""
 
@@ -37,6 +41,7 @@ class Encoder:
         self.dimensions: int = config["hidden_size"]
         self.key = _digest(folder)
         """Names what is cached of this model."""
+        self._remembered: dict[tuple[str, ...], np.ndarray] = {}
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
         graph = cached_file(f"encoder-{self.key}.onnx", lambda file: file.write(_convert(config, folder)))
         onnxruntime.disable_telemetry_events()
@@ -64,6 +69,30 @@ class Encoder:
             vectors[rows] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
         return vectors
 
+    def remembered(self, texts: tuple[str, ...]) -> np.ndarray:
+        """As `encode`, for built-in texts that every build needs."""
+        if texts not in self._remembered:
+            self._remembered[texts] = self.encode(texts)
+        return self._remembered[texts]
+
+    @cached_property
+    def common_words(self) -> tuple[list[str], np.ndarray]:
+        """The commonest words that the model knows whole, and their vectors. They are encoded once on a machine."""
+
+        def make() -> dict[str, np.ndarray]:
+            pieces = (
+                piece.removeprefix("▁") for piece, _ in sorted(self._tokenizer.get_vocab().items(), key=itemgetter(1))
+            )
+            words = list(dict.fromkeys(word for word in pieces if len(word) > 2 and word.isalpha() and word.islower()))
+            words = words[: 2 * COMMON_WORDS]
+            whole = [word for word, ids in zip(words, self.token_ids(words), strict=True) if len(ids) == 3]
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                vectors = self.encode(whole[:COMMON_WORDS], pool.map)
+            return {"words": np.array(whole[:COMMON_WORDS]), "vectors": vectors.astype(np.float16)}
+
+        stored = cached_arrays(f"words-{self.key}", make)
+        return stored["words"].tolist(), stored["vectors"].astype(np.float32)
+
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = (self._tokenizer.encode(text, padding=None, truncation=None).ids for text in texts)
         return [list(ids) if len(ids) <= MOST_TOKENS else [*ids[: MOST_TOKENS - 1], ids[-1]] for ids in encodings]
@@ -78,6 +107,12 @@ def load_encoder(name: str) -> Encoder:
     except (OSError, ValueError, KeyError) as error:
         needs = f"It needs {', '.join(MODEL_FILES)}."
         raise UserError(f"The encoder {name} cannot be used: {error}. {needs} {_WAYS_ON}") from None
+
+
+def encoder_source(setting: str, root: Path) -> str:
+    """What to load for a setting: a folder, which may be given from `root`, or else a model on the hub."""
+    folder = root / Path(setting).expanduser()
+    return str(folder) if folder.is_dir() or setting.startswith((".", "/", "~")) else setting
 
 
 def pinned(name: str) -> str:
@@ -105,10 +140,11 @@ def _download(name: str) -> Path:
 
 
 def _digest(folder: Path) -> str:
-    """Of the conversion's code, and of where the model's files are and when they were written."""
+    """Of this code, and of where the model's files are and when they were written."""
     files = [(folder / name).resolve() for name in MODEL_FILES]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return hashlib.sha256(Path(__file__).with_name("bert.py").read_bytes() + repr(stamps).encode()).hexdigest()[:16]
+    code = Path(__file__).read_bytes() + Path(__file__).with_name("bert.py").read_bytes()
+    return hashlib.sha256(code + repr(stamps).encode()).hexdigest()[:16]
 
 
 def _convert(config: dict[str, Any], folder: Path) -> bytes:

@@ -117,12 +117,12 @@ def _differ(built: Fingerprint, wanted: Fingerprint, part: str) -> bool:
 
 def _code(step: Step) -> str:
     """The step's package and what all steps share. Packages upstream count through the inputs."""
-    package = step.build.__module__.split(".")[1]
+    package = "/".join(step.build.__module__.split(".")[1:-1])
     return digest([_source(package), *map(_source, _SHARED_CODE), [table.definition for table in step.tables]])
 
 
 @cache
 def _source(name: str) -> str:
     path = _PACKAGE / name
-    files = [path] if path.is_file() else sorted(path.rglob("*.py"))
+    files = [path] if path.is_file() else sorted([*path.rglob("*.py"), *path.rglob("*.toml")])
     return digest([file.read_text(encoding="utf-8") for file in files])

@@ -17,6 +17,7 @@ from attention_assets.settings.profiles import Profiles
 from attention_assets.settings.section import Section, read_toml, validated
 from attention_assets.settings.senses import Names, Senses
 from attention_assets.settings.taxonomy import Clusters
+from attention_assets.stages.vectors.settings import Vectors
 
 
 class Settings(Section):
@@ -36,6 +37,7 @@ class Settings(Section):
     input: Input = Input()
     cleaning: Cleaning = Cleaning()
     window: Window = Window()
+    vectors: Vectors = Vectors()
     senses: Senses = Senses()
     names: Names = Names()
     clusters: Clusters = Clusters()

@@ -1,14 +1,11 @@
 """Tables of user communities, site categories, and the sites to offer each user."""
 
-from attention_assets.tables.table import ATTENTION, SITE, USER_ID, USERS, Column, Table
+from attention_assets.tables.table import ATTENTION, SITE, USER_ID, USERS, VECTOR, Column, Table
 
 COMMUNITY_ID = Column("community_id", "INTEGER", "The community; carried over between builds by overlap")
 CATEGORY_ID = Column("category_id", "INTEGER", "The category; carried over between builds by overlap")
 NAME = Column("name", "VARCHAR", "Its most telling attentions, or its id if none has `min_users` users")
 TELLING = Column("attentions", "VARCHAR[]", "Up to ten attentions that tell it from the rest, most telling first")
-VECTOR = Column(
-    "vector", "TINYINT[]", "A direction, its largest part ±127; compare by `list_cosine_similarity` within one build"
-)
 
 ATTENTION_VECTORS = Table(
     "attention_vectors",

@@ -55,5 +55,8 @@ SYNSET = Column("synset", "VARCHAR", "A WordNet sense, written like `dog.n.01`")
 ATTENTION = Column("attention", "VARCHAR", "An interest, as unique readable text")
 CLUSTER_ID = Column("cluster_id", "INTEGER", "The cluster")
 TOPIC_ID = Column("topic_id", "INTEGER", "The topic")
+VECTOR = Column(
+    "vector", "TINYINT[]", "A direction, its largest part ±127; compare by `list_cosine_similarity` within one build"
+)
 USERS = Column("users", "INTEGER", "Distinct users")
 SEARCHES = Column("searches", "BIGINT", "Searches")

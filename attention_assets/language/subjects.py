@@ -1,0 +1,46 @@
+"""The general subjects of subjects.toml: titles for topics, and what a log about everything is grouped by."""
+
+import tomllib
+from importlib.resources import files
+
+import numpy as np
+import polars as pl
+
+from attention_assets.numerics.vectors import DIMENSIONS, Directions, blocks, lengths, softmax, unit, unpack
+
+TEMPERATURE = 0.06
+_STEPS = 4096
+"""A text's shares of the subjects are whole numbers out of this, so that they add up exactly."""
+
+
+def subject_titles() -> pl.DataFrame:
+    """Each `title` and the `broad` subject that it belongs to, or is."""
+    listed = tomllib.loads(files(__package__).joinpath("subjects.toml").read_text(encoding="utf-8"))
+    rows = [(title, broad) for broad, narrower in listed.items() for title in [broad, *narrower.split(", ")]]
+    return pl.DataFrame(rows, ["title", "broad"], orient="row")
+
+
+class Subjects:
+    """An encoder finds `tent` and `canoe` only a little alike. Both are nearest to outdoor subjects, though."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        """`rows` are those of `subject_vectors`; there are none without an encoder."""
+        self.rows = rows.sort("title")
+        self._weight = float(self.rows["weight"].to_numpy().max(initial=0))
+        directions = unpack(self.rows["direction"])
+        self._nearness, self._whole = Directions(directions), np.rint(directions * 1000)
+        self._usual = self.rows["share"].to_numpy().astype(np.float32) @ directions
+
+    def shares(self, vectors: np.ndarray) -> np.ndarray:
+        """For each vector, how far it is about each subject."""
+        return softmax(self._nearness.cosines(vectors), TEMPERATURE)
+
+    def lean(self, vectors: np.ndarray) -> np.ndarray:
+        """Each unit vector moved toward the subjects that it is about."""
+        if not self._weight:
+            return vectors
+        moved = np.empty((len(vectors), DIMENSIONS), np.float32)
+        for block in blocks(len(vectors)):
+            about = np.rint(self.shares(vectors[block]) * _STEPS) @ self._whole / (1000 * _STEPS)
+            moved[block] = unit(vectors[block] + self._weight * (about - self._usual))
+        return moved * (lengths(vectors) > 0)[:, None]

@@ -1,0 +1,102 @@
+"""The arithmetic of directions, and how they are stored."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+DIMENSIONS = 128
+BYTE = 127
+_BLOCK = 512
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1; a row of zeros stays one.
+
+    >>> unit(np.array([[0.0, 4.0], [0.0, 0.0]])).tolist()
+    [[0.0, 1.0], [0.0, 0.0]]
+    """
+    vectors = np.asarray(vectors, np.float32)
+    return vectors / np.maximum(lengths(vectors), 1e-12)[:, None]
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.square(vectors).sum(axis=1))
+
+
+def pack(vectors: np.ndarray) -> pl.Series:
+    """A byte for each dimension, which is enough for cosines."""
+    return pl.Series("vector", _whole(vectors).astype(np.int8), pl.Array(pl.Int8, vectors.shape[1]))
+
+
+def unpack(column: pl.Series) -> np.ndarray:
+    return unit(column.cast(pl.Array(pl.Int8, DIMENSIONS)).to_numpy().reshape(-1, DIMENSIONS))
+
+
+class Directions:
+    """Vectors to compare others with. Both sides are rounded to whole numbers, whose products add up exactly.
+
+    So a cosine does not depend on the batch or the threads, as a product of floats would.
+    """
+
+    def __init__(self, vectors: np.ndarray) -> None:
+        whole = _whole(vectors)
+        self._columns, self._scales = np.ascontiguousarray(whole.T), 1 / np.maximum(lengths(whole), 1)
+
+    def cosines(self, vectors: np.ndarray) -> np.ndarray:
+        """A row for each of these vectors."""
+        whole = _whole(vectors)
+        products = whole @ self._columns
+        products *= self._scales
+        products /= np.maximum(lengths(whole), 1)[:, None]
+        return products
+
+
+def nearest_neighbours(
+    vectors: np.ndarray, count: int, spread: Callable[..., Iterator[Any]] = map
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each vector, the rows of so many nearest others, and their cosines.
+
+    >>> nearest_neighbours(np.array([[1.0, 0], [0, 1], [1, 0.2]]), 1)[0].tolist()
+    [[2], [2], [0]]
+    """
+    count, everyone = min(count, len(vectors) - 1), Directions(vectors)
+
+    def search(block: slice) -> tuple[np.ndarray, np.ndarray]:
+        cosines = everyone.cosines(vectors[block])
+        np.fill_diagonal(cosines[:, block], -2)
+        # Equal cosines go by row, whichever way the processor partitions.
+        least = np.partition(cosines, -count, axis=1)[:, -count, None]
+        row, column = np.nonzero(cosines >= least)
+        order = np.lexsort((column, -cosines[row, column], row))
+        kept = column[order[np.arange(len(row)) - np.searchsorted(row, row) < count]].reshape(-1, count)
+        return kept, np.take_along_axis(cosines, kept, axis=1)
+
+    rows, cosines = zip(*spread(search, blocks(len(vectors))), strict=True)
+    return np.vstack(rows), np.vstack(cosines)
+
+
+def blocks(count: int) -> list[slice]:
+    """Runs of rows whose products with a few thousand vectors stay in the processor's cache. At least one."""
+    return [slice(start, start + _BLOCK) for start in range(0, max(count, 1), _BLOCK)]
+
+
+def group_sums(groups: np.ndarray, vectors: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """The weighted sum of the vectors of each of so many groups."""
+    cells = np.asarray(weights, np.float32), (groups, np.arange(len(groups)))
+    return sparse.csr_array(cells, shape=(count, len(groups))) @ vectors
+
+
+def softmax(scores: np.ndarray, temperature: float) -> np.ndarray:
+    odds = scores - scores.max(axis=1, keepdims=True)
+    odds /= np.float32(temperature)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def _whole(vectors: np.ndarray) -> np.ndarray:
+    largest = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-12)
+    return np.rint(vectors * (BYTE / largest), dtype=np.float32)

@@ -1,0 +1,1 @@
+"""Stages of the pipeline. Each holds its tables, settings, steps and Dagster pages."""

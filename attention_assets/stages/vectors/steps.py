@@ -1,0 +1,38 @@
+"""The steps of this stage."""
+
+from pathlib import Path
+
+from attention_assets.folder import DataFolder
+from attention_assets.language.encoder import MODEL_FILES, encoder_source
+from attention_assets.settings import load_settings
+from attention_assets.stages.vectors import tables
+from attention_assets.stages.vectors.fitting import build_word_vectors
+from attention_assets.step import Step
+from attention_assets.tables.ingest import CLEANED_LOG, SUPPLIED_PROFILES
+from attention_assets.tables.senses import SYNSET_MAP
+
+
+def _local_encoder(folder: DataFolder) -> list[Path]:
+    """A model on the hub is in the fingerprint by its name and pinned revision, and one in a folder by its files."""
+    source = Path(encoder_source(load_settings(folder).vectors.encoder, folder.root))
+    return [source / name for name in MODEL_FILES if source.is_absolute() and (source / name).exists()]
+
+
+STEPS = [
+    Step(
+        [tables.WORD_VECTORS],
+        build_word_vectors,
+        group="vectors",
+        # A model covers only the days that every daily step has taken in.
+        needs=[CLEANED_LOG, SYNSET_MAP, SUPPLIED_PROFILES],
+        companions=[
+            tables.GENERAL_WORD_VECTORS,
+            tables.TEXT_VECTORS,
+            tables.CLICK_VECTORS,
+            tables.SITE_NAMES,
+            tables.SUBJECT_VECTORS,
+        ],
+        settings=["vectors", "seed", "window"],
+        files=_local_encoder,
+    ),
+]

@@ -1,0 +1,76 @@
+"""Tables of vectors. All are in one space, which is made anew by each build."""
+
+from attention_assets.tables.table import ATTENTION, SITE, USERS, VECTOR, Column, Table
+
+_WORD = Column("word", "VARCHAR", "A word, without accents and apostrophes")
+_LENGTH = Column("length", "FLOAT", "How much it counts in a text")
+
+WORD_VECTORS = Table(
+    "word_vectors",
+    "What each word means in this log. Any text is placed by adding up its words.",
+    [_WORD, Column("users", "INTEGER", "Distinct users, at least"), _LENGTH, VECTOR],
+)
+GENERAL_WORD_VECTORS = Table(
+    "general_word_vectors",
+    "The encoder's common words, for those that the log lacks. Which words they are does not depend on the log.",
+    [_WORD, _LENGTH, VECTOR],
+)
+TEXT_VECTORS = Table(
+    "text_vectors",
+    "The queries and supplied items that the vectors were fitted on, each placed by its text, clicks and sessions.",
+    [
+        Column("text", "VARCHAR", "The query or the item"),
+        Column("supplied", "BOOLEAN", "Whether it is an item of a profile"),
+        USERS,
+        Column("searches", "BIGINT", "Searches; for an item, its users"),
+        Column("names_a_site", "BOOLEAN", "Whether it only names a site"),
+        VECTOR,
+    ],
+)
+CLICK_VECTORS = Table(
+    "click_vectors",
+    "What a click on each site says of a query that is not in `text_vectors`. Empty if all queries are.",
+    [SITE, Column("length", "FLOAT", "Shorter for a site that few queries, or unlike ones, lead to"), VECTOR],
+)
+SITE_NAMES = Table(
+    "site_names",
+    "The names that people search for to get to a site.",
+    [
+        Column("letters", "VARCHAR", "The name without spaces or punctuation"),
+        USERS._replace(description="Distinct users, at least"),
+    ],
+)
+SUBJECT_VECTORS = Table(
+    "subject_vectors",
+    "The built-in general subjects, as this log sees them. Empty without an encoder.",
+    [
+        Column("title", "VARCHAR", "The subject"),
+        Column("broad", "VARCHAR", "The broad subject that it belongs to, or is"),
+        Column("share", "FLOAT", "How far the log's queries are about it, on average"),
+        Column("prior", "FLOAT", "Its cosine with what all the log's queries have in common"),
+        Column("weight", "FLOAT", "How much the subjects count in this log; the same in every row"),
+        VECTOR,
+        VECTOR._replace(name="direction", description="Halfway from `vector` to its broad subject"),
+    ],
+)
+ATTENTION_VECTORS = Table(
+    "attention_vectors",
+    "A vector for each of the most shared attentions: the mean of its queries' vectors.",
+    [
+        Column("position", "INTEGER", "From 0, the attention with the most users first"),
+        ATTENTION,
+        Column("rarity", "FLOAT", "log(1 + all users / its users): how much having it says"),
+        Column("focus", "FLOAT", "The length of that mean: near 1 if its queries are alike, and low for filler"),
+        VECTOR,
+    ],
+)
+ATTENTION_SIMILARITY = Table(
+    "attention_similarity",
+    "An edge from each attention to those most like it, stored once.",
+    [
+        Column("source", "VARCHAR", "The attention that sorts first"),
+        Column("target", "VARCHAR", "The other attention"),
+        Column("similarity", "FLOAT", "The cosine of their vectors"),
+        Column("mutual", "BOOLEAN", "Whether each is among the other's nearest"),
+    ],
+)
