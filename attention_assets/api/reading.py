@@ -1,9 +1,6 @@
 """The keywords of any query, by what the last build learnt, and by WordNet for words that the log never had."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
 
 from attention_assets.api.results import Keyword
 from attention_assets.explain.reader import Reader
@@ -11,30 +8,18 @@ from attention_assets.explain.result import Row
 from attention_assets.settings.senses import Senses
 from attention_assets.text import normalise
 
-LONGEST_PHRASE = 6
-NEIGHBOUR_ODDS = 20
-"""How much likelier a sense becomes when the network ties it to another word of the query."""
+LONGEST_ITEM = 6
 
-
-class Span(NamedTuple):
-    typed: str
-    readings: list[Row]
+_SPAN = "array_to_string(split(query, ' ')[first_word + 1:last_word + 1], ' ')"
 
 
 def read_queries(reader: Reader, queries: list[str], settings: Senses) -> list[Keyword]:
-    """A query that the log has reads as it did there."""
+    """A query reads as the build would have read it. One that names items of the supplied profiles stands for those."""
     queries = [normalise(query) for query in queries]
-    found = defaultdict(list)
-    for row in reader.rows(
-        """SELECT query, array_to_string(split(query, ' ')[first_word + 1:last_word + 1], ' ') AS typed,
-            attention, k.synset
-        FROM query_keywords JOIN keywords k USING (keyword_id) WHERE query IN (SELECT unnest($queries::TEXT[]))
-        ORDER BY first_word, last_word, attention""",
-        queries=queries,
-    ):
-        found[row["query"]].append(Keyword(**row))
-    found.update(_read_unseen(reader, [query for query in dict.fromkeys(queries) if query not in found], settings))
-    return [keyword for query in queries for keyword in found[query]]
+    found = _by_query(reader, "(FROM query_keywords WHERE query IN (SELECT unnest($queries::TEXT[])))", queries)
+    if unseen := [query for query in dict.fromkeys(queries) if query not in found]:
+        found |= _read_unseen(reader, unseen, settings) | _supplied_items(reader, unseen)
+    return [keyword for query in queries for keyword in found.get(query, [])]
 
 
 def readings_of(reader: Reader, phrases: list[str]) -> dict[str, list[Row]]:
@@ -45,6 +30,7 @@ def readings_of(reader: Reader, phrases: list[str]) -> dict[str, list[Row]]:
         spelt AS (
             SELECT keyword AS phrase, attention FROM keywords
             UNION ALL SELECT unnest(spellings), name FROM names
+            UNION ALL SELECT spelling, attention FROM misspellings JOIN keywords ON keyword = word
             UNION ALL SELECT word, attention FROM word_senses JOIN keywords USING (synset) WHERE queries > 0
             UNION ALL SELECT lower(attention), attention FROM attentions WHERE keyword_id IS NULL)
         SELECT DISTINCT phrase, attention, synset, users FROM spelt SEMI JOIN phrases USING (phrase)
@@ -56,73 +42,43 @@ def readings_of(reader: Reader, phrases: list[str]) -> dict[str, list[Row]]:
 
 
 def _read_unseen(reader: Reader, queries: list[str], settings: Senses) -> dict[str, list[Keyword]]:
-    if not queries:
-        return {}
-    words = {query: _words(query) for query in queries}
-    known = readings_of(reader, sorted({*queries, *(run for each in words.values() for run in _runs(each))}))
-    known = _from_wordnet(reader, list(words.values()), settings) | known
-    spans = {q: [Span(q, known[q])] if q in known else list(_spans(words[q], known)) for q in queries}
-    edges = _edges(reader, [row["attention"] for each in spans.values() for span in each for row in span.readings])
-    found = defaultdict(list)
-    for query, each in spans.items():
-        for span in each:
-            context = [row["attention"] for other in each if other is not span for row in other.readings]
-            best = _likeliest(span.readings, context, edges)
-            found[query].append(Keyword(query, span.typed, best["attention"], best["synset"]))
-    return found
-
-
-def _words(query: str) -> list[str]:
-    return re.findall(r"[^\s!-/:-@\[-`{-~]+", re.sub("['’]", "", query))
-
-
-def _runs(words: list[str]) -> Iterator[str]:
-    for first in range(len(words)):
-        for last in range(first, min(first + LONGEST_PHRASE, len(words))):
-            yield " ".join(words[first : last + 1])
-
-
-def _spans(words: list[str], known: dict[str, list[Row]]) -> Iterator[Span]:
-    """The longest known phrase first, from the left."""
-    first = 0
-    while first < len(words):
-        phrases = (" ".join(words[first : first + length]) for length in range(LONGEST_PHRASE, 1, -1))
-        typed = next((phrase for phrase in phrases if phrase in known), words[first])
-        if typed in known:
-            yield Span(typed, known[typed])
-        first += typed.count(" ") + 1
-
-
-def _likeliest(readings: list[Row], context: list[str], edges: set[tuple[str, str]]) -> Row:
-    def odds(reading: Row) -> int:
-        return reading["users"] * NEIGHBOUR_ODDS ** sum((reading["attention"], other) in edges for other in context)
-
-    return max(readings, key=odds)
-
-
-def _edges(reader: Reader, attentions: list[str]) -> set[tuple[str, str]]:
-    pairs = reader.run(
-        """WITH ends AS (SELECT unnest($attentions::TEXT[]))
-        SELECT source, target FROM user_attention_network WHERE source IN (FROM ends) AND target IN (FROM ends)""",
-        attentions=attentions,
-    ).fetchall()
-    return {*pairs, *((target, source) for source, target in pairs)}
-
-
-def _from_wordnet(reader: Reader, queries: list[list[str]], settings: Senses) -> dict[str, list[Row]]:
-    """The sense of each word and phrase by what its query alone says, as a daily step would give it."""
+    # WordNet and the kernels load slowly, and the log's own queries need neither.
     import polars as pl
 
-    from attention_assets.senses.tagging import tag
-    from attention_assets.wordnet.lexicon import load_lexicon
+    from attention_assets.senses.keyword_model import read_keywords
 
-    tagged = tag(pl.Series([" ".join(words) for words in queries]), settings)
-    synsets = {
-        " ".join(queries[query][first : last + 1]): load_lexicon().names[synset]
-        for query, first, last, synset in tagged.select("query", "first_word", "last_word", "synset").rows()
-    }
-    searched = reader.mapping(
-        "SELECT synset, attention FROM keywords WHERE synset IN (SELECT unnest($synsets::TEXT[]))",
-        synsets=list(synsets.values()),
-    )
-    return {typed: [{"attention": searched.get(each), "synset": each, "users": 0}] for typed, each in synsets.items()}
+    rows = read_keywords(lambda sql, **values: reader.db.sql(sql, params=values).pl(), pl.Series(queries), settings)
+    reader.db.register("unseen_keywords", rows.to_arrow())
+    return _by_query(reader, "unseen_keywords", queries)
+
+
+def _by_query(reader: Reader, spans: str, queries: list[str]) -> dict[str, list[Keyword]]:
+    """A sense that nobody searched for has no attention. A name that nobody did says nothing, and is left out."""
+    found = defaultdict(list)
+    for row in reader.rows(
+        f"""SELECT query, {_SPAN} AS typed, attention, s.synset FROM {spans} s LEFT JOIN keywords USING (keyword_id)
+        WHERE coalesce(attention, s.synset) NOTNULL ORDER BY first_word, last_word, attention, s.synset""",
+        queries=queries,
+    ):
+        found[row["query"]].append(Keyword(**row))
+    return dict(found)
+
+
+def _supplied_items(reader: Reader, queries: list[str]) -> dict[str, list[Keyword]]:
+    """Supplied items are verbatim text and no keywords, so they are matched whole: the longest first, from the left."""
+    found = defaultdict(list)
+    reached: dict[str, int] = {}
+    for row in reader.rows(
+        f"""WITH texts AS (SELECT query, len(split(query, ' ')) AS size FROM unnest($queries::TEXT[]) t(query)),
+        runs AS (
+            SELECT query, first_word, last_word, {_SPAN} AS typed
+            FROM texts, range(size) f(first_word), range(first_word, size) l(last_word)
+            WHERE last_word - first_word < {LONGEST_ITEM} OR last_word - first_word = size - 1)
+        SELECT runs.*, attention FROM runs JOIN attentions ON typed = lower(attention) AND keyword_id IS NULL
+        ORDER BY first_word, last_word DESC, users DESC, attention""",
+        queries=queries,
+    ):
+        if row["first_word"] >= reached.get(query := row["query"], 0):
+            found[query].append(Keyword(query, row["typed"], row["attention"], None))
+            reached[query] = row["last_word"] + 1
+    return dict(found)

@@ -28,6 +28,7 @@ def rules(min_users: int) -> dict[str, Rule]:
         SELECT concept FROM attention_concepts WHERE {attention}
         UNION SELECT parent FROM above JOIN concept_edges USING (concept))
         FROM above EXCEPT FROM {rare["attention"]})"""
+    keyword_ids = f"SELECT keyword_id FROM keywords WHERE {attention}"
     groups = {
         Rule(): """source_files source_days rejected_rows rejected_profile_rows log_usability taxonomy_shape
             cluster_links threshold_sweep
@@ -46,6 +47,9 @@ def rules(min_users: int) -> dict[str, Rule]:
         Rule(f"source IN {public['attention']} AND target IN {public['attention']}"): "user_attention_network",
         Rule(f"child NOT IN {rare['attention']} AND parent NOT IN {rare['attention']}"): "knowledge_base",
         Rule(columns=f"* REPLACE (CASE WHEN seed IN {synsets} THEN seed END AS seed)"): "cluster_summaries",
+        Rule(f"users >= {min_users}"): "misspellings",
+        Rule(f"users >= {min_users} AND reason != 'override'"): "name_phrases",
+        Rule(f"users >= {min_users} AND keyword_id IN ({keyword_ids})"): "keyword_forms",
         # Users are counted for each keyword, not for each way to spell it.
         Rule(f"name IN {public['attention']}", "* EXCLUDE (spellings)"): "names",
         Rule(f"word = keyword AND word IN (SELECT keyword FROM keywords WHERE {attention})"): "word_senses",

@@ -43,6 +43,9 @@ def scrub(db: duckdb.DuckDBPyConnection, users: list[str]) -> None:
         for table in TABLES:
             for schema in ("main", "previous") if table.remembered else ("main",):
                 _scrub_table(db, f"{schema}.{table.name}", table, users)
+        # These hold parts of queries. One that no more users typed than are now erased may be theirs alone.
+        for learnt in ("misspellings", "name_phrases", "keyword_forms"):
+            db.execute(f"DELETE FROM {learnt} WHERE users <= ?", [len(users)])
         # Baskets name users by a number that the other users' ids would give away.
         db.execute("DELETE FROM baskets; DELETE FROM build_steps WHERE log_date IS NULL; DELETE FROM state.published")
         # Every vector was fitted on their searches too.

@@ -44,7 +44,10 @@ def _summary(reader: Reader, found: Row, rivals: list[Row]) -> Section:
         """SELECT site, count(DISTINCT user_id) AS users FROM evidence WHERE site IS NOT NULL
         GROUP BY 1 ORDER BY users DESC, site LIMIT 3"""
     )
-    facts = {"kind": found["kind"], "sense": found["synset"], "gloss": gloss, **name}
+    slips = reader.column(
+        "SELECT spelling FROM misspellings WHERE word = $keyword ORDER BY users DESC, spelling LIMIT 8", **found
+    )
+    facts = {"kind": found["kind"], "sense": found["synset"], "gloss": gloss, **name, "misspellings": slips}
     counts = {"users": found["users"], "searches": found["searches"] or None}
     return Section("Summary", facts | counts | {"sites": [row["site"] for row in sites]})
 

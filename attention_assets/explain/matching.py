@@ -7,6 +7,7 @@ from attention_assets.text import normalise, site_of
 SUGGESTIONS = 8
 
 _KEYWORD_IDS = """SELECT keyword_id FROM keywords WHERE keyword = $normal OR synset = $normal
+    UNION SELECT keyword_id FROM keywords JOIN misspellings ON keyword = word WHERE spelling = $normal
     UNION SELECT keyword_id FROM names WHERE list_contains(spellings, $normal)
     UNION SELECT keyword_id FROM keywords
         SEMI JOIN (FROM word_senses WHERE word = $normal AND queries > 0) USING (synset)"""

@@ -36,7 +36,7 @@ class Hypernyms:
 def rival_senses(reader: Reader, word: str) -> list[Row]:
     """Every sense of a typed word or phrase, best first."""
     return reader.rows(
-        """SELECT synset AS sense, score, prior, queries, clue, gloss FROM word_senses WHERE word = $word
+        """SELECT synset AS sense, score, prior, fit, queries, gloss FROM word_senses WHERE word = $word
         ORDER BY score DESC, prior DESC, synset""",
         word=word,
     )

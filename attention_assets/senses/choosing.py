@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.senses.beliefs import Beliefs
+from attention_assets.language.tokens import Tokens
 from attention_assets.senses.context import prior_scores, role_scores
 from attention_assets.senses.layout import Reason
-from attention_assets.senses.scene import Scene
+from attention_assets.senses.scores import SenseScores
 from attention_assets.senses.spans import roles
 
 STICKINESS = 0.5
@@ -14,19 +14,19 @@ STICKINESS = 0.5
 
 
 class Chooser:
-    def __init__(self, beliefs: Beliefs, method: str) -> None:
-        self._terms, self._method = (terms := beliefs.terms), method
-        self._scores, by_prior = beliefs.scores + role_scores(terms), prior_scores(terms) + role_scores(terms)
-        self._scores[:, terms.best(beliefs.scores)] += STICKINESS
+    def __init__(self, scores: SenseScores, method: str) -> None:
+        self._terms, self._method = (terms := scores.terms), method
+        self._scores, by_prior = scores.log_odds + role_scores(terms), prior_scores(terms) + role_scores(terms)
+        self._scores[:, terms.best(scores.log_odds)] += STICKINESS
         self._best, usual = (np.array([terms.best(row) for row in rows], np.int32) for rows in (self._scores, by_prior))
         self._reasons = np.where(self._best == usual, Reason.USUAL_SENSE, Reason.COMPANY_IN_THE_LOG).astype(np.uint8)
 
-    def choose(self, scene: Scene, spans: pl.DataFrame) -> pl.DataFrame:
-        """first, length, reason, synset and row (of `terms.senses`) for each span."""
+    def choose(self, tokens: Tokens, spans: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+        """first, length, reason, synset and row (of `terms.senses`) for each span. `own` is as `tag` gives it."""
         terms, term = self._terms, spans["term"].to_numpy()
-        at, own_row, support = self._own_choices(scene, spans)
+        at, own_row, support = self._own_choices(tokens, spans, own)
         if self._method == "context":
-            role = roles(scene.tokens, spans)
+            role = roles(tokens, spans)
             row, reason = self._best[role, term], self._reasons[role, term]
             moves = self._scores[role[at], own_row] + support > self._scores[role[at], row[at]]
             moves &= own_row != row[at]
@@ -41,9 +41,8 @@ class Chooser:
             reason=reason, synset=terms.senses["synset"].to_numpy()[row], row=row
         )
 
-    def _own_choices(self, scene: Scene, spans: pl.DataFrame) -> tuple[np.ndarray, ...]:
+    def _own_choices(self, tokens: Tokens, spans: pl.DataFrame, own: pl.DataFrame) -> tuple[np.ndarray, ...]:
         """The spans for which the query alone chose a sense: their index, that sense's row, and its support."""
-        tokens, own = scene.tokens, scene.part["own_senses"]
         concerned = np.bincount(own["query"].to_numpy(), minlength=len(tokens.starts)) > 0
         at = np.flatnonzero(concerned[tokens.query[spans["first"].to_numpy()]])
         first = spans["first"].to_numpy()[at]

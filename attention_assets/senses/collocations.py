@@ -1,16 +1,18 @@
 """Names without clicks: words that keep together, and words that are also typed as one."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from attention_assets.language.stopwords import STOP_WORDS
-from attention_assets.language.tokens import ADDRESS_END
+from attention_assets.language.tokens import ADDRESS_END, expand
 from attention_assets.numerics.hashing import LONGEST_PHRASE, Keys, hash_texts
 from attention_assets.parts import add_up
+from attention_assets.senses.corpus import Corpus, Finder, Shard
 from attention_assets.senses.phrases import Phrases, hash_phrases
-from attention_assets.senses.scene import Finder, Scene, Survey, bounds
+from attention_assets.senses.vocabulary import bounds
 
 OPENERS = {"my", "you", "your", "the"}
 """The function words that names open with. `to ny` is not `tony`."""
@@ -18,7 +20,12 @@ COHESION = 0.5
 """Wherever a name is cut in two, this share of the users of the rarer part have the whole."""
 EDGE_SHARE = 0.1
 """Less of a first or last word's users than this, and the word goes with anything, like `free` or `lyrics`."""
+FIXED_SHARE, FIXED_USERS = 0.4, 8
+"""With this share of the users of both its first and its last word, and so many, a phrase is a name of any shape."""
 FORETOLD = 0.75
+FRAGMENT = 0.9
+INFLECTED = 0.1
+"""An ordinary phrase is searched in both singular and plural, the rarer by at least this share. Names seldom are."""
 LIFT = 10
 """How many times more often than by chance the words must meet."""
 
@@ -26,88 +33,125 @@ Users = dict[int, np.ndarray]
 """By length, the users of the phrase that starts at each token."""
 
 
-def collocations(survey: Survey) -> Finder:
-    """The runs that keep together and do not behave as ordinary noun phrases."""
-    found = survey.map(partial(_keys_of_names, Phrases(survey)))
-    return partial(Scene.find_phrases, keys=Keys(np.unique(np.concatenate([*found]))))
+def collocations(corpus: Corpus) -> Finder:
+    """The runs that keep together and do not behave as ordinary noun phrases.
+
+    One popular title must not make its words look free: `dead` is rare outside `dead island`. So a second round counts
+    each word's users outside the names of the first.
+    """
+    phrases = Phrases(corpus)
+
+    def names(word_users: np.ndarray) -> np.ndarray:
+        found, fragments = zip(*corpus.map(partial(_keys_of_names, phrases, word_users)), strict=True)
+        return np.setdiff1d(np.concatenate(found), np.concatenate(fragments))
+
+    first_round = names(corpus.word_users)
+    outside = add_up(corpus.map(partial(_users_outside, Keys(first_round))), len(corpus.word_users))
+    return partial(Shard.find_phrases, keys=Keys(np.union1d(first_round, names(outside))))
 
 
-def run_together(survey: Survey) -> Finder:
+def run_together(corpus: Corpus) -> Finder:
     """The runs that split a word outside WordNet, where users often type it whole: `my space`."""
-    words = np.flatnonzero((survey.word_term < 0) & survey.words.is_content & (survey.word_users >= 2))
-    keys = Keys(survey.words.joined.value[words])
+    words = np.flatnonzero(
+        (corpus.vocabulary.word_term < 0) & corpus.vocabulary.words.is_content & (corpus.word_users >= 2)
+    )
+    keys = Keys(corpus.vocabulary.words.joined.value[words])
 
-    def count(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-        runs = scene.find(keys).filter(pl.col("length") > 1)
+    def count(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
+        runs = shard.find(keys).filter(pl.col("length") > 1)
         first, length = bounds(runs)
-        function_word = scene.tokens.among(STOP_WORDS - OPENERS)
-        scene.part["splits"] = runs = runs.filter(~function_word[first] & ~function_word[first + length - 1])
-        return scene.users_of(runs["first"].to_numpy(), runs["row"].to_numpy())
+        function_word = shard.tokens.among(STOP_WORDS - OPENERS)
+        shard.part["splits"] = runs = runs.filter(~function_word[first] & ~function_word[first + length - 1])
+        return shard.users_of(runs["first"].to_numpy(), runs["row"].to_numpy())
 
-    often_whole = 2 * survey.word_users[words] >= add_up(survey.map(count), len(words))
+    often_whole = 2 * corpus.word_users[words] >= add_up(corpus.map(count), len(words))
 
-    def find(scene: Scene) -> pl.DataFrame:
-        runs = scene.part["splits"]
-        return runs.filter(often_whole[runs["row"].to_numpy()] & (scene.whole_term(runs) < 0))
+    def find(shard: Shard) -> pl.DataFrame:
+        runs = shard.part["splits"]
+        return runs.filter(often_whole[runs["row"].to_numpy()] & (shard.whole_term(runs) < 0))
 
     return find
 
 
-def _keys_of_names(phrases: Phrases, scene: Scene) -> np.ndarray:
-    tokens = scene.tokens
+def _users_outside(names: Keys, shard: Shard) -> tuple[np.ndarray, np.ndarray]:
+    outside = np.ones(len(shard.tokens.word), bool)
+    outside[expand(*bounds(shard.find_phrases(names)))[1]] = False
+    return shard.users_of(np.flatnonzero(outside), shard.tokens.word[outside])
+
+
+def _keys_of_names(phrases: Phrases, word_users: np.ndarray, shard: Shard) -> tuple[np.ndarray, np.ndarray]:
+    """Also those of their fragments."""
+    tokens = shard.tokens
     users = {length: phrases.users_from(tokens, length) for length in range(1, LONGEST_PHRASE + 1)}
-    found, addressed = [_towns(scene, users)], tokens.before(tokens.among({ADDRESS_END}))
+    found, addressed = [_towns(shard, users)], tokens.before(tokens.among({ADDRESS_END}))
+    fragments: list[np.ndarray] = []
     for length in range(2, LONGEST_PHRASE + 1):
         # An occurrence speaks for its phrase only if the words around it do not change its reading.
         first = np.flatnonzero(users[length])
         end = first + length
-        first = first[~scene.inside_phrase[first] & ~scene.inside_phrase[end] & ~addressed[end - 1]]
-        first = first[_keep_together(scene, users, first, length)]
-        runs = scene.shapes(_runs(first, length).with_columns(users=users[length][first]))
-        ordinary = (pl.col("users") < 3) | pl.col("topical") | pl.lit(_inflects(scene, phrases, runs, length))
-        ordinary |= pl.col("plain") & pl.col("plural") & (pl.col("length") == 2)
-        found.append(scene.keys(runs.filter(~pl.col("placed"), ~((pl.col("plain") | pl.col("plural")) & ordinary))))
-    return Keys(np.concatenate(found)).distinct.copy()
+        first = first[~shard.inside_phrase[first] & ~shard.inside_phrase[end] & ~addressed[end - 1]]
+        together, edges = users[length][first], word_users[tokens.word[[first, first + length - 1]]]
+        fixed = (together >= FIXED_USERS) & (together >= FIXED_SHARE * edges.max(axis=0)) & (edges.min(axis=0) > 0)
+        kept = _keep_together(shard, users, first, length, edges, fixed)
+        runs = shard.shapes(_runs(first[kept], length).with_columns(users=together[kept], fixed=fixed[kept]))
+        ordinary = (pl.col("users") < 3) | pl.col("topical") | pl.col("plain") & pl.col("plural") & (length == 2)
+        other_number = pl.lit(_users_in_other_number(shard, phrases, runs, length)) / pl.col("users")
+        ordinary = (other_number >= 3 * INFLECTED) | ~pl.col("fixed") & (ordinary | (other_number >= INFLECTED))
+        runs = runs.filter(~pl.col("placed"), ~((pl.col("plain") | pl.col("plural")) & ordinary))
+        found.append(shard.keys(runs))
+        fragments += [shard.keys(part) for part in _fragments(users, runs["first"].to_numpy(), length)]
+    return np.unique(np.concatenate(found)), np.unique(np.concatenate(fragments))
 
 
-def _keep_together(scene: Scene, users: Users, first: np.ndarray, length: int) -> np.ndarray:
-    survey, word, is_content = scene.survey, scene.tokens.word, scene.tokens.words.is_content
+def _fragments(users: Users, first: np.ndarray, length: int) -> Iterator[pl.DataFrame]:
+    """The beginnings and ends of these names that are hardly searched without the rest: `lord of the`."""
+    for size in range(2, length):
+        for start in (first, first + length - size):
+            yield _runs(start[users[length][first] >= FRAGMENT * users[size][start]], size)
+
+
+def _keep_together(
+    shard: Shard, users: Users, first: np.ndarray, length: int, edges: np.ndarray, fixed: np.ndarray
+) -> np.ndarray:
+    """`edges` has the users of each run's first word, and of its last."""
+    vocabulary, word, is_content = shard.vocabulary, shard.tokens.word, shard.tokens.words.is_content
     together, last = users[length][first], first + length - 1
-    left, right = users[1][first], users[1][last]
-    kept = together >= EDGE_SHARE * np.maximum(left, right)
+    kept = together >= EDGE_SHARE * edges.max(axis=0)
     if length > 2:
         # A title may open and close with everyday words, as long as the rest of it foretells them.
         rest = np.maximum(users[length - 1][first], users[length - 1][first + 1])
         words = word[first[:, None] + np.arange(length)]
-        title = ~(is_content[words] & survey.word_trait("common")[words]).all(axis=1)
+        title = ~(is_content[words] & vocabulary.word_trait("common")[words]).all(axis=1)
         kept |= title & (together >= 3) & (together >= FORETOLD * rest)
-    kept &= is_content[word[first]] & is_content[word[last]] & ~survey.word_trait("verb")[word[first]]
-    kept &= together * float(survey.window.searchers) >= LIFT * left.astype(float) * right
+    kept &= is_content[word[last]] & (fixed | is_content[word[first]] & ~vocabulary.word_trait("verb")[word[first]])
+    kept &= fixed | (together * float(shard.corpus.window.searchers) >= LIFT * edges.astype(float).prod(axis=0))
     for cut in range(1, length):
         kept &= together >= COHESION * np.minimum(users[cut][first], users[length - cut][first + cut])
+        # A sequel's number ends its title, and what follows is an edition or an accessory.
+        kept &= ~vocabulary.is_number[word[first + cut - 1]] | (together >= COHESION * users[cut][first])
     return kept
 
 
-def _towns(scene: Scene, users: Users) -> np.ndarray:
+def _towns(shard: Shard, users: Users) -> np.ndarray:
     """Two words that one state keeps following are a town, however free each of them is."""
     first = np.flatnonzero(users[3] >= 3)
-    first = first[scene.trait("state")[scene.term[first + 2]] & ~scene.inside_phrase[first + 2]]
-    words = scene.tokens.word[[first, first + 1]]
-    kept = (scene.tokens.words.is_content[words] & ~scene.survey.word_trait("state")[words]).all(axis=0)
-    kept &= ~scene.trait("place")[scene.term[first + 1]]
+    first = first[shard.trait("state")[shard.term[first + 2]] & ~shard.inside_phrase[first + 2]]
+    words = shard.tokens.word[[first, first + 1]]
+    kept = (shard.tokens.words.is_content[words] & ~shard.vocabulary.word_trait("state")[words]).all(axis=0)
+    kept &= ~shard.trait("place")[shard.term[first + 1]]
     kept &= (users[3][first] >= 0.3 * users[2][first]) & (users[3][first] >= COHESION * users[2][first + 1])
-    return scene.keys(_runs(first[kept], 2))
+    return shard.keys(_runs(first[kept], 2))
 
 
-def _inflects(scene: Scene, phrases: Phrases, runs: pl.DataFrame, length: int) -> np.ndarray:
-    """Whether each run is also searched with its last word in the other number, as names seldom are."""
-    survey, tokens, first = scene.survey, scene.tokens, runs["first"].to_numpy()
+def _users_in_other_number(shard: Shard, phrases: Phrases, runs: pl.DataFrame, length: int) -> np.ndarray:
+    """The users of each run with its last word in the other grammatical number."""
+    corpus, tokens, first = shard.corpus, shard.tokens, runs["first"].to_numpy()
     last = tokens.word[first + length - 1]
-    lemmas = survey.beliefs.traits["lemma"].gather(survey.word_term[last]).fill_null("")
-    plural = survey.word_trait("plural")[last]
+    lemmas = corpus.vocabulary.scores.traits["lemma"].gather(corpus.vocabulary.word_term[last]).fill_null("")
+    plural = corpus.vocabulary.word_trait("plural")[last]
     other = hash_texts(lemmas.zip_with(pl.Series(plural), tokens.words.texts.gather(last) + "s") + " ")
     wanted = hash_phrases(tokens, first, length - 1) * other.shift + other.value
-    return 10 * phrases.users(wanted, length) >= runs["users"].to_numpy()
+    return phrases.users(wanted, length)
 
 
 def _runs(first: np.ndarray, length: int) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Finding the user's corrections in the log. They are tokenised as queries are, and so match any punctuation."""
 
 from collections.abc import Container
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,6 @@ from attention_assets.errors import UserError
 from attention_assets.language.tokens import ADDRESS_END, Tokens, join_runs, room_for, tokenise
 from attention_assets.numerics.hashing import Keys, hash_texts
 from attention_assets.overrides import Overrides
-from attention_assets.senses.scene import Scene
 from attention_assets.senses.spans import Terms
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
@@ -23,7 +23,12 @@ class Declared:
     def __init__(self, terms: Terms, overrides: Overrides) -> None:
         self._terms, self._senses = terms, len(overrides.senses)
         self._synsets = np.concatenate([_pinned_synsets(overrides.senses), np.full(len(overrides.names), -1, np.int32)])
-        self._keys = keys_of([*overrides.senses, *overrides.names])
+        letters = letters_of([*overrides.senses, *overrides.names])
+        self._keys = hash_texts(letters).value
+        synsets = pl.Series([*load_lexicon().names, None]).gather(self._synsets)
+        self.entries = (
+            pl.DataFrame({"name": letters, "synset": synsets}).with_row_index("entry").cast({"entry": pl.Int32})
+        )
         others = [(entry, text) for entry, texts in enumerate(overrides.names.values(), self._senses) for text in texts]
         others += self._other_forms()
         self._spellings = Keys(np.concatenate([self._keys, keys_of([text for _, text in others])]))
@@ -35,13 +40,6 @@ class Declared:
         room = room_for(tokens.starts, tokens.query, LONGEST_CORRECTION if len(self._keys) else 0)
         runs = self._spellings.runs(tokens.words.joined, tokens.word, room)
         return runs.with_columns(entry=self._entries[runs["row"].to_numpy()]).drop("row")
-
-    def apply(self, scene: Scene, runs: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
-        """The places that stood, each with its entry, and its synset and row or its name's key."""
-        runs = runs.join(places, on=["first", "length"], maintain_order="left")
-        entry = runs["entry"].to_numpy()
-        row = self._terms.rows(scene.whole_term(runs), self._synsets[entry])
-        return runs.with_columns(key=self._keys[entry], synset=self._synsets[entry], row=row)
 
     def unmatched(self, matched: np.ndarray) -> list[str]:
         senses, names = self._senses, len(self._keys) - self._senses
@@ -55,6 +53,12 @@ class Declared:
             forms = having.filter(keys_of(having["lemma"].to_list()) == self._keys[entry])["form"]
             found += [(entry, form) for form in forms]
         return found
+
+
+def declared_words(overrides: Overrides) -> set[str]:
+    """The tokens of the corrections, which are spelt as the user means them."""
+    texts = [*overrides.senses, *overrides.names, *chain(*overrides.names.values()), *overrides.blocked_keywords]
+    return set(tokenise(pl.Series([normalise(text) for text in texts], dtype=pl.String)).words.texts)
 
 
 def letters_of(texts: list[str]) -> pl.Series:

@@ -5,7 +5,7 @@ import polars as pl
 
 from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.language.tokens import spaced
-from attention_assets.senses.kept import kept_frame
+from attention_assets.senses.cache import cached_frame
 from attention_assets.wordnet.lexicon import load_lexicon
 
 PARTS = "nvar"
@@ -23,7 +23,7 @@ INFLECTED_SHARE = 0.25
 """How much of a lemma's use one inflected form stands for, against a lemma spelt exactly so."""
 
 
-@kept_frame
+@cached_frame
 def sense_table() -> pl.DataFrame:
     """A row for each lemma and synset, in WordNet's order."""
     lexicon = load_lexicon()
@@ -46,6 +46,14 @@ def sense_table() -> pl.DataFrame:
         rank=pl.int_range(1, pl.len() + 1).over("lemma_id", "part"),
         proper=~("\t" + pl.lit(written) + "\t").str.contains("\t" + pl.col("lemma") + "\t", literal=True),
     )
+
+
+@cached_frame
+def dictionary_words() -> pl.DataFrame:
+    """Every word that WordNet itself uses, in a lemma, a definition or an example. Many have no sense: `hong`."""
+    lexicon = load_lexicon()
+    texts = pl.Series("word", [*lexicon.words, *lexicon.glosses, *lexicon.examples]).str.to_lowercase()
+    return texts.str.extract_all("[a-z]{3,}").explode().drop_nulls().unique().sort().to_frame()
 
 
 def base_forms(words: pl.Series) -> pl.DataFrame:
@@ -118,7 +126,7 @@ def _phrase_senses(words: pl.Series, inflected: pl.DataFrame) -> pl.DataFrame:
     ).drop("opening", "last", "joined")
 
 
-@kept_frame
+@cached_frame
 def _phrases() -> pl.DataFrame:
     """Nouns and adjectives only: in a query, `look up` or `in time` is mostly two words that happen to meet."""
     base = pl.col("base")
@@ -149,7 +157,7 @@ def _opened_compounds() -> pl.DataFrame:
     return found.with_columns(base=left + " " + right).drop("left", "right")
 
 
-@kept_frame
+@cached_frame
 def _irregular() -> pl.DataFrame:
     exceptions = load_lexicon().exceptions
     rows = [

@@ -4,22 +4,23 @@ import numpy as np
 import polars as pl
 
 from attention_assets.senses.attention_text import qualified, with_attentions
+from attention_assets.senses.corpus import Corpus, Shard
 from attention_assets.senses.corrections import letters_of, unmatched
-from attention_assets.senses.scene import Scene, Survey
-from attention_assets.senses.spellings import find_spellings, letters
+from attention_assets.senses.spans import Terms
+from attention_assets.senses.variants import find_spellings, letters
 from attention_assets.step import Build
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
-def list_keywords(survey: Survey) -> list[str]:
+def list_keywords(corpus: Corpus, terms: Terms) -> list[str]:
     """The tables `spellings` and `listed`, which has a row for each keyword. Returns the notes on blocked ones."""
-    find_spellings(survey)
-    _list(survey)
-    if not (entries := survey.build.overrides.blocked_keywords):
+    find_spellings(corpus, terms)
+    _list(corpus)
+    if not (entries := corpus.build.overrides.blocked_keywords):
         return []
-    matched = _block(survey.build, entries)
-    _list(survey)
+    matched = _block(corpus.build, entries)
+    _list(corpus)
     return unmatched("blocked_keywords", len(entries), matched)
 
 
@@ -31,13 +32,13 @@ def with_rows(spans: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     return spans.filter(row >= 0).hstack(rows.drop("number")[row[row >= 0]])
 
 
-def _list(survey: Survey) -> None:
-    build, min_users = survey.build, survey.build.settings.min_users
-    survey.window.parts.send(
+def _list(corpus: Corpus) -> None:
+    build, min_users = corpus.build, corpus.build.settings.min_users
+    corpus.window.parts.send(
         "items",
         "SELECT part, number, s.item FROM part_spellings JOIN (FROM spellings WHERE one_of_several) s USING (spelling)",
     )
-    survey.collect("part_items", _count_users)
+    corpus.collect("part_items", _count_users)
     build.db.execute(
         """CREATE OR REPLACE TEMP TABLE unnamed AS
         WITH based AS NOT MATERIALIZED (
@@ -71,9 +72,9 @@ def _list(survey: Survey) -> None:
     )
 
 
-def _count_users(scene: Scene) -> pl.DataFrame:
-    spans = with_rows(scene.part["spelt"], scene.part["items"])
-    item, users = scene.users_of(spans["first"].to_numpy(), spans["item"].to_numpy())
+def _count_users(shard: Shard) -> pl.DataFrame:
+    spans = with_rows(shard.part["spelt"], shard.part["items"])
+    item, users = shard.users_of(spans["first"].to_numpy(), spans["item"].to_numpy())
     return pl.DataFrame({"item": item, "users": users})
 
 
@@ -99,6 +100,7 @@ def _block(build: Build, entries: list[str]) -> set[int]:
             UNION SELECT entry, item FROM spelt WHERE synset < 0
         )
         SELECT entry, spelling FROM spelt UNION SELECT entry, spelling FROM whole JOIN spellings USING (item);
+        INSERT INTO keyword_forms BY NAME SELECT key, typed, users FROM spellings SEMI JOIN blocked USING (spelling);
         DELETE FROM spellings WHERE spelling IN (SELECT spelling FROM blocked)"""
     )
     return set(build.frame("SELECT DISTINCT entry FROM blocked").to_series())

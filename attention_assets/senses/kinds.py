@@ -1,21 +1,19 @@
-"""What is left of ordinary words in and around a name: the words that keep their sense, and the name's kind.
-
-Both start from each part's frame `names`, which has first, length, reason and key, and from the table `name_users`.
-"""
+"""What is left of ordinary words in a name: the words that keep their sense, and the name's kind."""
 
 import numpy as np
 import polars as pl
 
-from attention_assets.numerics.hashing import Keys
+from attention_assets.language.tokens import Tokens, Words, room_for
+from attention_assets.numerics.hashing import LONGEST_PHRASE, hash_texts
+from attention_assets.senses.corpus import Corpus
 from attention_assets.senses.layout import Reason
-from attention_assets.senses.scene import Finder, Scene, Survey, bounds
+from attention_assets.senses.vocabulary import CutQueries, bounds
 from attention_assets.wordnet.lexicon import load_lexicon
 
 ESTABLISHED_USERS = 3
 """With fewer users a name tells little, and the words in it are all there is to learn from."""
 KIND_NAMES = 3
 """A word says what kind of thing a name is only if it heads so many names."""
-USUAL_FOLLOWER = 0.3
 ORGANISATION = "organization.n.01"
 NAMED_THINGS = (
     *(ORGANISATION, "body.n.02", "region.n.03", "building.n.01", "establishment.n.04", "facility.n.01"),
@@ -24,101 +22,50 @@ NAMED_THINGS = (
 """The things whose names tend to say what they are."""
 
 
-def count_name_users(survey: Survey) -> None:
-    """The table `name_users`: key, users, and whether it ever read as a person."""
-
-    def count(scene: Scene) -> pl.DataFrame:
-        names = scene.part["names"]
-        key, users = scene.users_of(names["first"].to_numpy(), names["key"].to_numpy())
-        people = names.filter(pl.col("reason") == Reason.READS_AS_A_PERSON)["key"].to_numpy()
-        return pl.DataFrame({"key": key, "users": users, "person": Keys(people).rows(key) >= 0})
-
-    survey.collect("part_names", count)
-    survey.build.db.execute(
-        """CREATE TEMP TABLE name_users AS
-        SELECT key, sum(users)::INTEGER AS users, bool_or(person) AS person FROM part_names GROUP BY 1"""
-    )
-
-
-def literal_words(survey: Survey) -> Finder:
-    """The spans inside names that mean what they say, like `airlines` in an airline's name; and which are `head`."""
-    build, trait = survey.build, survey.beliefs.trait
-    survey.collect("part_inner_spans", _own_inner_spans)
-    counted = build.frame(
-        "SELECT term, count(*) AS spans, count(DISTINCT key) FILTER (head) AS heads FROM part_inner_spans GROUP BY 1"
-    )
-    inside, heads = np.zeros((2, len(survey.beliefs.occurrences)), np.int64)
-    inside[counted["term"].to_numpy()], heads[counted["term"].to_numpy()] = counted["spans"], counted["heads"]
-    free = 2 * inside < survey.beliefs.occurrences
-    is_organisation = load_lexicon().under(ORGANISATION)[trait("synset")]
-    is_named_thing = load_lexicon().under(*NAMED_THINGS)[trait("synset")] & ~trait("plural")
-    established = Keys(build.frame(f"SELECT key FROM name_users WHERE users >= {ESTABLISHED_USERS}")["key"].to_numpy())
-
-    def find(scene: Scene) -> pl.DataFrame:
-        inner = scene.part["inner_spans"]
-        term, key, head, after_a_name = (inner[name].to_numpy() for name in ("term", "key", "head", "after_a_name"))
-        kind = head & free[term] & (heads[term] >= KIND_NAMES)
-        kind &= is_organisation[term] | is_named_thing[term] & after_a_name
-        rare = established.rows(key) < 0
-        literal = rare & (head | trait("common")[term] & (trait("fit")[term] >= 1)) | trait("place")[term]
-        return inner.with_columns(head=kind).filter(kind | free[term] & literal)
-
-    return find
+def with_kinds(corpus: Corpus, names: pl.DataFrame) -> pl.DataFrame:
+    """Adds `literal_words` and `kind_synset`: a head word like `airlines` in an airline's name, or a person."""
+    lexicon, trait = load_lexicon(), corpus.vocabulary.scores.trait
+    names = names.with_row_index("number").with_columns(letters=pl.col("phrase").str.replace_all(" ", ""))
+    names = names.with_columns(rare=pl.sum("users").over("letters") < ESTABLISHED_USERS)
+    is_person = pl.col("reason") == Reason.READS_AS_A_PERSON
+    inner = _inner_spans(corpus, names.filter(~is_person, pl.col("reason") != Reason.OVERRIDE))
+    term, head, after_a_name, rare = (inner[name].to_numpy() for name in ("term", "head", "after_a_name", "rare"))
+    terms = len(corpus.occurrences)
+    free = (2 * np.bincount(term, inner["queries"].to_numpy(), terms) < corpus.occurrences)[term]
+    heads = np.bincount(inner.filter("head").unique(["term", "letters"])["term"].to_numpy(), minlength=terms)
+    is_organisation = lexicon.under(ORGANISATION)[trait("synset")]
+    is_named_thing = lexicon.under(*NAMED_THINGS)[trait("synset")] & ~trait("plural")
+    kind = head & free & (heads[term] >= KIND_NAMES) & (is_organisation[term] | is_named_thing[term] & after_a_name)
+    literal = rare & (head | trait("common")[term] & (trait("fit")[term] >= 1)) | trait("place")[term]
+    inner = inner.with_columns(kind=kind, synset=pl.Series(lexicon.names).gather(trait("synset")[term]))
+    by_name = inner.filter(kind | free & literal).group_by("number")
+    found = by_name.agg(literal_words=pl.col("offset").sort(), kind_synset=pl.col("synset").filter("kind").max())
+    names = names.join(found, on="number", how="left", maintain_order="left").drop("number", "letters", "rare")
+    return names.with_columns(kind_synset=pl.when(is_person).then(pl.lit("person.n.01")).otherwise("kind_synset"))
 
 
-def find_kinds(survey: Survey, literal: Finder) -> None:
-    """The table `name_kinds`: a name's head word, else what keeps following it, else a person if it reads so."""
-    build, trait, index = survey.build, survey.beliefs.trait, load_lexicon().index
-
-    def heads_in(scene: Scene) -> pl.DataFrame:
-        heads = literal(scene).filter("head").select("key", "term").unique()
-        return heads.with_columns(synset=trait("synset")[heads["term"].to_numpy()])
-
-    survey.collect("part_heads", heads_in)
-    # A name that a state keeps following is a place.
-    says = np.where(trait("state"), index["geographical_area.n.01"], -1)
-    head_terms = build.frame("SELECT DISTINCT term FROM part_heads")["term"].to_numpy()
-    says[head_terms] = trait("synset")[head_terms]
-    survey.collect("part_followers", lambda scene: _followers(scene, says))
-    build.db.execute(
-        """CREATE TEMP TABLE name_kinds AS
-        WITH followers AS (SELECT key, synset, sum(users) AS together FROM part_followers GROUP BY ALL),
-        usual AS (
-            SELECT key, synset AS follower FROM followers JOIN name_users USING (key)
-            WHERE together >= 2 AND together >= $share::DOUBLE * users
-            QUALIFY row_number() OVER (PARTITION BY key ORDER BY together DESC, synset DESC) = 1
-        )
-        SELECT key, coalesce(head, follower, $person) AS kind_synset
-        FROM (SELECT key, max(synset) AS head FROM part_heads GROUP BY 1)
-        FULL JOIN usual USING (key) FULL JOIN (SELECT key FROM name_users WHERE person) USING (key)""",
-        {"share": USUAL_FOLLOWER, "person": index["person.n.01"]},
-    )
-
-
-def _own_inner_spans(scene: Scene) -> pl.DataFrame:
-    """Also keeps all the spans inside names, as the frame `inner_spans`."""
-    names = scene.part["names"].rename({"first": "start", "length": "size"})
-    names = names.filter(pl.col("size") > 1, ~pl.col("reason").is_in([Reason.OVERRIDE, Reason.READS_AS_A_PERSON]))
-    inner = scene.spans.join_asof(names, left_on="first", right_on="start").filter(
-        pl.col("first") + pl.col("length") <= pl.col("start") + pl.col("size"), pl.col("length") < pl.col("size")
-    )
-    first, length = bounds(inner)
-    term, trait, tokens, of = inner["term"].to_numpy(), scene.trait, scene.tokens, scene.tokens.among({"of"})
-    before_of = tokens.before(of)[first + length - 1]
-    ends_it = first + length == (inner["start"] + inner["size"]).to_numpy()
-    scene.part["inner_spans"] = inner = inner.select("first", "length", "term", "key").with_columns(
+def _inner_spans(corpus: Corpus, names: pl.DataFrame) -> pl.DataFrame:
+    """WordNet's spans inside each name, with their `offset`, and whether each is the `head` or `after_a_name`."""
+    names = names.filter(pl.col("phrase").str.contains(" "))
+    tokens = _tokens_of(names["phrase"], corpus.vocabulary.words)
+    queries = CutQueries(corpus.vocabulary, tokens, corpus.cut(tokens))
+    first, length = bounds(queries.spans)
+    name, term, trait, of = tokens.query[first], queries.spans["term"].to_numpy(), queries.trait, tokens.among({"of"})
+    before_of, ends_it = tokens.before(of)[first + length - 1], first + length == tokens.starts[name + 1]
+    inner = names.select("number", "letters", "rare", "queries")[name].with_columns(
+        term=term,
+        offset=(first - tokens.starts[name]).astype(np.int16),
         head=(before_of | ends_it & ~tokens.after(of)[first]) & trait("common")[term] & trait("noun")[term],
-        after_a_name=~trait("common")[scene.term[first - 1]] & tokens.is_content[first - 1] & ~before_of,
+        after_a_name=tokens.after(~trait("common")[queries.term] & tokens.is_content)[first] & ~before_of,
     )
-    return inner.filter(scene.is_own(inner)).select("term", "key", "head")
+    return inner.filter(length < np.diff(tokens.starts)[name])
 
 
-def _followers(scene: Scene, says: np.ndarray) -> pl.DataFrame:
-    """The users of each name together with each kind that the word after it `says`."""
-    names = scene.part["names"]
-    first, length = bounds(names)
-    names = names.filter(scene.tokens.room[first] > length)
-    names = names.with_columns(synset=says[scene.term[np.add(*bounds(names))]]).filter(pl.col("synset") >= 0)
-    pair = names["key"].to_numpy() + names["synset"].to_numpy().astype(np.uint64)
-    places, users = scene.users(names["first"].to_numpy(), pair)
-    return names.select("key", "synset")[places].with_columns(users=users)
+def _tokens_of(phrases: pl.Series, words: Words) -> Tokens:
+    split = phrases.str.split(" ")
+    sizes = split.list.len().to_numpy()
+    starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+    query = np.repeat(np.arange(len(phrases), dtype=np.int32), sizes)
+    word = words.keys.rows(hash_texts(split.explode().drop_nulls()).value)
+    position = (np.arange(len(word)) - starts[query]).astype(np.int16)
+    return Tokens(words, starts, word, query, position, room_for(starts, query, LONGEST_PHRASE))

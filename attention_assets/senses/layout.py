@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from attention_assets.language.tokens import expand
+from attention_assets.language.tokens import ADDRESS_END, expand
 from attention_assets.numerics.hashing import as_numbers
-from attention_assets.senses.scene import bounds
 from attention_assets.senses.spans import without_overlaps
+from attention_assets.senses.vocabulary import CutQueries, bounds, single_tokens
+
+LONGEST_ADDRESS = 4
 
 
 class Reason(IntEnum):
@@ -24,6 +26,7 @@ class Reason(IntEnum):
     PART_OF_A_NAME = auto()
     NOT_IN_WORDNET = auto()
     LOG_NOT_UNDERSTOOD = auto()
+    MISSPELT_NAME = auto()
     NO_SENSE_FITS = auto()
     MODEL_NUMBER_OR_SIZE = auto()
     WEB_ADDRESS = auto()
@@ -37,6 +40,42 @@ class Reason(IntEnum):
     @property
     def text(self) -> str:
         return self.name.lower().replace("_", " ").replace("wordnet", "WordNet")
+
+
+REASONS = pl.Series([reason.text for reason in Reason])
+
+
+def lay_out(queries: CutQueries, names: pl.DataFrame, keep_unknown_words: bool) -> pl.DataFrame:
+    """The runs that stand, with their `reason` and `term`, given the runs that could be names and their `reason`."""
+    tokens, spans, vocabulary = queries.tokens, queries.spans, queries.vocabulary
+    layout = Layout(len(tokens.word))
+    layout.reserve(names.filter(pl.col("reason") == Reason.OVERRIDE, pl.col("length") > 1), Reason.OVERRIDE)
+    if keep_unknown_words or not vocabulary.usable:
+        reason = Reason.NOT_IN_WORDNET if vocabulary.usable else Reason.LOG_NOT_UNDERSTOOD
+        layout.offer(single_tokens(tokens.is_content), reason)
+        # Where a name takes part of a phrase, the phrase's other words stand alone.
+        alone = single_tokens((queries.inside_phrase[:-1] | queries.inside_phrase[1:]) & tokens.is_content)
+        layout.offer(alone, reason, vocabulary.word_term[tokens.word[alone["first"].to_numpy()]])
+    layout.offer(spans, Reason.USUAL_SENSE, spans["term"].to_numpy())
+    if keep_unknown_words:
+        _offer_addresses(layout, queries)
+    for (number,), runs in sorted(names.partition_by("reason", as_dict=True).items()):
+        layout.offer(runs, Reason(number))
+    return layout.settle()
+
+
+def _offer_addresses(layout: "Layout", queries: CutQueries) -> None:
+    tokens = queries.tokens
+    named = single_tokens(tokens.before(tokens.among({ADDRESS_END})) & ~tokens.among({"www", ADDRESS_END}))
+    last, _ = bounds(named)
+    term = queries.vocabulary.word_term[tokens.word[last]]
+    layout.offer(named, Reason.WEB_ADDRESS, np.where(queries.trait("brand")[term], term, -1))
+    # `red pine.com` is one address with a space in it; `login redpine.com` is not.
+    first = tokens.starts[tokens.query[last]]
+    first = first + tokens.among({"www", "http"})[first]
+    spaced = pl.DataFrame({"first": first, "length": last + 1 - first})
+    spaced = spaced.filter(queries.trait("common")[term] | queries.trait("place")[term])
+    layout.offer(spaced.filter(pl.col("length").is_between(2, LONGEST_ADDRESS)), Reason.WEB_ADDRESS)
 
 
 class Layout:

@@ -11,6 +11,7 @@ from numba import njit
 from attention_assets.language.tokens import Tokens, Words
 from attention_assets.numerics.hashing import Keys, as_numbers
 from attention_assets.parts import Part
+from attention_assets.senses.typed import Typed
 
 _PER_TOKEN = ["word", "position", "query", "room"]
 
@@ -34,6 +35,15 @@ class Log:
         """The same, with the distinct items in place of their places."""
         places, users = self.users(first, item)
         return item[places], users
+
+
+def store_typed(part: Part, typed: Typed) -> None:
+    store_tokens(part, typed.tokens)
+    part["piece"], part["pieces"] = pl.DataFrame({"piece": typed.piece}), typed.pieces
+
+
+def load_typed(part: Part, words: Words) -> Typed:
+    return Typed(load_tokens(part, words), part["piece"].to_series().to_numpy(), part["pieces"])
 
 
 def store_tokens(part: Part, tokens: Tokens) -> None:

@@ -1,18 +1,27 @@
-"""Reading every query as names and WordNet terms, by all the evidence for names together."""
+"""Learning the phrases that are names, from all the evidence together and the user's corrections."""
+
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from attention_assets.language.tokens import ADDRESS_END
 from attention_assets.senses.collocations import collocations, run_together
-from attention_assets.senses.layout import Layout, Reason
+from attention_assets.senses.corpus import Corpus, Finder, Shard
+from attention_assets.senses.corrections import Declared
+from attention_assets.senses.kinds import with_kinds
+from attention_assets.senses.layout import REASONS, Reason, lay_out
+from attention_assets.senses.misspelt_names import with_misspelt_names
 from attention_assets.senses.people import people
-from attention_assets.senses.scene import Finder, Scene, Survey, bounds
 from attention_assets.senses.site_names import destinations, site_names
 
-LONGEST_ADDRESS = 4
+
+def _misfits(corpus: Corpus) -> Finder:
+    misfit = np.append(corpus.vocabulary.scores.misfits(corpus.occurrences), False)
+    return lambda shard: shard.spans.filter(misfit[shard.spans["term"].to_numpy()])
+
 
 _RULES = {
+    Reason.NO_SENSE_FITS: _misfits,
     Reason.TYPED_AS_ONE_WORD: run_together,
     Reason.WORDS_KEEP_TOGETHER: collocations,
     Reason.LEADS_TO_ONE_SITE: destinations,
@@ -21,32 +30,34 @@ _RULES = {
 }
 
 
-def single_tokens(marked: np.ndarray) -> pl.DataFrame:
-    first = np.flatnonzero(marked).astype(np.int32)
-    return pl.DataFrame({"first": first, "length": np.ones_like(first)})
+def learn_names(corpus: Corpus) -> tuple[pl.DataFrame, list[str]]:
+    """The rows of `name_phrases`, and the notes on corrections that matched nothing."""
+    build = corpus.build
+    declared = Declared(corpus.vocabulary.scores.terms, build.overrides)
+    finders = {reason: rule(corpus) for reason, rule in _RULES.items() if build.settings.names.learn}
+    corpus.collect("part_names", partial(_standing_names, declared, finders))
+    names = build.frame(
+        """SELECT phrase, max(reason) AS reason, max(entry) AS entry, sum(users)::INTEGER AS users,
+            sum(queries)::INTEGER AS queries
+        FROM part_names GROUP BY 1 ORDER BY 1"""
+    )
+    notes = declared.unmatched(names["entry"].drop_nulls().to_numpy())
+    names = names.join(declared.entries, on="entry", how="left", maintain_order="left")
+    names = with_kinds(corpus, names.with_columns(name=pl.coalesce("name", "phrase")))
+    if build.settings.names.join_misspellings:
+        names = with_misspelt_names(corpus, names)
+    return names.drop("entry", "queries").with_columns(reason=REASONS.gather(names["reason"])), notes
 
 
-def learn_names(survey: Survey) -> dict[Reason, Finder]:
-    return {reason: rule(survey) for reason, rule in _RULES.items()}
-
-
-def offer_learnt_names(layout: Layout, scene: Scene, learnt: dict[Reason, Finder]) -> None:
-    """From the weakest evidence to the strongest."""
-    layout.offer(single_tokens(scene.trait("doubtful")[scene.term]), Reason.NO_SENSE_FITS)
-    _offer_addresses(layout, scene)
-    for reason, find in learnt.items():
-        layout.offer(find(scene), reason)
-
-
-def _offer_addresses(layout: Layout, scene: Scene) -> None:
-    tokens = scene.tokens
-    named = single_tokens(tokens.before(tokens.among({ADDRESS_END})) & ~tokens.among({"www", ADDRESS_END}))
-    last, _ = bounds(named)
-    term = scene.survey.word_term[tokens.word[last]]
-    layout.offer(named, Reason.WEB_ADDRESS, np.where(scene.trait("brand")[term], term, -1))
-    # `red pine.com` is one address with a space in it; `login redpine.com` is not.
-    first = tokens.starts[tokens.query[last]]
-    first = first + tokens.among({"www", "http"})[first]
-    spaced = pl.DataFrame({"first": first, "length": last + 1 - first})
-    spaced = spaced.filter(scene.trait("common")[term] | scene.trait("place")[term])
-    layout.offer(spaced.filter(pl.col("length").is_between(2, LONGEST_ADDRESS)), Reason.WEB_ADDRESS)
+def _standing_names(declared: Declared, finders: dict[Reason, Finder], shard: Shard) -> pl.DataFrame:
+    """The phrases that a rule offers and that no rival reading displaces, with their users and distinct queries."""
+    places = declared.places(shard.tokens)
+    offers = {**{reason: find(shard) for reason, find in finders.items()}, Reason.OVERRIDE: places}
+    runs = pl.concat(found.select("first", "length", reason=pl.lit(why, pl.UInt8)) for why, found in offers.items())
+    runs = lay_out(shard, runs, shard.corpus.build.settings.senses.keep_unknown_words)
+    runs = runs.filter(pl.col("reason").is_in(list(offers)))
+    runs = runs.join(places, on=["first", "length"], how="left", maintain_order="left")
+    runs = runs.with_columns(hash=shard.phrase_hashes(runs), own=shard.is_own(runs))
+    at, users = shard.users(runs["first"].to_numpy(), runs["hash"].to_numpy())
+    counted = runs.group_by("hash").agg(pl.max("reason"), pl.max("entry"), queries=pl.sum("own"))
+    return runs[at].select("hash", phrase=shard.phrases(runs[at]), users=users).join(counted, on="hash")

@@ -9,28 +9,32 @@ import numpy as np
 import polars as pl
 
 from attention_assets.parts import add_up
+from attention_assets.senses.corpus import Corpus, Finder, Shard
 from attention_assets.senses.forms import sense_table
-from attention_assets.senses.scene import Finder, Scene, Survey
 
 EVERYDAY_USES = 10
 """With so many uses in SemCor, a word is first of all a word."""
 
 
-def people(survey: Survey) -> Finder:
-    words, common, place = survey.words, survey.word_trait("common"), survey.word_trait("place")
-    everyday = common & (survey.beliefs.trait("all_uses") >= EVERYDAY_USES)[survey.word_term]
+def people(corpus: Corpus) -> Finder:
+    words, common, place = (
+        corpus.vocabulary.words,
+        corpus.vocabulary.word_trait("common"),
+        corpus.vocabulary.word_trait("place"),
+    )
+    everyday = common & (corpus.vocabulary.scores.trait("all_uses") >= EVERYDAY_USES)[corpus.vocabulary.word_term]
     wordnet_given, wordnet_surname = (words.texts.is_in(names.implode()).to_numpy() for names in _wordnet_people())
     spelt = words.is_content & words.texts.str.contains(r"^\p{Latin}{2,}$").to_numpy()
 
-    def pairs_in(scene: Scene) -> pl.DataFrame:
-        word = scene.tokens.word
-        open_word = spelt[word] & ~scene.inside_phrase[:-1] & ~scene.inside_phrase[1:]
-        first = np.flatnonzero(open_word & scene.tokens.before(open_word)).astype(np.int32)
+    def pairs_in(shard: Shard) -> pl.DataFrame:
+        word = shard.tokens.word
+        open_word = spelt[word] & ~shard.inside_phrase[:-1] & ~shard.inside_phrase[1:]
+        first = np.flatnonzero(open_word & shard.tokens.before(open_word)).astype(np.int32)
         return pl.DataFrame({"first": first, "before": word[first], "after": word[first + 1]})
 
-    survey.collect("part_pairs", lambda scene: (pairs := pairs_in(scene)).filter(scene.is_own(pairs)).drop("first"))
-    survey.build.db.execute("CREATE TEMP TABLE word_pairs AS SELECT DISTINCT before, after FROM part_pairs")
-    before, after = _Partners(survey, "before, after"), _Partners(survey, "after, before")
+    corpus.collect("part_pairs", lambda shard: (pairs := pairs_in(shard)).filter(shard.is_own(pairs)).drop("first"))
+    corpus.build.db.execute("CREATE TEMP TABLE word_pairs AS SELECT DISTINCT before, after FROM part_pairs")
+    before, after = _Partners(corpus, "before, after"), _Partners(corpus, "after, before")
 
     surname_like = ~place & (~common | wordnet_surname & ~everyday)
     before_surnames, before_names = before.share(wordnet_surname & ~everyday & ~place), before.share(surname_like)
@@ -43,8 +47,8 @@ def people(survey: Survey) -> Finder:
     surname = (after.share(given) >= np.where(common, 0.3, 0.1)) | surname_like & (after.count < 20)
     surname |= wordnet_surname & ~place
 
-    def find(scene: Scene) -> pl.DataFrame:
-        first, left, right = (column.to_numpy() for column in pairs_in(scene))
+    def find(shard: Shard) -> pl.DataFrame:
+        first, left, right = (column.to_numpy() for column in pairs_in(shard))
         first = first[given[left] & surname[right] & ~(common[left] & everyday[right] & ~wordnet_surname[right])]
         middle_name = np.diff(first, append=-1) == 1
         return pl.DataFrame({"first": first, "length": (2 + middle_name).astype(np.int32)})
@@ -55,9 +59,9 @@ def people(survey: Survey) -> Finder:
 class _Partners:
     """The distinct words that each word stands beside, on one side."""
 
-    def __init__(self, survey: Survey, word_and_partner: str) -> None:
-        self._build, self._sql = survey.build, f"SELECT {word_and_partner} FROM word_pairs"
-        self.count = self._count(np.ones(len(survey.words), bool))
+    def __init__(self, corpus: Corpus, word_and_partner: str) -> None:
+        self._build, self._sql = corpus.build, f"SELECT {word_and_partner} FROM word_pairs"
+        self.count = self._count(np.ones(len(corpus.vocabulary.words), bool))
 
     def share(self, marked: np.ndarray) -> np.ndarray:
         """For each word, the share of its partners that are marked, as if it had two more that are not."""

@@ -7,18 +7,18 @@ import polars as pl
 
 from attention_assets.language.tokens import Tokens
 from attention_assets.numerics.hashing import LONGEST_PHRASE, Keys, hash_runs
-from attention_assets.senses.scene import Scene, Survey
+from attention_assets.senses.corpus import Corpus, Shard
 
 
 class Phrases:
     """Counted by length: a phrase can have two users only if both of the phrases one word shorter in it have."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._word_users = survey.word_users
+    def __init__(self, corpus: Corpus) -> None:
+        self._word_users = corpus.word_users
         self._counted: dict[int, tuple[Keys, np.ndarray]] = {}
         for length in range(2, LONGEST_PHRASE + 1):
-            survey.collect("part_phrases", partial(self._count, length))
-            found = survey.build.frame(
+            corpus.collect("part_phrases", partial(self._count, length))
+            found = corpus.build.frame(
                 "SELECT phrase, sum(users)::INTEGER AS total FROM part_phrases GROUP BY 1 HAVING total >= 2"
             )
             self._counted[length] = Keys(found["phrase"].to_numpy()), np.append(found["total"].to_numpy(), np.int32(0))
@@ -36,10 +36,10 @@ class Phrases:
         found[first] = self.users(hash_phrases(tokens, first, length), length)
         return found
 
-    def _count(self, length: int, scene: Scene) -> pl.DataFrame:
-        repeated = self.users_from(scene.tokens, length - 1) >= 2
-        first = np.flatnonzero(repeated & scene.tokens.before(repeated))
-        phrase, users = scene.users_of(first, hash_phrases(scene.tokens, first, length))
+    def _count(self, length: int, shard: Shard) -> pl.DataFrame:
+        repeated = self.users_from(shard.tokens, length - 1) >= 2
+        first = np.flatnonzero(repeated & shard.tokens.before(repeated))
+        phrase, users = shard.users_of(first, hash_phrases(shard.tokens, first, length))
         return pl.DataFrame({"phrase": phrase, "users": users})
 
 

@@ -21,7 +21,8 @@ import pyarrow as pa
 from attention_assets.language.tokens import Words, tokenise_as_typed
 from attention_assets.numerics.hashing import Keys, encoded, pair
 from attention_assets.parts import Part, Parts
-from attention_assets.senses.log import load_tokens, store_tokens
+from attention_assets.senses.log import load_tokens, store_tokens, store_typed
+from attention_assets.senses.typed import Typed
 from attention_assets.step import Build
 from attention_assets.tables.senses import CLICKED_SITES, SEARCH_CLICKS
 
@@ -108,10 +109,9 @@ def _number(part: Part) -> tuple[pl.DataFrame, np.ndarray, int, int]:
     part["searches"], part["searchers"], part["queries"] = searches, searchers, queries.to_frame()
     part["clicks"] = clicks.select("query", "site_id")[targets.firsts].with_columns(users=users.astype(np.int32))
     part.drop("visits")
-    tokens, piece, part["pieces"] = tokenise_as_typed(queries)
-    part["piece"] = pl.DataFrame({"piece": piece})
-    store_tokens(part, tokens)
-    part["words"] = tokens.words.texts.to_frame("word")
+    typed = Typed(*tokenise_as_typed(queries))
+    store_typed(part, typed)
+    part["words"] = typed.tokens.words.texts.to_frame("word")
     visited = _distinct(clicks, "site_id", "searcher_id")["site_id"].to_numpy()
     return clicks.drop("query"), visited, searches.height, searchers.height
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from attention_assets.language.tokens import tokenise
 from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, strongest, unit_rows
-from attention_assets.senses.kept import versioned
+from attention_assets.senses.cache import versioned
 from attention_assets.senses.spans import phrase_cutter
 from attention_assets.wordnet.cache import cached_arrays
 from attention_assets.wordnet.lexicon import Rows, load_lexicon

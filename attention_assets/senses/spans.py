@@ -81,7 +81,7 @@ def phrase_cutter(words: Words) -> Cutter:
     keys = Keys(hash_texts(terms.forms + " ").value)
 
     def cut(tokens: Tokens) -> pl.DataFrame:
-        runs = keys.runs(words.spaced, tokens.word, tokens.room).rename({"row": "term"})
+        runs = keys.runs(tokens.words.spaced, tokens.word, tokens.room).rename({"row": "term"})
         first, length = runs["first"].to_numpy(), runs["length"].to_numpy()
         addressed = tokens.before(tokens.among({ADDRESS_END}))
         return without_overlaps(runs.filter(((length > 1) | tokens.is_content[first]) & ~addressed[first + length - 1]))

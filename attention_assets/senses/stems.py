@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from attention_assets.language.tokens import Tokens, Words
+from attention_assets.numerics.hashing import Keys, hash_texts
 from attention_assets.senses.forms import base_forms, sense_table
 from attention_assets.senses.spans import Cutter, Terms
 
@@ -16,11 +17,12 @@ def stem_cutter(words: Words) -> Cutter:
     lemmas = lemmas.with_columns(stem=pl.Series([stem(word) for word in lemmas["form"]], dtype=pl.String))
     senses = sense_table().filter(pl.col("lemma").is_in(pl.concat([lemmas["base"], lemmas["stem"]]).implode()))
     terms = Terms(senses.with_columns(form="lemma", prior=pl.col("uses") + 1 / pl.col("rank")))
-    by_word = words.texts.to_frame("form").join(lemmas, on="form", how="left", maintain_order="left").fill_null("")
-    word_terms = [terms.numbers(by_word[name]) for name in ("base", "stem")]
+    forms = Keys(hash_texts(lemmas["form"]).value)
+    form_terms = [np.append(terms.numbers(lemmas[name]), np.int32(-1)) for name in ("base", "stem")]
 
     def cut(tokens: Tokens) -> pl.DataFrame:
-        lemma_term, stem_term = (term[tokens.word] for term in word_terms)
+        form = forms.rows(tokens.words.joined.value[tokens.word])
+        lemma_term, stem_term = (term[form] for term in form_terms)
         first = np.flatnonzero(lemma_term >= 0).astype(np.int32)
         query = tokens.query[first]
         lacks_a_stem = np.bincount(query[stem_term[first] < 0], minlength=len(tokens.starts)) > 0

@@ -6,8 +6,11 @@ from attention_assets.step import Step
 from attention_assets.tables.ingest import CLEANED_LOG
 from attention_assets.tables.senses import (
     CLICKED_SITES,
+    KEYWORD_FORMS,
     KEYWORDS,
     LOG_USABILITY,
+    MISSPELLINGS,
+    NAME_PHRASES,
     NAMES,
     QUERY_KEYWORDS,
     SEARCH_CLICKS,
@@ -40,7 +43,10 @@ STEPS = [
             SEARCHERS,
             CLICKED_SITES,
             NAMES,
+            MISSPELLINGS,
+            NAME_PHRASES,
             WORD_SENSES,
+            KEYWORD_FORMS,
             LOG_USABILITY,
         ],
         settings=["senses", "names", "min_users"],

@@ -1,46 +1,75 @@
-"""The first look at the whole log: WordNet's reading of each query, and from that what is believed of each word."""
+"""The first look at the whole log: its misspellings, WordNet's reading of each query, and each word's sense scores."""
 
 from functools import partial, reduce
 
 import numpy as np
+import polars as pl
 
-from attention_assets.language.tokens import tokenise
+from attention_assets.language.stopwords import STOP_WORDS, UNITS
+from attention_assets.language.tokens import Tokens, tokenise
 from attention_assets.parts import Part, add_up
-from attention_assets.senses.beliefs import unweighed, weigh
 from attention_assets.senses.company import Sample
-from attention_assets.senses.log import Log
+from attention_assets.senses.corpus import Corpus
+from attention_assets.senses.corrections import declared_words
+from attention_assets.senses.forms import dictionary_words
+from attention_assets.senses.log import Log, load_typed, store_typed
+from attention_assets.senses.misspellings import learn_misspellings
 from attention_assets.senses.reading import Window, read_sample
-from attention_assets.senses.scene import Survey, store_spans
+from attention_assets.senses.scores import unweighed, weigh
 from attention_assets.senses.spans import ROLES, Terms, roles
 from attention_assets.senses.tagging import cutter_for, kept_spans, understood
+from attention_assets.senses.typed import Respeller
+from attention_assets.senses.vocabulary import Vocabulary
+from attention_assets.tables.senses import MISSPELLINGS
 
 
-def survey_log(window: Window) -> Survey:
-    parts, words, settings = window.parts, window.words, window.parts.build.settings
-    terms, cut = cutter_for(words, settings.senses)
+def survey_log(window: Window) -> Corpus:
+    """Also writes `misspellings`."""
+    parts, settings = window.parts, window.parts.build.settings
+    terms, cut = cutter_for(window.words, settings.senses)
+    if settings.names.join_misspellings:
+        window = _respelt(window, terms)
+    words = window.words
 
     def read(part: Part) -> tuple[int, int]:
         log = Log(part, words)
         spans = cut(log.tokens)
-        store_spans(log, kept_spans(log.tokens, spans, settings.senses))
+        part["spans"] = kept_spans(log.tokens, spans, settings.senses)
         return int(log.own.sum()), int(understood(log.tokens, spans, settings.senses)[log.own].sum())
 
     queries, known = map(sum, zip(*parts.map(read), strict=True))
     parts.build.progress(f"weighing senses and names in {queries:,} distinct queries")
     usable = known > settings.names.understood_queries * queries
+
+    def usable_spans(tokens: Tokens) -> pl.DataFrame:
+        return cut(tokens) if usable else cut(tokens).clear()
+
     if not usable:
         terms = Terms(terms.senses.clear())
-        parts.visit(lambda part: store_spans(Log(part, words), part["spans"].clear()))
+        for part in parts:
+            part["spans"] = part["spans"].clear()
     by_role = reduce(np.add, parts.map(partial(_count_roles, window, len(terms.forms))))
     if usable and (settings.names.learn or settings.senses.method == "context"):
         texts, searches = read_sample(parts.build, window.searches)
         tokens = tokenise(texts).over(words)
         sample = Sample(tokens, kept_spans(tokens, cut(tokens), settings.senses), searches)
-        beliefs = weigh(terms, by_role, sample, parts.build.each)
+        scores = weigh(terms, by_role, sample, parts.build.each)
     else:
-        beliefs = unweighed(terms, by_role)
-    word_users = add_up(parts.map(partial(_count_word_users, window)), len(words)).astype(np.int32)
-    return Survey(window, beliefs, terms.numbers(words.texts), word_users, queries, known, usable)
+        scores = unweighed(terms)
+    vocabulary = Vocabulary(words, scores, usable)
+    return Corpus(window, vocabulary, usable_spans, _word_users(window), by_role.sum(axis=0), queries, known)
+
+
+def _respelt(window: Window, terms: Terms) -> Window:
+    """Puts the misspellings right in every part, so that all else is learnt from the words that were meant."""
+    build, words = window.parts.build, window.words
+    is_known = (terms.numbers(words.texts) >= 0) | words.among(STOP_WORDS | UNITS | declared_words(build.overrides))
+    is_known |= words.texts.is_in(dictionary_words()["word"].implode()).to_numpy()
+    misspellings = learn_misspellings(window, _word_users(window), is_known)
+    build.insert(MISSPELLINGS, misspellings)
+    respeller = Respeller(words, misspellings)
+    window.parts.visit(lambda part: store_typed(part, respeller.respell(load_typed(part, words))))
+    return window._replace(words=respeller.words)
 
 
 def _count_roles(window: Window, terms: int, part: Part) -> np.ndarray:
@@ -51,6 +80,9 @@ def _count_roles(window: Window, terms: int, part: Part) -> np.ndarray:
     return np.bincount(cells, minlength=len(ROLES) * terms).reshape(len(ROLES), terms)
 
 
-def _count_word_users(window: Window, part: Part) -> tuple[np.ndarray, np.ndarray]:
-    log = Log(part, window.words)
-    return log.users_of(np.arange(len(log.tokens.word), dtype=np.int32), log.tokens.word)
+def _word_users(window: Window) -> np.ndarray:
+    def count(part: Part) -> tuple[np.ndarray, np.ndarray]:
+        log = Log(part, window.words)
+        return log.users_of(np.arange(len(log.tokens.word), dtype=np.int32), log.tokens.word)
+
+    return add_up(window.parts.map(count), len(window.words)).astype(np.int32)

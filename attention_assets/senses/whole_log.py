@@ -1,6 +1,6 @@
 """The step `query_keywords`: what the whole log decides, written as tables."""
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import polars as pl
@@ -8,92 +8,99 @@ import polars as pl
 from attention_assets.language.tokens import expand
 from attention_assets.parts import parts_for
 from attention_assets.senses.attention_text import KINDS
+from attention_assets.senses.corpus import Corpus, Shard
 from attention_assets.senses.daily import register_synsets
-from attention_assets.senses.deciding import decide
+from attention_assets.senses.keyword_model import KeywordReader, load_model, query_rows
 from attention_assets.senses.keywords import list_keywords, with_rows
-from attention_assets.senses.layout import Reason
-from attention_assets.senses.log import first_in_query
+from attention_assets.senses.layout import REASONS
+from attention_assets.senses.log import first_in_query, load_typed
+from attention_assets.senses.names import learn_names
 from attention_assets.senses.reading import read_window
 from attention_assets.senses.rivals import rival_senses
-from attention_assets.senses.scene import Scene, Survey, bounds
 from attention_assets.senses.surveying import survey_log
 from attention_assets.step import Build
 from attention_assets.tables.senses import (
+    KEYWORD_FORMS,
     KEYWORDS,
     LOG_USABILITY,
+    NAME_PHRASES,
     NAMES,
     QUERY_KEYWORDS,
     SEARCH_KEYWORDS,
     SEARCHERS,
     WORD_SENSES,
 )
-from attention_assets.wordnet.lexicon import load_lexicon
 
 BYTES_PER_ROW = 800
-_REASONS = pl.Series([reason.text for reason in Reason])
 
 
 def build_query_keywords(build: Build) -> None:
     register_synsets(build)
     parts = parts_for(build, build.value("SELECT count(*) FROM window_log"), BYTES_PER_ROW)
-    survey = survey_log(read_window(parts))
-    notes = decide(survey) + list_keywords(survey)
-    build.notes += _why_few(survey) + notes
-    build.insert(WORD_SENSES, rival_senses(survey))
-    usability = {"queries": survey.queries, "kept_queries": survey.understood, "usable": survey.usable}
+    corpus = survey_log(read_window(parts))
+    usability = {"queries": corpus.queries, "kept_queries": corpus.understood, "usable": corpus.vocabulary.usable}
     build.insert(LOG_USABILITY, pl.DataFrame(usability))
-    _write_spans_and_searches(survey)
+    phrases, notes = learn_names(corpus)
+    build.insert(NAME_PHRASES, phrases)
+    senses = rival_senses(corpus)
+    model = load_model(build.frame)._replace(word_senses=senses)
+    reader = KeywordReader(model, corpus.vocabulary.words, build.settings.senses)
+    terms, chosen = reader.terms, reduce(np.add, corpus.map(partial(_read, reader)))
+    occurs = corpus.occurrences + np.bincount(terms.term, chosen) > 0
+    build.insert(WORD_SENSES, senses.with_columns(queries=chosen).filter(occurs[terms.term]))
+    notes += list_keywords(corpus, terms)
+    build.notes += _why_few(corpus) + notes
+    _write_spans_and_searches(corpus)
     _write_keywords(build)
 
 
-def _why_few(survey: Survey) -> list[str]:
-    build, settings = survey.build, survey.build.settings
-    if not survey.queries:
+def _read(reader: KeywordReader, shard: Shard) -> np.ndarray:
+    """Keeps the shard's keywords as the frame `read`. Returns the times that each sense was chosen."""
+    _, spans = reader.read(load_typed(shard.part, shard.tokens.words), shard.part["own_senses"])
+    shard.part["read"] = spans
+    return np.bincount(spans["row"].to_numpy()[shard.is_own(spans)] + 1, minlength=reader.terms.senses.height + 1)[1:]
+
+
+def _why_few(corpus: Corpus) -> list[str]:
+    build, settings = corpus.build, corpus.build.settings
+    if not corpus.queries:
         return ["There are no searches in the window, so there are no keywords."] if build.days else []
     if not build.value("SELECT count(*) FROM listed"):
         return ["No query has a keyword: all their words are function words, numbers or in blocked_keywords."]
-    if survey.usable:
+    if corpus.vocabulary.usable:
         return []
     return [
-        f"Only {survey.understood:,} of {survey.queries:,} distinct queries are mostly WordNet words"
+        f"Only {corpus.understood:,} of {corpus.queries:,} distinct queries are mostly WordNet words"
         f" (senses.known_words = {settings.senses.known_words}), which is not above names.understood_queries ="
         f" {settings.names.understood_queries}; every keyword is kept as a name, and the WordNet tables stay empty."
     ]
 
 
-def _write_spans_and_searches(survey: Survey) -> None:
-    survey.window.parts.send(
+def _write_spans_and_searches(corpus: Corpus) -> None:
+    corpus.window.parts.send(
         "keywords",
         """SELECT part, number, keyword_id, keyword, p.synset FROM part_spellings p
         JOIN (SELECT spelling, keyword_id, s.keyword FROM spellings s JOIN listed USING (item)) USING (spelling)""",
     )
-    synset_names = pl.Series([*load_lexicon().names, None])
-    for frames in survey.map(partial(_spans_and_searches, synset_names)):
+    for frames in corpus.map(_spans_and_searches):
         for table, rows in zip([QUERY_KEYWORDS, SEARCH_KEYWORDS, SEARCHERS], frames, strict=True):
-            survey.build.insert(table, rows)
+            corpus.build.insert(table, rows)
 
 
-def _spans_and_searches(synset_names: pl.Series, scene: Scene) -> tuple[pl.DataFrame, ...]:
-    tokens, spans = scene.tokens, with_rows(scene.part["spelt"], scene.part["keywords"])
-    own = spans.filter(scene.is_own(spans))
-    first, length = bounds(own)
-    rows = own.select("keyword_id", "keyword").with_columns(
-        query=scene.part["queries"].to_series().gather(tokens.query[first]),
-        first_word=tokens.position[first],
-        last_word=tokens.position[first + length - 1],
-        synset=synset_names.gather(own["synset"]),
-        reason=_REASONS.gather(own["reason"]),
-    )
-    return rows, *_searches(scene, tokens.query[spans["first"].to_numpy()], spans["keyword_id"].to_numpy(writable=True))
+def _spans_and_searches(shard: Shard) -> tuple[pl.DataFrame, ...]:
+    tokens, spans = shard.tokens, with_rows(shard.part["spelt"], shard.part["keywords"])
+    own = spans.filter(shard.is_own(spans))
+    rows = query_rows(shard.part["queries"].to_series(), tokens, own).hstack(own.select("keyword_id", "keyword"))
+    return rows, *_searches(shard, tokens.query[spans["first"].to_numpy()], spans["keyword_id"].to_numpy(writable=True))
 
 
-def _searches(scene: Scene, query: np.ndarray, keyword: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _searches(shard: Shard, query: np.ndarray, keyword: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A join in all but name, which needs no hash table because queries are numbered."""
-    searches, distinct = scene.part["searches"], first_in_query(query, keyword)
-    keyword, sizes = keyword[distinct], np.bincount(query[distinct], minlength=len(scene.tokens.starts))
+    searches, distinct = shard.part["searches"], first_in_query(query, keyword)
+    keyword, sizes = keyword[distinct], np.bincount(query[distinct], minlength=len(shard.tokens.starts))
     number = searches["query"].to_numpy()
     search, at = expand((np.cumsum(sizes) - sizes)[number], sizes[number])
-    users, user = scene.part["users"], searches["searcher_id"].rle_id().to_numpy()
+    users, user = shard.part["users"], searches["searcher_id"].rle_id().to_numpy()
     rows = searches.drop("query")[search].with_columns(keyword_id=keyword[at], user_id=users["user_id"][user[search]])
     return rows, users.with_columns(searches=np.bincount(user), keywords=np.bincount(user, sizes[number]).astype(int))
 
@@ -115,8 +122,11 @@ def _write_keywords(build: Build) -> None:
             FROM spellings WHERE one_of_several AND synset < 0 GROUP BY 1
         )
         SELECT keyword_id, attention AS name, coalesce(all_typed, [typed]) AS spellings,
-            $reasons[coalesce(strongest, reason) + 1] AS evidence, kinds.name AS kind_synset
-        FROM listed LEFT JOIN several USING (item) LEFT JOIN synsets kinds ON kinds.synset = listed.kind_synset
-        WHERE listed.synset < 0 ORDER BY keyword_id""",
-        reasons=_REASONS.to_list(),
+            $reasons[coalesce(strongest, reason) + 1] AS evidence, kind_synset
+        FROM listed LEFT JOIN several USING (item) WHERE synset < 0 ORDER BY keyword_id""",
+        reasons=REASONS.to_list(),
+    )
+    build.insert(
+        KEYWORD_FORMS,
+        "SELECT key, s.typed, s.keyword, keyword_id, s.users FROM spellings s JOIN listed USING (item)",
     )

@@ -25,9 +25,11 @@ class Senses(Section):
 class Names(Section):
     """How the whole log decides names and senses."""
 
-    PUBLISHED: ClassVar[dict[str, Any]] = {"learn": False}
+    PUBLISHED: ClassVar[dict[str, Any]] = {"learn": False, "join_misspellings": False}
 
     learn: bool = Field(default=True)
     """Learn names from the log: words that spell their clicked site, keep together, or read as a person's name."""
+    join_misspellings: bool = Field(default=True)
+    """Read a rare spelling as the far commoner word or name that it is near and is used like."""
     understood_queries: float = Field(default=0.2, ge=0, lt=1)
     """T_global: the log gets senses only if more than this share of its distinct queries are understood."""

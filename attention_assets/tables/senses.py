@@ -125,8 +125,43 @@ WORD_SENSES = Table(
         SYNSET,
         Column("gloss", "VARCHAR", "WordNet's definition"),
         Column("prior", "DOUBLE", "The sense's share of the word by SemCor's counts"),
-        Column("score", "DOUBLE", "Its share once the whole log's evidence is weighed in"),
-        Column("clue", "VARCHAR", "The word, among those of `min_users` users, that speaks most for it in the log"),
+        Column("fit", "DOUBLE", "How well the sense fits the word's use in the log; 0 without evidence"),
+        Column("evidence", "DOUBLE", "What the whole log adds to the log of the sense's odds"),
+        Column("score", "DOUBLE", "The sense's share once that evidence is weighed in"),
         Column("queries", "BIGINT", "The times it was chosen, over distinct queries"),
+    ],
+)
+MISSPELLINGS = Table(
+    "misspellings",
+    "Each word of the log that is read as another.",
+    [
+        Column("spelling", "VARCHAR", "The word as typed, without punctuation"),
+        Column("word", "VARCHAR", "What it is read as; two words where it lacks the space before a number"),
+        USERS,
+        Column("evidence", "DOUBLE", "From their users, letters and contexts; NULL for a missing space"),
+    ],
+)
+NAME_PHRASES = Table(
+    "name_phrases",
+    "Each word or phrase that is read as a name wherever it occurs, or as a correction says.",
+    [
+        Column("phrase", "VARCHAR", "Its words without punctuation, and with misspellings put right"),
+        Column("name", "VARCHAR", "The phrase that it stands for: itself, unless it is misspelt or corrected"),
+        Column("synset", "VARCHAR", "The sense that a correction gives it"),
+        Column("reason", "VARCHAR", "What shows that it is a name"),
+        USERS,
+        Column("literal_words", "SMALLINT[]", "The words in it, counted from 0, that keep their own sense as well"),
+        Column("kind_synset", "VARCHAR", "The WordNet noun that it is a kind of, where it says so"),
+    ],
+)
+KEYWORD_FORMS = Table(
+    "keyword_forms",
+    "Each way that a keyword was typed, by which the spans of any query find their keyword.",
+    [
+        Column("key", "UBIGINT", "A sense's number in WordNet, or a hash of a name's letters"),
+        Column("typed", "VARCHAR", "The span as typed, with misspelt words put right").varied,
+        KEYWORD.varied,
+        Column("keyword_id", "INTEGER", "The row of `keywords`; NULL for what is in `blocked_keywords`"),
+        USERS,
     ],
 )

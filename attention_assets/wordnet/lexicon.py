@@ -1,6 +1,6 @@
 """WordNet 3.0 as arrays: quick to load, safe to share between threads, and free of NLTK once cached."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -100,6 +100,10 @@ class Lexicon:
             part, form, *bases = line.split("\t")
             found[part][form] = bases
         return found
+
+    def numbers(self, names: Iterable[str | None]) -> np.ndarray:
+        """The number of each synset, and -1 for None."""
+        return np.array([-1 if name is None else self.index[name] for name in names], np.int32)
 
     def lemmas(self, synset: int) -> list[str]:
         """The synset's words, with WordNet's capitals and with spaces."""

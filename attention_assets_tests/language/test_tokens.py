@@ -81,7 +81,7 @@ def shown(tmp_path_factory):
 
 def test_model_numbers_and_sizes_are_keywords(shown):
     assert shown("zorbix 7") == ["zorbix 7", "zorbix"]
-    assert shown("zorbix 8")[0] == shown("zorbix8")[0] != "zorbix 7"
+    assert set(shown("zorbix 8")) == set(shown("zorbix8")) == {"zorbix 8", "zorbix"}
     assert "violin 3/4" in shown("violin 3/4")
     assert "40 inch" in shown("40 inch shelf") and "48 inch" in shown("wide oak shelf 48 inch")
     assert shown("3.5mm plug")[0].startswith("3.5mm") and shown("35mm plug")[0].startswith("35mm")

@@ -35,3 +35,25 @@ def keywords(folder, query):
 
 def notes(folder):
     return " ".join(note for _, note in rows(folder, "FROM build_notes WHERE step = 'query_keywords'"))
+
+
+TITLES = {
+    "winds of winter 3": 60,
+    "winds of winter": 30,
+    "winds of winter 2": 9,
+    "winds of winter 3 gold edition": 5,
+    "silent tides": 40,
+    "silent tides reborn": 8,
+    "lighthouse": 50,
+    "lighthouse 2": 40,
+}
+SLIPS = ["lighthuose", "lihgthouse 2", "lighthouse2", "lighthose2", "winds of wintr 3", "wings of winter 2"]
+
+
+def shop():
+    """A small shop, whose customers search once."""
+    asked = [searches(query, users, f"{query.split()[0]}.example") for query, users in TITLES.items()]
+    slips = [searches(query, 1) for query in [*SLIPS, "wind of winter", "silenttides", "light house"]]
+    apart = {"cat": 60, "car": 2, "horse": 60, "house": 1, "marlow": 12, "harlow": 2, "zx100": 60, "zx200": 1}
+    others = [searches(query, users) for query, users in (apart | {"c++": 5, "at&t": 5, "book": 4, "phone": 4}).items()]
+    return [*background(), *(row for rows in [*asked, *slips, *others] for row in rows)]

@@ -51,9 +51,9 @@ def test_the_sessions_around_a_word_decide_its_sense(tmp_path):
     assert keywords(coding, "java") == [("java", "java.n.03")]
     assert keywords(drinks, "java") == [("java", "coffee.n.01")]
     assert rows(coding, "SELECT reason FROM query_keywords WHERE query = 'java'") == [("company in the log",)]
-    rivals = rows(coding, "SELECT synset, prior < score, clue FROM word_senses WHERE word = 'java' ORDER BY -score")
+    rivals = rows(coding, "SELECT synset, prior < score, fit FROM word_senses WHERE word = 'java' ORDER BY -score")
     assert [(synset, gained) for synset, gained, _ in rivals[:1]] == [("java.n.03", True)]
-    assert rivals[0][2] in {"programming language", "internet"}
+    assert rivals[0][2] > rivals[1][2]
     assert len(rivals) == 3
 
 

@@ -5,25 +5,30 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from attention_assets.language.tokens import expand, join_runs
 from attention_assets.numerics.hashing import Keys, hash_runs, hash_texts
+from attention_assets.senses.corpus import Corpus, Shard
 from attention_assets.senses.corrections import keys_of
-from attention_assets.senses.scene import Scene, Survey, bounds
+from attention_assets.senses.log import load_typed
+from attention_assets.senses.spans import Terms
+from attention_assets.senses.vocabulary import bounds
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
-def find_spellings(survey: Survey) -> None:
+def find_spellings(corpus: Corpus, terms: Terms) -> None:
     """The table `spellings`, with each one's item, its text as `typed`, its base form as `keyword`, and its users.
 
     A part's frame `spelt` has its spans with the `number` of their spelling, and the view `part_spellings` says which
     spelling that is.
     """
-    build, lemma_ids = survey.build, np.append(survey.beliefs.terms.senses["lemma_id"].to_numpy(), np.int32(-1))
-    survey.collect("part_spellings", partial(_spell, lemma_ids))
+    build, lemma_ids = corpus.build, np.append(terms.senses["lemma_id"].to_numpy(), np.int32(-1))
+    corpus.collect("part_spellings", partial(_spell, lemma_ids))
     declared = [normalise(name) for name in build.overrides.names]
     given = pl.DataFrame({"key": keys_of(declared), "given": pl.Series(declared, dtype=pl.String)})
     build.db.register("given_names", given.unique("key", keep="last").to_arrow())
+    kinds = build.frame("SELECT name, kind_synset FROM name_phrases WHERE kind_synset NOTNULL")
+    kinds = kinds.with_columns(key=hash_texts(kinds["name"].str.replace_all(" ", "")).value)
+    build.db.register("name_kinds", kinds.group_by("key").agg(pl.max("kind_synset")).to_arrow())
     build.db.register("lemmas", pl.DataFrame({"lemma": load_lexicon().words}).with_row_index("lemma_id").to_arrow())
     build.db.execute(
         f"""CREATE TEMP TABLE spellings AS
@@ -43,7 +48,7 @@ def find_spellings(survey: Survey) -> None:
             SELECT item, typed AS usual FROM placed WHERE one_of_several AND synset < 0
             QUALIFY row_number() OVER (PARTITION BY item ORDER BY users DESC, typed) = 1
         )
-        SELECT spelling, item, synset, typed, reason, users, kind_synset, one_of_several,
+        SELECT spelling, key, item, synset, typed, reason, users, kind_synset, one_of_several,
             CASE WHEN synset < 0 THEN coalesce(given, usual, typed)
                 WHEN {letters("lemma")} <> {letters("typed")} THEN lemma ELSE typed END AS keyword
         FROM placed LEFT JOIN most_used USING (item) LEFT JOIN lemmas USING (lemma_id) LEFT JOIN name_kinds USING (key)
@@ -57,33 +62,23 @@ def letters(column: str) -> str:
     return f"translate(strip_accents({column}), '-''’.&/ ', '')"
 
 
-def _spell(lemma_ids: np.ndarray, scene: Scene) -> pl.DataFrame:
-    piece, pieces = scene.part["piece"].to_series().to_numpy(), scene.part["pieces"]
-    columns, none = ["first", "length", "reason"], pl.lit(-1, pl.Int32)
-    senses = scene.part["senses"].select(*columns, "synset", "row", item=pl.col("synset").cast(pl.UInt64))
-    spans = senses.merge_sorted(scene.part["names"].select(*columns, synset=none, row=none, item="key"), "first")
+def _spell(lemma_ids: np.ndarray, shard: Shard) -> pl.DataFrame:
+    typed, spans = load_typed(shard.part, shard.tokens.words), shard.part["read"]
     # Times three, so that an item and a text cannot stand in for each other.
     item, row = spans["item"].to_numpy() * np.uint64(3), spans["row"].to_numpy()
     # Text is made once for each variant. Variants also differ in the punctuation after them.
-    as_typed = hash_runs(hash_texts(pieces["typed"]), piece, *bounds(spans))
+    as_typed = hash_runs(hash_texts(typed.pieces["typed"]), typed.piece, *bounds(spans))
     variants = Keys(as_typed + item + (row.astype(np.uint64) << np.uint64(32)))
     examples = variants.firsts
-    typed = _typed(piece, pieces, spans[examples])
-    spellings = Keys(hash_texts(typed).value + item[examples])
+    texts = typed.text(spans[examples])
+    spellings = Keys(hash_texts(texts).value + item[examples])
     number = spellings.numbers[variants.numbers]
-    scene.part["spelt"] = spans.select(columns).with_columns(number=number)
-    places, users = scene.users(spans["first"].to_numpy(), number)
+    shard.part["spelt"] = spans.select("first", "length", "reason").with_columns(number=number)
+    places, users = shard.users(spans["first"].to_numpy(), number)
     lemma_id, reason = np.full(len(spellings), -1, np.int32), np.zeros(len(spellings), np.uint8)
     np.maximum.at(lemma_id, spellings.numbers, lemma_ids[row[examples]])
     np.maximum.at(reason, number, spans["reason"].to_numpy())
     found = spans.select("item", "synset")[places].with_row_index("number")
     return found.with_columns(
-        spelling=spellings.distinct, typed=typed.gather(spellings.firsts), lemma_id=lemma_id, reason=reason, users=users
+        spelling=spellings.distinct, typed=texts.gather(spellings.firsts), lemma_id=lemma_id, reason=reason, users=users
     )
-
-
-def _typed(piece: np.ndarray, pieces: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
-    first, length = bounds(runs)
-    run, token = expand(first, length)
-    pieces, last = pieces[piece[token]], np.diff(run, append=-1) != 0
-    return join_runs(pieces["bare"].zip_with(pl.Series(last), pieces["typed"]), length)

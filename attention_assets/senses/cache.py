@@ -22,7 +22,7 @@ def versioned(name: str) -> str:
     return f"{name}-{hashlib.sha256(code + CACHE_NAME.encode()).hexdigest()[:12]}"
 
 
-def kept_frame(make: Callable[[], pl.DataFrame]) -> Callable[[], pl.DataFrame]:
+def cached_frame(make: Callable[[], pl.DataFrame]) -> Callable[[], pl.DataFrame]:
     @cache
     @wraps(make)
     def load() -> pl.DataFrame:

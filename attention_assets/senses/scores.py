@@ -22,31 +22,44 @@ ROLE_WEIGHT = 3
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class SenseScores:
     terms: Terms
-    scores: np.ndarray
-    """For each of `terms.senses`, the log of its odds."""
+    evidence: np.ndarray
+    """For each of `terms.senses`, what the log adds to the log of its odds."""
     fit: np.ndarray
-    """For each, how well it fits the word's company; 0 without evidence."""
-    clue: np.ndarray
-    """For each, the lemma in that company that speaks most for it, or -1."""
-    occurrences: np.ndarray
-    """For each term, over distinct queries."""
+    """For each, how well it fits the word's use; 0 without evidence."""
+
+    @classmethod
+    def from_rows(cls, terms: Terms, word_senses: pl.DataFrame) -> "SenseScores":
+        """A word that the rows lack has no evidence."""
+        row = terms.rows(terms.numbers(word_senses["word"]), load_lexicon().numbers(word_senses["synset"]))
+        found = np.zeros((2, terms.senses.height))
+        found[:, row[row >= 0]] = word_senses.filter(row >= 0).select("evidence", "fit").to_numpy().T
+        return cls(terms, *found)
+
+    @cached_property
+    def log_odds(self) -> np.ndarray:
+        return prior_scores(self.terms) + self.evidence
+
+    def misfits(self, occurrences: np.ndarray) -> np.ndarray:
+        """For each term: WordNet has a surname, a place or an abbreviation, for only one of its many bearers."""
+        usual, fit = self.terms.best(self.log_odds), pl.col("fit")
+        rows = self.terms.senses[usual].with_columns(fit=self.fit[usual], occurrences=occurrences)
+        bare_surname = pl.col("instance") & (pl.col("lexname") == "noun.person") & (fit < 1.5 * GOOD_FIT)
+        misfit = pl.col("instance") & (fit < 0.3 * GOOD_FIT) | (pl.col("base").str.len_bytes() <= 3) & (fit < GOOD_FIT)
+        unattested = (pl.col("part") == NOUN) & pl.col("proper") & (pl.col("uses") == 0)
+        unattested &= ~pl.col("base").str.contains(" ")
+        return rows.select(unattested & (bare_surname | misfit & (pl.col("occurrences") >= 5))).to_series().to_numpy()
 
     @cached_property
     def traits(self) -> pl.DataFrame:
         """A row for each term, from its usual sense. A last row, which -1 finds, stands for words outside WordNet."""
         terms, senses = self.terms, self.terms.senses
-        usual = terms.best(self.scores)
+        usual = terms.best(self.log_odds)
         all_uses = np.bincount(terms.term, senses["uses"].to_numpy())
-        rows = senses[usual].with_columns(fit=self.fit[usual], all_uses=all_uses, occurrences=self.occurrences)
+        rows = senses[usual].with_columns(fit=self.fit[usual], all_uses=all_uses)
         noun, lexname, fit = pl.col("part") == NOUN, pl.col("lexname"), pl.col("fit")
         proper = noun & pl.col("proper")
-        # A surname, a place or an abbreviation that WordNet knows for only one of its many bearers.
-        bare_surname = pl.col("instance") & (lexname == "noun.person") & (fit < 1.5 * GOOD_FIT)
-        misfit = pl.col("instance") & (fit < 0.3 * GOOD_FIT) | (pl.col("base").str.len_bytes() <= 3) & (fit < GOOD_FIT)
-        unattested = proper & (pl.col("uses") == 0) & ~pl.col("base").str.contains(" ")
-        doubtful = unattested & (bare_surname | misfit & (pl.col("occurrences") >= 5))
         known = rows.select(
             *("synset", "lemma", "fit", "all_uses"),
             noun=noun,
@@ -55,8 +68,7 @@ class Beliefs:
             plural=noun & (pl.col("form") != pl.col("base")) & pl.col("form").str.ends_with("s"),
             place=pl.col("instance") & (lexname == "noun.location") & (fit >= GOOD_FIT),
             state=pl.col("instance") & load_lexicon().under("state.n.01", "country.n.02")[rows["synset"].to_numpy()],
-            brand=proper & lexname.is_in(["noun.group", "noun.communication"]) & ~doubtful,
-            doubtful=doubtful,
+            brand=proper & lexname.is_in(["noun.group", "noun.communication"]),
         )
         return pl.concat([known, known.clear(1)]).fill_null(False).fill_null(0)
 
@@ -64,20 +76,19 @@ class Beliefs:
         return self.traits[name].to_numpy()
 
 
-def weigh(terms: Terms, by_role: np.ndarray, sample: Sample, spread: Spread) -> Beliefs:
+def weigh(terms: Terms, by_role: np.ndarray, sample: Sample, spread: Spread) -> SenseScores:
     """`by_role` has a row for each role, with each term's occurrences in it."""
     occurrences = by_role.sum(axis=0)
     weight = occurrences[terms.term]
     placing = (by_role[:, terms.term] * role_scores(terms)).sum(axis=0) / (weight + ROLE_WEIGHT)
-    scores = prior_scores(terms) + ROLE_WEIGHT * placing
-    fit, clue = fit_to_company(sample, terms, terms.shares(np.exp(scores)), spread)
+    evidence = ROLE_WEIGHT * placing
+    fit, _ = fit_to_company(sample, terms, terms.shares(np.exp(prior_scores(terms) + evidence)), spread)
     # A word's forms pool their evidence, so that `review` and `reviews` end in one sense. Few queries count less.
     lemma = terms.senses.select(pl.struct("lemma_id", "synset").rank("dense")).to_series().to_numpy().astype(np.int64)
     fit = (np.bincount(lemma, fit * weight) / (np.bincount(lemma, weight) + 1))[lemma]
-    scores += FIT_WEIGHT * fit + compound_votes(terms, occurrences)
-    return Beliefs(terms, scores, fit, clue, occurrences)
+    evidence += FIT_WEIGHT * fit + compound_votes(terms, occurrences)
+    return SenseScores(terms, *(np.where(weight > 0, values, 0).round(3) for values in (evidence, fit)))
 
 
-def unweighed(terms: Terms, by_role: np.ndarray) -> Beliefs:
-    size = terms.senses.height
-    return Beliefs(terms, prior_scores(terms), np.zeros(size), np.full(size, -1), by_role.sum(axis=0))
+def unweighed(terms: Terms) -> SenseScores:
+    return SenseScores(terms, *np.zeros((2, terms.senses.height)))

@@ -1,0 +1,93 @@
+"""The evidence that a rare spelling is a slip for a commoner one, from the log's own counts.
+
+    evidence = ln(users of the right one / users of the wrong one) + nearness of their letters + lift of their contexts
+
+A context is the word before, the word after, or a clicked site. Its lift is ln(1 + P(context | right) / P(context)),
+and is averaged over the wrong one's contexts.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from attention_assets.language.tokens import Tokens, Words, expand
+from attention_assets.parts import Part
+from attention_assets.senses.log import load_tokens
+from attention_assets.senses.reading import Window
+
+RATIO = 4
+"""The right spelling has at least so many times the users of the wrong one."""
+LEAST_USERS = 5
+MOST_TARGETS = 200_000
+PER_LETTER, PER_EDIT, FIRST_LETTER = 0.8, 3.0, 1.5
+"""Long words are seldom near each other by chance, and people seldom get a first letter wrong."""
+CONTEXT_WEIGHT = 2.0
+ENOUGH_EVIDENCE = 7.0
+
+Find = Callable[[Tokens], pl.DataFrame]
+"""Gives first, length and `row`, the number of the spelling, for each place where one occurs."""
+
+
+def likely_slips(window: Window, pairs: pl.DataFrame, find: Find) -> pl.DataFrame:
+    """The best of the pairs for each `spelling`, where its `evidence` is enough.
+
+    They have the texts `spelling` and `word`; their numbers `wrong` and `right`; their `users` and `word_users`;
+    and the `edits` between them, in so many `letters`.
+    """
+    pairs = pairs.join(_lifts(window, pairs, find), on=["wrong", "right"], how="left")
+    evidence = (pl.col("word_users") / pl.col("users")).log() + CONTEXT_WEIGHT * pl.col("lift").fill_null(0)
+    evidence += PER_LETTER * pl.col("letters") - PER_EDIT * pl.col("edits")
+    evidence -= FIRST_LETTER * (pl.col("spelling").str.head(1) != pl.col("word").str.head(1))
+    pairs = pairs.with_columns(evidence=evidence.round(2)).filter(pl.col("evidence") >= ENOUGH_EVIDENCE)
+    # A misspelling is no word to join, however many make it. Those near it go on to its own word.
+    onward = _best(pairs).select(word="spelling", onward="word")
+    best = _best(pairs).join(onward, on="word", how="left").with_columns(word=pl.coalesce("onward", "word"))
+    best = best.join(onward, on="word", how="anti")
+    return best.select("spelling", "word", "users", "evidence").sort("spelling")
+
+
+def _best(pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs.sort("evidence", "word", descending=[True, False]).unique("spelling", keep="first")
+
+
+def _lifts(window: Window, pairs: pl.DataFrame, find: Find) -> pl.DataFrame:
+    build = window.parts.build
+    window.parts.collect("part_contexts", partial(_contexts, window.words, find))
+    build.db.register("near_pairs", pairs.select("wrong", "right").to_arrow())
+    return build.frame(
+        """WITH counts AS MATERIALIZED (SELECT row, context, sum(uses) AS uses FROM part_contexts GROUP BY ALL),
+        totals AS MATERIALIZED (SELECT row, sum(uses) AS total FROM counts GROUP BY 1),
+        chances AS (SELECT row, context, uses, uses / total AS chance FROM counts JOIN totals USING (row)),
+        shared AS (
+            SELECT wrong, "right", sum((1e6 * w.uses * ln(1 + r.chance / anyone.chance))::BIGINT) / 1e6 AS summed
+            FROM near_pairs JOIN counts w ON w.row = wrong
+            JOIN chances r ON r.row = "right" AND r.context = w.context
+            JOIN chances anyone ON anyone.row = -1 AND anyone.context = w.context GROUP BY ALL)
+        SELECT wrong, "right", summed / total AS lift FROM shared JOIN totals ON row = wrong"""
+    )
+
+
+def _contexts(words: Words, find: Find, part: Part) -> pl.DataFrame:
+    """The `uses` of each `row` in each `context`, once for each user and query. Row -1 is any word at all."""
+    tokens, clicks = load_tokens(part, words), part["clicks"].sort("query")
+    every = pl.DataFrame({"first": np.arange(len(tokens.word), dtype=np.int32)})
+    runs = pl.concat([find(tokens), every.with_columns(length=pl.lit(1, pl.Int32), row=pl.lit(-1, pl.Int32))])
+    first, length, row = (runs[name].to_numpy() for name in ("first", "length", "row"))
+    query, word = tokens.query[first], np.append(tokens.word, -1)
+    users = np.bincount(part["searchers"]["query"].to_numpy(), minlength=len(tokens.starts))[query]
+    clicked = np.bincount(clicks["query"].to_numpy(), minlength=len(tokens.starts))
+    run, click = expand((np.cumsum(clicked) - clicked)[query], clicked[query])
+    # The start and the end of a query are contexts too.
+    kinds = [
+        (row, np.where(first > tokens.starts[query], word[first - 1], -1), users),
+        (row, np.where(first + length < tokens.starts[query + 1], word[first + length], -1), users),
+        (row[run], clicks["site_id"].to_numpy()[click], clicks["users"].to_numpy()[click]),
+    ]
+    return pl.concat(
+        pl.DataFrame({"row": who, "context": other.astype(np.int64) * len(kinds) + kind, "uses": uses.astype(np.int64)})
+        .group_by("row", "context")
+        .agg(pl.sum("uses"))
+        for kind, (who, other, uses) in enumerate(kinds)
+    )
