@@ -2,6 +2,7 @@
 
 import gzip
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
@@ -17,25 +18,23 @@ FIRST_DAY = date(2025, 3, 1)
 HEADER = b"AnonID\tQuery\tQueryTime\tItemRank\tClickURL\n"
 BATCH_ROWS = 400_000
 PLANTED_ROWS = 50_000
-"""A log of up to this size has planted topics only. A larger one is mostly long tail."""
+"""A log of up to this size is a site's: it has planted topics only, and most of its users search once. A larger one
+is a web search engine's: it is mostly long tail, and its users keep coming back."""
 ROWS_PER_USER = 55
+PASSING_SESSIONS = 0.8
+"""The share of a site's sessions whose user never comes back."""
 ROBOT_SEARCHES = 1_500
 HOURLY_TRAFFIC = 1.2 + np.sin((np.arange(23) - 10) * np.pi / 12)
 NOISE = ["-", "-", "?", "12345", "asdfgh", "someone@mail.example"]
+_TRUTH = {"query": pl.String, "meant": pl.String, "topic": pl.Int64, "names_a_site": pl.Boolean}
 
 
 def write_sample(
     logs: Path, *, rows: int = 40_000, days: int = 28, seed: int = 0, first_day: date = FIRST_DAY, gzip_days: int = 0
 ) -> list[Path]:
     """Write exactly `rows` rows in AOL's format, a file for each day, and the first `gzip_days` compressed."""
-    traffic = _Traffic(rows, seed)
-    dates = [first_day + timedelta(day) for day in range(days)]
-    robot_rows = ROBOT_SEARCHES if rows >= 20 * ROBOT_SEARCHES else 0
-    busy = np.cumsum([0] + [1.15 if day.weekday() >= 5 else 1 for day in dates])
-    counts = np.diff(np.rint((rows - robot_rows) * busy / busy[-1]).astype(int))
     paths = []
-    for number, (day, count) in enumerate(zip(dates, counts, strict=True)):
-        rng = np.random.default_rng([seed, number + 1])
+    for number, (day, batches) in enumerate(_Traffic(rows, seed).days(first_day, days)):
         compressed = number < gzip_days
         paths.append(logs / f"searches-{day}.tsv{'.gz' if compressed else ''}")
         with (
@@ -44,11 +43,25 @@ def write_sample(
             gzip.GzipFile("", "wb", 6, raw, mtime=0) if compressed else raw as file,
         ):
             file.write(HEADER)
-            for start in range(0, count, BATCH_ROWS):
-                file.write(_text(traffic.batch(min(BATCH_ROWS, count - start), (number + 1) / days, rng), day))
-            if robot_rows and number == days // 3:
-                file.write(_text(traffic.robot(), day))
+            for batch in batches:
+                file.write(_text(batch, day))
     return paths
+
+
+def planted_queries(*, rows: int = 40_000, days: int = 28, seed: int = 0, first_day: date = FIRST_DAY) -> pl.DataFrame:
+    """The truth about the queries that `write_sample` writes with these arguments, misspelt ones included.
+
+    The columns are query, meant (its right spelling), top_topic, subtopic, names_a_site and rows. An ambiguous query
+    has a row for each reading, the commonest first. A site of no topic has NULL topics. Noise, the robot and a large
+    log's generated topics are left out.
+    """
+    traffic = _Traffic(rows, seed)
+    batches = (batch for _, its in traffic.days(first_day, days) for batch in its)
+    planted = pl.concat([pl.DataFrame(schema=_TRUTH), *(b.select(*_TRUTH).drop_nulls("meant") for b in batches)])
+    paths = pl.DataFrame(traffic.planted.paths, schema=["top_topic", "subtopic"], orient="row")
+    named = planted.join(paths.with_columns(topic=pl.int_range(pl.len())), on="topic", how="left")
+    counted = named.group_by("query", "meant", "top_topic", "subtopic", "names_a_site").len("rows")
+    return counted.sort("query", -pl.col("rows").cast(pl.Int64), pl.exclude("query", "rows"))
 
 
 def planted_topics() -> dict[str, list[tuple[str, str]]]:
@@ -87,12 +100,31 @@ class _Traffic:
     """Who searches when: sessions, clicks, repeats and noise around the queries of the two sources."""
 
     def __init__(self, rows: int, seed: int) -> None:
-        users = max(rows // ROWS_PER_USER, min(rows // 8, 1500), 1)
-        self.activity = np.random.default_rng(seed).lognormal(0, 0.8 if rows <= PLANTED_ROWS else 1.1, users)
+        self.rows, self.seed, self.is_site = rows, seed, rows <= PLANTED_ROWS
+        users = max(min(rows // 16, 600), 1) if self.is_site else max(rows // ROWS_PER_USER, 1500)
+        self.last_user = users
+        """The number of the last passing user so far. They come after those who return, and the robot."""
+        self.activity = np.random.default_rng(seed).lognormal(0, 0.8 if self.is_site else 1.1, users)
         self.activity = self.activity.clip(max=40)
         self.planted = PlantedSearches(max(2, rows // 600), seed)
         self.tail_share = 1 - max(PLANTED_ROWS / max(rows, 1), 0.05)
         self.tail = TailSearches(seed) if self.tail_share > 0 else None
+
+    def days(self, first_day: date, days: int) -> Iterator[tuple[date, Iterator[pl.DataFrame]]]:
+        """Each day with its batches of rows, which must be taken in order."""
+        dates = [first_day + timedelta(day) for day in range(days)]
+        robot_rows = ROBOT_SEARCHES if self.rows >= 20 * ROBOT_SEARCHES else 0
+        busy = np.cumsum([0] + [1.15 if day.weekday() >= 5 else 1 for day in dates])
+        counts = np.diff(np.rint((self.rows - robot_rows) * busy / busy[-1]).astype(int))
+
+        def batches(number: int) -> Iterator[pl.DataFrame]:
+            rng = np.random.default_rng([self.seed, number + 1])
+            for start in range(0, counts[number], BATCH_ROWS):
+                yield self.batch(min(BATCH_ROWS, counts[number] - start), (number + 1) / days, rng)
+            if robot_rows and number == days // 3:
+                yield self.robot()
+
+        return ((day, batches(number)) for number, day in enumerate(dates))
 
     def batch(self, rows: int, progress: float, rng: np.random.Generator) -> pl.DataFrame:
         """`progress` runs from 0 on the first day to 1 on the last."""
@@ -105,15 +137,20 @@ class _Traffic:
     def robot(self) -> pl.DataFrame:
         """A price checker that works through a catalogue at night."""
         step = np.arange(ROBOT_SEARCHES)
-        return pl.DataFrame({"second": 7200 + 2 * step, "query": invented_words(step * 211) + " price"}).with_columns(
-            user=len(self.activity) + 1, rank=pl.lit(None, pl.Int64), site=pl.lit(None, pl.String)
-        )
+        rows = pl.DataFrame({"second": 7200 + 2 * step, "query": invented_words(step * 211) + " price"})
+        unknown = {"rank": pl.Int64, "site": pl.String} | {name: _TRUTH[name] for name in _TRUTH if name != "query"}
+        nulls = [pl.lit(None, kind).alias(name) for name, kind in unknown.items()]
+        return rows.with_columns(*nulls, user=len(self.activity) + 1)
 
     def _rows(
         self, source: PlantedSearches | TailSearches, rows: int, progress: float, rng: np.random.Generator
     ) -> pl.DataFrame:
-        lengths = _covering(rng.geometric(0.36, rows), rows)
-        users = weighted(self.activity, rng.random(len(lengths)))
+        passing = rng.random(rows) < PASSING_SESSIONS * self.is_site
+        lengths = _covering(rng.geometric(np.where(passing, 0.9, 0.36)), rows)
+        passing = passing[: len(lengths)]
+        returning = weighted(self.activity, rng.random(len(lengths)))
+        users = np.where(passing, self.last_user + np.cumsum(passing), returning)
+        self.last_user += passing.sum()
         starts = 3600 * weighted(HOURLY_TRAFFIC, rng.random(len(lengths))) + rng.integers(3600, size=len(lengths))
         session, turn = positions(lengths)
         elapsed = np.cumsum(rng.integers(15, 240, len(session)))
@@ -127,8 +164,14 @@ class _Traffic:
         clicked = rng.random(len(searches)) < searches["click_rate"].to_numpy()
         clicks = np.where(clicked & ~searches["named"].to_numpy(), rng.geometric(0.65, len(searches)), 1)
         search, place = (column[:rows] for column in positions(_covering(clicks, rows)))
+        is_meant = pl.lit(source is self.planted) & ~pl.col("query").is_in(NOISE)
+        only_names = pl.col("named") & pl.col("own_site").str.starts_with(
+            pl.col("meant").str.replace_all(r"^www\.| ", "")
+        )
+        truth = searches.select("topic", pl.when(is_meant).then("meant"), names_a_site=only_names)
         return pl.DataFrame(
             {
+                **truth[search].to_dict(),
                 "user": users[session[search]] + 1,
                 "second": second[search],
                 "query": searches["query"].gather(search),
@@ -144,14 +187,12 @@ def _covering(sizes: Integers, total: int) -> Integers:
 
 
 def _with_noise(searches: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    """Some queries lose a letter, and some are no query at all. Neither finds much."""
-    chance, cut = pl.Series(rng.random(len(searches))), pl.lit(pl.Series(rng.integers(1, 9, len(searches))))
-    query = pl.col("query")
+    """Some queries are no query at all, and find nothing."""
+    is_noise = pl.lit(pl.Series(rng.random(len(searches)) < 0.008))
     noise = pl.Series(NOISE).gather(rng.integers(len(NOISE), size=len(searches)))
-    mistyped = query.str.head(cut) + query.str.slice(cut + 1)
     return searches.with_columns(
-        query=pl.when(chance < 0.008).then(noise).when(chance < 0.022).then(mistyped).otherwise(query),
-        click_rate=pl.when(chance < 0.008).then(0).when(chance < 0.022).then(0.2).otherwise("click_rate"),
+        query=pl.when(is_noise).then(noise).otherwise("query"),
+        click_rate=pl.when(is_noise).then(0).otherwise("click_rate"),
     )
 
 

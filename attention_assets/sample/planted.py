@@ -8,10 +8,18 @@ from importlib.resources import files
 import numpy as np
 import polars as pl
 
-from attention_assets.sample.draws import Floats, Integers, uniform, weighted
+from attention_assets.sample.draws import Floats, Integers, power_law, uniform, weighted
+from attention_assets.sample.tail import invented_words
+from attention_assets.sample.typos import misspelt
 
 FILLERS = {"best _": 0.08, "free _": 0.02, "_ online": 0.02, "_ pictures": 0.02, "_ information": 0.01}
 SITE_ENDINGS = ["notes", "corner", "digest", "pages", "atlas"]
+QUALIFIERS = """near me, for beginners, for kids, reviews, cheap, 2024, 2025, uk, canada, this weekend, ideas, help,
+    tips, explained, problems, comparison, sale, guide, list, forum, video, pdf, today, for sale by owner, top 10"""
+GENERAL_SITES = ["mailwren", "bid barrow", "chatterloft", "findwick"]
+"""People search for these by name, whatever else they are doing. They belong to no topic."""
+NO_TOPIC = -1
+QUALIFIED_SHARE, GENERAL_SHARE, MISSPELT_SHARE = 0.3, 0.04, 0.085
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Subtopic:
     words: list[str]
     portal: str
     subjects: list[str]
+    variants: list[str]
     patterns: list[str]
     names: list[str]
     unmet: bool
@@ -34,6 +43,7 @@ def subtopics() -> list[Subtopic]:
             children["words"].split(", "),
             children["portal"],
             entry["subjects"].split(", "),
+            entry["variants"].split(", ") if "variants" in entry else [],
             entry["patterns"].split(", ") + children["patterns"].split(", "),
             entry["names"].split(", "),
             entry.get("unmet", False),
@@ -52,7 +62,7 @@ class PlantedSearches:
         every = subtopics()
         tops = list(dict.fromkeys(topic.path[0] for topic in every))[:top_topics]
         topics = [topic for topic in every if topic.path[0] in tops]
-        self.seed = seed
+        self.seed, self.paths = seed, [topic.path for topic in topics]
         self.top = np.array([tops.index(topic.path[0]) for topic in topics])
         self.rising = np.array([topic.rising for topic in topics])
         self.unmet = np.array([topic.unmet for topic in topics])
@@ -63,6 +73,8 @@ class PlantedSearches:
             schema=["topic", "query", "weight", "own_site", "named"],
             orient="row",
         )
+        general = [(NO_TOPIC, *query) for rank, name in enumerate(GENERAL_SITES, 1) for query in _named(name, 1 / rank)]
+        self.general = pl.DataFrame(general, schema=self.queries.schema, orient="row")
         self.sites = pl.DataFrame(
             [
                 (number, _site(name), 1 / rank)
@@ -86,20 +98,43 @@ class PlantedSearches:
         stray = rng.random(len(topics))
         topics = np.where(stray < 0.4, self._sibling(topics, rng.random(len(topics))), topics)
         topics = np.where(stray < 0.02, weighted(self.popularity, rng.random(len(topics))), topics)
-        chosen = self.queries[_within(self.queries, topics, rng.random(len(topics)))]
+        chosen = pl.concat([self.queries, self.general])[
+            np.where(
+                rng.random(len(topics)) < GENERAL_SHARE,
+                len(self.queries) + weighted(self.general["weight"].to_numpy(), rng.random(len(topics))),
+                _within(self.queries, topics, rng.random(len(topics))),
+            )
+        ]
+        meant = chosen["query"].zip_with(chosen["named"], _qualified(chosen["query"], rng))
+        typed = _with_typos(meant, rng)
         click_rate = np.where(chosen["named"], 0.9, np.where(self.unmet[topics], 0.08, 0.68))
-        return chosen.with_columns(click_rate=click_rate)
+        return chosen.with_columns(query=typed, meant=meant, click_rate=click_rate * np.where(typed == meant, 1, 0.6))
 
     def clicked(self, searches: pl.DataFrame, place: Integers, rng: np.random.Generator) -> pl.Series:
         """The site of each search's click number `place`."""
         chance = rng.random((2, len(searches)))
         own = (place == 0) & (chance[0] < np.where(searches["named"], 0.95, 0.2))
-        usual = self.sites["site"].gather(_within(self.sites, searches["topic"].to_numpy(), chance[1]))
-        return searches["own_site"].zip_with(pl.Series(own), usual)
+        topics = searches["topic"].to_numpy()
+        usual = self.sites["site"].gather(_within(self.sites, np.maximum(topics, 0), chance[1]))
+        return searches["own_site"].zip_with(pl.Series(own | (topics == NO_TOPIC)), usual)
 
     def _sibling(self, topics: Integers, chance: Floats) -> Integers:
         family = pl.DataFrame({"topic": self.top, "weight": self.lasting})
         return _within(family, self.top[topics], chance)
+
+
+def _qualified(queries: pl.Series, rng: np.random.Generator) -> pl.Series:
+    """The long tail: some queries get words that go with any topic, or a town or brand that few others type."""
+    count, usual = len(queries), pl.Series([text.strip() for text in QUALIFIERS.split(",")])
+    rare = invented_words(power_law(rng.random(count), 300, 0.7) * 223)
+    added = rare.zip_with(pl.Series(rng.random(count) < 0.3), usual.gather(rng.integers(len(usual), size=count)))
+    return (queries + " " + added).zip_with(pl.Series(rng.random(count) < QUALIFIED_SHARE), queries)
+
+
+def _with_typos(queries: pl.Series, rng: np.random.Generator) -> pl.Series:
+    at = np.flatnonzero(rng.random(len(queries)) < MISSPELT_SHARE)
+    slips = map(misspelt, queries.gather(at), rng.random(len(at)), rng.geometric(0.3, len(at)))
+    return queries.clone().scatter(at, pl.Series(list(slips), dtype=pl.String))
 
 
 def _within(choices: pl.DataFrame, topics: Integers, chance: Floats) -> Integers:
@@ -113,9 +148,11 @@ def _queries(topic: Subtopic) -> Iterator[tuple[str, float, str, bool]]:
     for rank, subject in enumerate(topic.subjects):
         weight = 1 / (rank + 3)
         site = _site(subject + SITE_ENDINGS[rank % len(SITE_ENDINGS)])
-        yield subject, 0.22 * weight, site, False
-        for pattern in topic.patterns:
-            yield pattern.replace("_", subject), 0.6 * weight / len(topic.patterns), site, False
+        forms = [subject, *(variant.replace("_", subject) for variant in topic.variants)]
+        for form in forms:
+            yield form, (0.9 if topic.variants else 0.22) * weight / len(forms), site, False
+            for pattern in topic.patterns:
+                yield pattern.replace("_", form), 0.6 * weight / len(topic.patterns) / len(forms), site, False
         for filler, share in FILLERS.items():
             yield filler.replace("_", subject), share * weight, site, False
         for other in topic.subjects[:rank]:
@@ -124,11 +161,15 @@ def _queries(topic: Subtopic) -> Iterator[tuple[str, float, str, bool]]:
     for rank, word in enumerate(topic.words):
         yield word, 0.2 / (rank + 1), _site(topic.portal), False
     for rank, name in enumerate([*topic.names, topic.portal]):
-        weight, site = (0.03 if topic.unmet else 0.25) / (rank + 2), _site(name)
-        yield name, weight, site, True
-        yield name.replace(" ", ""), 0.15 * weight, site, True
-        yield f"www.{site}", 0.15 * weight, site, True
-        yield site, 0.1 * weight, site, True
+        yield from _named(name, (0.03 if topic.unmet else 0.25) / (rank + 2))
+
+
+def _named(name: str, weight: float) -> Iterator[tuple[str, float, str, bool]]:
+    site = _site(name)
+    yield name, weight, site, True
+    yield name.replace(" ", ""), 0.15 * weight, site, True
+    yield f"www.{site}", 0.15 * weight, site, True
+    yield site, 0.1 * weight, site, True
 
 
 def _site(name: str) -> str:

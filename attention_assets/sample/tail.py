@@ -60,14 +60,19 @@ class TailSearches:
         named = uniform(topics, rank, 7) < np.where(length <= 2, 0.3, 0.04)
         own_site = query.str.replace_all(" ", "", literal=True) + ".example"
         as_address = pl.Series(named & (rng.random(len(topics)) < 0.4))
+        meant = own_site.zip_with(as_address, query)
+        cut = pl.Series(rng.integers(1, 9, len(topics)))
+        loses_a_letter = pl.Series(rng.random(len(topics)) < 0.014)
+        click_rate = np.where(named, 0.6, 0.3 + 0.3 * uniform(topics, 8))
         return pl.DataFrame(
             {
                 "topic": topics,
                 "rank": rank,
-                "query": own_site.zip_with(as_address, query),
+                "query": (meant.str.head(cut) + meant.str.slice(cut + 1)).zip_with(loses_a_letter, meant),
+                "meant": meant,
                 "own_site": own_site,
                 "named": named,
-                "click_rate": np.where(named, 0.6, 0.3 + 0.3 * uniform(topics, 8)),
+                "click_rate": np.where(loses_a_letter, 0.2, click_rate),
             }
         )
 

@@ -1,12 +1,14 @@
 import gzip
+import re
 from collections import Counter
 
 import numpy as np
 import polars as pl
 import pytest
+from rapidfuzz.distance import OSA
 
 from attention_assets.sample import generator
-from attention_assets.sample.generator import planted_topics, write_profiles, write_sample
+from attention_assets.sample.generator import planted_queries, planted_topics, write_profiles, write_sample
 from attention_assets.sample.tail import invented_words
 
 
@@ -51,10 +53,49 @@ def test_plants_unmet_demand_a_rising_topic_and_one_robot(sample):
         return np.mean([len(row) == 5 for row in sample if word in row[1]])
 
     assert clicked("ferry") < 0.3 < 0.6 < clicked("bread")
-    kimchi = [int(row[2][8:10]) for row in sample if "kimchi" in row[1]]
-    assert sum(day > 21 for day in kimchi) > 3 * sum(day <= 7 for day in kimchi)
+    rising = [int(row[2][8:10]) for row in sample if re.search("kimchi|sauerkraut|pickles|kombucha", row[1])]
+    assert sum(day > 21 for day in rising) > 3 * sum(day <= 7 for day in rising)
     (_, most), (_, next_most) = Counter((row[0], row[2][:10]) for row in sample).most_common(2)
     assert most == generator.ROBOT_SEARCHES > 10 * next_most
+
+
+def test_most_users_search_once_and_most_queries_are_seen_once(sample):
+    searches = {(row[0], row[1]) for row in sample}
+    by_user, by_query = (np.array([*Counter(column).values()]) for column in zip(*searches, strict=True))
+    assert np.mean(by_user == 1) > 0.8 and np.sum(by_user >= 10) > 300
+    assert np.mean(by_query == 1) > 0.6
+
+
+def test_a_large_log_keeps_its_returning_users(tmp_path):
+    rows = fields(write_sample(tmp_path, rows=60_000, days=2))
+    assert np.median([*Counter(row[0] for row in rows).values()]) > 10
+
+
+def test_the_truth_covers_every_row_but_the_robot_and_the_noise(sample):
+    truth = planted_queries()
+    [(robot, _)] = Counter(row[0] for row in sample).most_common(1)
+    typed = Counter(row[1] for row in sample if row[0] != robot and row[1] not in generator.NOISE)
+    assert dict(truth.group_by("query").agg(pl.sum("rows")).rows()) == typed
+
+    def reading(query):
+        return truth.filter(query=query).select("top_topic", "subtopic", "names_a_site").rows()
+
+    assert reading("edge of thunder 3") == [("games", "shooters", False)]
+    assert reading("55 inch tv") == [("electronics", "televisions", False)]
+    assert reading("www.crumbhollow.example") == [("food", "baking", True)]
+    assert reading("crumb hollow bread") == [("food", "baking", False)]
+    assert reading("bid barrow") == [(None, None, True)]
+    assert {subtopic for _, subtopic, _ in reading("bass")} == {"fishing", "guitars"}
+
+
+def test_about_one_search_in_twelve_has_one_slip_of_any_usual_kind():
+    truth = planted_queries()
+    wrong = truth.filter(pl.col("query") != pl.col("meant"))
+    assert 0.06 < wrong["rows"].sum() / truth["rows"].sum() < 0.1
+    pairs = wrong.select("query", "meant").rows()
+    assert {OSA.distance(*pair) for pair in pairs} == {1}
+    changes = {(len(typed) - len(meant), typed.count(" ") - meant.count(" ")) for typed, meant in pairs}
+    assert changes == {(-1, 0), (0, 0), (1, 0), (1, 1), (-1, -1)}
 
 
 def test_invented_words_differ():
