@@ -26,8 +26,9 @@ bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
 
 quality: setup
-	$(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock --group bench
-	$(BIN)/python -m benchmarks.quality
+	$(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock --group quality
+	$(BIN)/uv pip install --quiet --python .venv --no-deps "bertopic>=0.17,<0.18"
+	$(BIN)/python -m benchmarks.quality $(ONLY)
 
 docs: .venv/installed
 	$(BIN)/python -m attention_assets.reference docs

@@ -15,9 +15,16 @@ from sklearn.preprocessing import normalize
 
 from attention_assets.evaluation.clicks import LEAST_USERS
 from attention_assets.evaluation.labels import ATTENTION_USERS, SITE_USERS
+from attention_assets.language.encoder import DEFAULT_ENCODER, load_encoder
+from attention_assets.text import normalise_all
+from benchmarks.labelled_logs import LabelledLog, key_of
 
 SMALLEST_SPLIT = 50
 LEVELS = 4
+MOST_QUERIES = 25_000
+"""The tools that cluster queries get all labelled ones, and others at random up to this many."""
+CLUSTER_COUNTS = (10, 15, 20, 30, 50, 75, 100, 150)
+FEWER_TOPICS = 30
 
 
 def tf_idf_categories(db: duckdb.DuckDBPyConnection, seed: int) -> dict[str, int]:
@@ -74,6 +81,40 @@ def leiden_levels(db: duckdb.DuckDBPyConnection, seed: int) -> list[dict[str, tu
         levels.append(dict(paths))
         parts = [child for children in splits for child in children if child.vcount() >= SMALLEST_SPLIT]
     return levels
+
+
+def query_clusterings(log: LabelledLog, seed: int) -> dict[str, float]:
+    """The scores of k-means and BERTopic on the default encoder. Each gets whichever size scores best on the labels."""
+    queries = normalise_all(log.rows["query"]).drop_nulls().unique().sort().to_list()
+    random.Random(seed).shuffle(queries)
+    queries = sorted(sorted(queries, key=lambda query: key_of(query) not in log.labels)[:MOST_QUERIES])
+    vectors = load_encoder(DEFAULT_ENCODER).encode(queries)
+
+    def score(groups: list[int]) -> float:
+        return log.score(dict(zip(queries, groups, strict=True)))
+
+    k_means = (KMeans(k, random_state=seed).fit_predict(vectors).tolist() for k in CLUSTER_COUNTS)
+    as_it_comes, *placed = map(score, bertopic_topics(queries, vectors, seed))
+    return {"k-means": max(map(score, k_means)), "BERTopic": as_it_comes, "BERTopic, outliers placed": max(placed)}
+
+
+def bertopic_topics(queries: list[str], vectors: np.ndarray, seed: int) -> list[list[int]]:
+    """Each query's topic as BERTopic comes; with its outliers placed; and the same with its topics merged to 30."""
+    from bertopic import BERTopic
+    from bertopic.backend import BaseEmbedder
+
+    # A bare embedder keeps it from loading a model of its own.
+    model = BERTopic(embedding_model=BaseEmbedder())
+    model.umap_model.set_params(random_state=seed, n_jobs=1)
+
+    def placed() -> list[int]:
+        if -1 not in model.topics_:
+            return list(model.topics_)
+        return model.reduce_outliers(queries, model.topics_, strategy="embeddings", embeddings=vectors)
+
+    found = [list(model.fit_transform(queries, vectors)[0]), placed()]
+    model.reduce_topics(queries, FEWER_TOPICS)
+    return [[int(topic) for topic in topics] for topics in [*found, placed()]]
 
 
 def _matrix(pairs: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:

@@ -1,42 +1,45 @@
-"""A seeded random draw of a built data folder's leaves, to judge by reading, and how much of the log the leaves cover.
+"""A seeded random draw of a built data folder's searches with their topics, and its top topics, to judge by reading.
 
-python -m benchmarks.leaves DIR [--leaves N] [--seed N]
+python -m benchmarks.leaves DIR [--searches N] [--seed N]
 """
 
 import argparse
-import random
 
 from attention_assets.folder import DataFolder
 from attention_assets.warehouse.connection import open_published
+
+# A search's id depends on the log alone, so one seed draws the same searches from every build of it.
+DRAW = """
+    SELECT query, coalesce(path, 'Other')
+    FROM (SELECT *, md5(concat($seed, ' ', search_id)) AS lot FROM search_topics ORDER BY lot LIMIT $searches)
+    LEFT JOIN (
+        SELECT p.topic_id, string_agg(name, ' > ' ORDER BY depth) AS path
+        FROM topic_paths p JOIN louvain_hierarchy t ON t.topic_id = ancestor_id WHERE depth > 0 GROUP BY 1
+    ) USING (topic_id) ORDER BY lot"""
+TOP_TOPICS = """
+    SELECT name, count(search_id) AS searches
+    FROM louvain_hierarchy t JOIN topic_paths p ON ancestor_id = t.topic_id
+    LEFT JOIN search_topics s ON s.topic_id = p.topic_id
+    WHERE depth = 1 GROUP BY t.topic_id, name ORDER BY searches DESC, name"""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", metavar="DIR")
-    parser.add_argument("--leaves", type=int, default=200)
+    parser.add_argument("--searches", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with open_published(DataFolder(options.folder)) as db:
-        # Sorted by members, since ids depend on the folder's earlier builds.
-        leaves = db.execute("""
-            SELECT string_agg(attention, ', ' ORDER BY users DESC, attention)
-            FROM topic_members JOIN attentions USING (attention) GROUP BY topic_id ORDER BY 1
-        """).fetchall()
-        [(covered, searches, labelled, topics)] = db.execute("""
-            SELECT (SELECT count(DISTINCT search_id)
-                    FROM search_keywords JOIN keywords USING (keyword_id) SEMI JOIN topic_members USING (attention)),
-                (SELECT count(DISTINCT search_id) FROM window_log),
-                count(*) FILTER (topic_id IN (SELECT topic_id FROM bkb_labels)), count(*)
-            FROM louvain_hierarchy WHERE depth > 0
-        """).fetchall()
-    drawn = random.Random(options.seed).sample(leaves, min(options.leaves, len(leaves)))
-    for number, (members,) in enumerate(drawn, 1):
-        print(f"{number}\t{members}")
-    print(f"{len(drawn):,} of {len(leaves):,} leaves, seed {options.seed}")
-    if searches:
-        print(f"{covered / searches:.1%} of {searches:,} searches have an attention in the hierarchy")
-    if topics:
-        print(f"{labelled / topics:.1%} of {topics:,} topics have a label")
+        drawn = db.execute(DRAW, {"seed": options.seed, "searches": options.searches}).fetchall()
+        tops = db.execute(TOP_TOPICS).fetchall()
+        [(placed, searches)] = db.execute("SELECT count(topic_id), count(*) FROM search_topics").fetchall()
+    print(f"{len(drawn):,} of {searches:,} searches, seed {options.seed}")
+    for number, (query, path) in enumerate(drawn, 1):
+        print(f"{number}\t{query}\t{path}")
+    print(f"\n{len(tops):,} top topics")
+    for number, (name, count) in enumerate(tops, 1):
+        print(f"{number}\t{name}\t{count / max(searches, 1):.1%}")
+    print(f"\n{placed / max(searches, 1):.1%} of searches have a topic")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,14 @@
 """The tables of docs/quality.md: the default beside the published preset and the usual alternatives, on real data.
 
-ATTENTION_REAL_DATA=DIR python -m benchmarks.quality [aol] [senseval] [lastfm] [wikispeedia]
+ATTENTION_REAL_DATA=DIR python -m benchmarks.quality [PART ...]
+
+Without a part, all are run.
+
+    queries                      whole queries' topics beside k-means and BERTopic
+    ablation                     the same measures without clicks, sessions or the encoder
+    web, small, shop             limit those two tables to these logs
+    aol, lastfm, wikispeedia     the other measures on that data set
+    senseval                     senses in running text
 """
 
 import os
@@ -25,8 +33,18 @@ from attention_assets.pipeline.runner import Pipeline
 from attention_assets.senses.evaluation import score_queries, score_running_text
 from attention_assets.settings import parse_settings
 from benchmarks import alternatives
+from benchmarks.labelled_logs import LOGS
 
 DATA_SETS = ["aol", "senseval", "lastfm", "wikispeedia"]
+QUERY_TABLES = ["queries", "ablation"]
+ABLATIONS = {
+    "Default": {},
+    "No clicks": {"clicks": 0},
+    "No sessions": {"sessions": 0},
+    "Text alone": {"clicks": 0, "sessions": 0},
+    "No encoder": {"encoder": "none"},
+}
+"""Settings under [vectors]."""
 SEEDS = range(5)
 APRIL_END = date(2006, 4, 30)
 SHRINKAGES = (100, 300, 1000, 3000)
@@ -101,6 +119,22 @@ def hierarchy(name: str, data: Path, work: Path, gold: dict[str, str]) -> Row:
     return Row(f"{name} (AMI)", f"{default:.3f}", f"{published:.3f}", f"{leiden:.3f} hierarchical Leiden on counts")
 
 
+def query_tables(data: Path, work: Path, logs: list[str], tables: list[str]) -> None:
+    ours, theirs = defaultdict(list), defaultdict(list)
+    for name in logs:
+        log = LOGS[name](data)
+        folder = log.lay_out(work / name)
+        for variant in ABLATIONS if "ablation" in tables else ["Default"]:
+            with built(folder, "query_topics", vectors=ABLATIONS[variant]) as db:
+                ours[variant].append(f"{log.score_topics(db):.3f}")
+        if "queries" in tables:
+            for tool, score in alternatives.query_clusterings(log, seed=0).items():
+                theirs[tool].append(f"{score:.3f}")
+    for table, figures in {"queries": {"Default": ours["Default"], **theirs}, "ablation": ours}.items():
+        if table in tables:
+            print_table(["Whole queries (AMI)", *logs], [[method, *row] for method, row in figures.items()])
+
+
 def article_subjects(path: Path) -> dict[str, str]:
     """The top subject of each article that has just one."""
     tops = defaultdict(set)
@@ -123,12 +157,15 @@ def print_senses(title: str, figures: pl.DataFrame) -> None:
 
 
 def main() -> None:
-    wanted = sys.argv[1:] or DATA_SETS
-    if "ATTENTION_REAL_DATA" not in os.environ or not set(wanted) <= set(DATA_SETS):
+    wanted = sys.argv[1:] or [*QUERY_TABLES, *DATA_SETS]
+    if "ATTENTION_REAL_DATA" not in os.environ or not set(wanted) <= {*QUERY_TABLES, *LOGS, *DATA_SETS}:
         sys.exit(__doc__)
     data, rows, senses = Path(os.environ["ATTENTION_REAL_DATA"]), [], {}
     with TemporaryDirectory() as scratch:
         work = Path(scratch)
+        logs, tables = ([name for name in names if name in wanted] for names in (LOGS, QUERY_TABLES))
+        if logs or tables:
+            query_tables(data, work, logs or list(LOGS), tables or ["queries"])
         if "aol" in wanted:
             rows, senses["AOL queries, by length"] = aol(data, work)
         if "senseval" in wanted:
@@ -138,7 +175,8 @@ def main() -> None:
             rows.append(hierarchy("lastfm", data, work, labels.read_labels(data / "gold/artist-tags.csv", "artist")))
         if "wikispeedia" in wanted:
             rows.append(hierarchy("wikispeedia", data, work, article_subjects(data / "wikispeedia/knowledge-base.csv")))
-    print_table(["Measure", "Default", "Published preset", "Usual alternatives"], rows)
+    if rows:
+        print_table(["Measure", "Default", "Published preset", "Usual alternatives"], rows)
     for title, figures in senses.items():
         print_senses(title, figures)
 

@@ -1,0 +1,82 @@
+"""Three real logs with a label for some of their queries, for the measures `web`, `small` and `shop`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+import polars as pl
+
+from attention_assets.evaluation.labels import agreement, read_labels
+from attention_assets.folder import DataFolder
+
+_IGNORED = "[^a-z0-9]"
+_KEY = pl.col("query").str.to_lowercase().str.replace_all(_IGNORED, "")
+
+
+class LabelledLog(NamedTuple):
+    rows: pl.DataFrame
+    labels: dict[str, str]
+    """By `key_of` each query."""
+
+    def lay_out(self, root: Path) -> DataFolder:
+        folder = DataFolder(root)
+        folder.logs.mkdir(parents=True)
+        self.rows.write_csv(folder.logs / "log.csv")
+        return folder
+
+    def score(self, groups: Mapping[str, object]) -> float:
+        """The adjusted mutual information of these groups. Of queries with one key, the last in order counts."""
+        return agreement(self.labels, {key_of(query): groups[query] for query in sorted(groups)})
+
+    def score_topics(self, db: duckdb.DuckDBPyConnection) -> float:
+        """`query_topics` at the hierarchy's best level. A query whose leaf lies above a level stays in that leaf."""
+        paths = db.execute(
+            """SELECT query, path FROM query_topics LEFT JOIN (
+                SELECT p.topic_id, list(ancestor_id ORDER BY depth) AS path
+                FROM topic_paths p JOIN louvain_hierarchy t ON t.topic_id = ancestor_id GROUP BY 1
+            ) USING (topic_id)"""
+        ).fetchall()
+        paths = [(query, path or [None]) for query, path in paths if key_of(query) in self.labels]
+        depths = range(1, max((len(path) for _, path in paths), default=1) + 1)
+        return max(self.score({query: path[:depth][-1] for query, path in paths}) for depth in depths)
+
+
+def key_of(query: str) -> str:
+    """Letters and digits alone, so that a label finds its query however that was cleaned."""
+    return re.sub(_IGNORED, "", query.lower())
+
+
+def web(data: Path) -> LabelledLog:
+    """The AOL log, with the subjects of some queries."""
+    rows = pl.read_csv(data / "aol/aol-clicks.tsv.gz", separator="\t", quote_char=None, infer_schema=False)
+    subjects = read_labels(data / "gold/query-subjects.csv", "query")
+    names = {"AnonID": "user", "Query": "query", "QueryTime": "time"}
+    return LabelledLog(rows.rename(names), {key_of(query): subject for query, subject in subjects.items()})
+
+
+def small(data: Path) -> LabelledLog:
+    """The same without clicks: one row in forty, and the first row of each labelled query."""
+    rows, labels = web(data)
+    kept = (pl.int_range(pl.len()) % 40 == 0) | _KEY.is_in(list(labels)) & _KEY.is_first_distinct()
+    return LabelledLog(rows.filter(kept).select("user", "query", "time"), labels)
+
+
+def shop(data: Path) -> LabelledLog:
+    """A shop's log. Rarer queries whose clicks agree on a series of products get its name, and lose those clicks."""
+    columns = ["time", "user", "query", "sku"]
+    rows = pl.read_csv(data / "shop/clicks.csv.gz", new_columns=columns, infer_schema=False)
+    series = pl.col("sku").replace_strict(read_labels(data / "gold/product-series.csv", "sku"), default=None)
+    clicks = rows.group_by(key=_KEY, series=series).len().sort("key").drop_nulls("key")
+    agreed = clicks.filter(
+        pl.col("len").is_between(2, 10),
+        pl.col("len") >= 0.75 * pl.col("len").sum().over("key"),
+        pl.col("series").is_not_null(),
+        pl.col("key") != "",
+    )
+    labels = dict(agreed.filter(pl.len().over("series") >= 5).select("key", "series").rows())
+    return LabelledLog(rows.with_columns(sku=pl.when(~_KEY.is_in(list(labels))).then("sku")), labels)
+
+
+LOGS = {"web": web, "small": small, "shop": shop}
