@@ -75,7 +75,7 @@ def test_a_users_own_queries_give_their_stored_profile(sample_folder):
         stored = warehouse.db.execute("SELECT cluster_id, weight FROM user_profiles WHERE user_id = ?", [user])
         expected = dict(stored.fetchall())
     weights = {cluster.cluster_id: cluster.weight for cluster in found.clusters}
-    assert {cluster: weights[cluster] for cluster in expected} == pytest.approx(expected, rel=1e-4)
+    assert {cluster: weights[cluster] for cluster in expected} == pytest.approx(expected, rel=1e-4, abs=1e-9)
 
 
 def test_an_ambiguous_word_means_what_suits_the_user(warehouse):

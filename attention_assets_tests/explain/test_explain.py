@@ -223,7 +223,8 @@ def test_case_21_users_text_stays_text_in_every_rendering(anglers):
     for text in AWKWARD:
         succeeded, printed = attention("explain", "query", f"trout {text}", "--data", anglers.root)
         assert succeeded
-        assert text.lower().replace("\u202e", "\\u202e") in printed
+        # Cleaning drops the invisible mark that reverses text.
+        assert text.lower().replace("\u202e", "") in printed and "\u202e" not in printed
 
 
 def test_the_command_prints_json_and_imports_nothing_heavy(anglers):

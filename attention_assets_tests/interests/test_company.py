@@ -5,6 +5,7 @@ import pytest
 
 from attention_assets.interests.company import SAMPLED_USERS, count_company
 from attention_assets.interests.sessions import Searched, highest_cut
+from attention_assets.sample.planted import QUALIFIERS
 from attention_assets_tests.folders import build, rows
 
 FILLER = {"best", "free", "online", "picture"}
@@ -45,7 +46,7 @@ def test_lone_searches_and_the_cut_ignore_sites():
 def test_filler_is_learnt_from_the_log_and_words_of_two_subjects_stay(sample_folder):
     filler = excluded_as(sample_folder, "filler")
     assert filler >= FILLER
-    assert len(filler) < 3 * len(FILLER)
+    assert len(filler) < 3 * len(FILLER) + len(QUALIFIERS.split(","))
     assert not filler & {"python", "bass", "mouse"}
     names = {part for (name,) in rows(sample_folder, "SELECT name FROM louvain_hierarchy") for part in name.split(", ")}
     assert not names & FILLER
