@@ -19,7 +19,7 @@ class Chooser:
         self._scores, by_prior = scores.log_odds + role_scores(terms), prior_scores(terms) + role_scores(terms)
         self._scores[:, terms.best(scores.log_odds)] += STICKINESS
         self._best, usual = (np.array([terms.best(row) for row in rows], np.int32) for rows in (self._scores, by_prior))
-        self._reasons = np.where(self._best == usual, Reason.USUAL_SENSE, Reason.COMPANY_IN_THE_LOG).astype(np.uint8)
+        self._reasons = np.where(self._best == usual, Reason.USUAL_SENSE, Reason.USE_IN_THE_LOG).astype(np.uint8)
 
     def choose(self, tokens: Tokens, spans: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
         """first, length, reason, synset and row (of `terms.senses`) for each span. `own` is as `tag` gives it."""
@@ -36,7 +36,6 @@ class Chooser:
             row[at] = own_row
             reason = np.full(len(row), Reason.SPANNING_TREE if self._method == "tree" else Reason.FIRST_SENSE, np.uint8)
         reason[(np.diff(terms.starts) == 1)[term]] = Reason.ONLY_SENSE
-        reason[spans["reason"].to_numpy() == Reason.PART_OF_A_NAME] = Reason.PART_OF_A_NAME
         return spans.select("first", "length").with_columns(
             reason=reason, synset=terms.senses["synset"].to_numpy()[row], row=row
         )

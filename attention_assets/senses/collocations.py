@@ -26,8 +26,6 @@ FORETOLD = 0.75
 FRAGMENT = 0.9
 INFLECTED = 0.1
 """An ordinary phrase is searched in both singular and plural, the rarer by at least this share. Names seldom are."""
-LIFT = 10
-"""How many times more often than by chance the words must meet."""
 
 Users = dict[int, np.ndarray]
 """By length, the users of the phrase that starts at each token."""
@@ -83,7 +81,8 @@ def _keys_of_names(phrases: Phrases, word_users: np.ndarray, shard: Shard) -> tu
     """Also those of their fragments."""
     tokens = shard.tokens
     users = {length: phrases.users_from(tokens, length) for length in range(1, LONGEST_PHRASE + 1)}
-    found, addressed = [_towns(shard, users)], tokens.before(tokens.among({ADDRESS_END}))
+    addressed = tokens.before(tokens.among({ADDRESS_END}))
+    found: list[np.ndarray] = []
     fragments: list[np.ndarray] = []
     for length in range(2, LONGEST_PHRASE + 1):
         # An occurrence speaks for its phrase only if the words around it do not change its reading.
@@ -124,23 +123,11 @@ def _keep_together(
         title = ~(is_content[words] & vocabulary.word_trait("common")[words]).all(axis=1)
         kept |= title & (together >= 3) & (together >= FORETOLD * rest)
     kept &= is_content[word[last]] & (fixed | is_content[word[first]] & ~vocabulary.word_trait("verb")[word[first]])
-    kept &= fixed | (together * float(shard.corpus.window.searchers) >= LIFT * edges.astype(float).prod(axis=0))
     for cut in range(1, length):
         kept &= together >= COHESION * np.minimum(users[cut][first], users[length - cut][first + cut])
         # A sequel's number ends its title, and what follows is an edition or an accessory.
         kept &= ~vocabulary.is_number[word[first + cut - 1]] | (together >= COHESION * users[cut][first])
     return kept
-
-
-def _towns(shard: Shard, users: Users) -> np.ndarray:
-    """Two words that one state keeps following are a town, however free each of them is."""
-    first = np.flatnonzero(users[3] >= 3)
-    first = first[shard.trait("state")[shard.term[first + 2]] & ~shard.inside_phrase[first + 2]]
-    words = shard.tokens.word[[first, first + 1]]
-    kept = (shard.tokens.words.is_content[words] & ~shard.vocabulary.word_trait("state")[words]).all(axis=0)
-    kept &= ~shard.trait("place")[shard.term[first + 1]]
-    kept &= (users[3][first] >= 0.3 * users[2][first]) & (users[3][first] >= COHESION * users[2][first + 1])
-    return shard.keys(_runs(first[kept], 2))
 
 
 def _users_in_other_number(shard: Shard, phrases: Phrases, runs: pl.DataFrame, length: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from attention_assets.numerics.hashing import hash_runs
 from attention_assets.parts import Part
 from attention_assets.senses.log import Log
 from attention_assets.senses.reading import Window
+from attention_assets.senses.usage import Usage
 from attention_assets.senses.vocabulary import CutQueries, Vocabulary, bounds
 from attention_assets.step import Build
 
@@ -26,6 +27,7 @@ class Corpus:
     vocabulary: Vocabulary
     cut: Callable[[Tokens], pl.DataFrame]
     """WordNet's spans among any tokens of its words."""
+    usage: Usage
     word_users: np.ndarray
     occurrences: np.ndarray
     """For each term, over distinct queries."""
@@ -70,7 +72,7 @@ class Shard(Log, CutQueries):
         owned = self.tokens.words.among({"of"})[self.tokens.word[last - 1]]
         return runs.with_columns(
             plain=all_words(self.trait("common")),
-            topical=all_words(self.trait("fit") >= 1),
+            topical=all_words(self.trait("fits")),
             plural=self.trait("plural")[self.term[last]],
             placed=self.trait("place")[self.term[last]] & ~owned,
         )

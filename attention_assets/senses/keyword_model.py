@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from attention_assets.language.tokens import Tokens, Words, room_for, tokenise_as_typed
@@ -44,7 +43,7 @@ def load_model(frame: Callable[..., pl.DataFrame], words: pl.Series | None = Non
         words = pl.concat([words, misspellings["word"].str.split(" ").explode().drop_nulls()])
     return KeywordModel(
         misspellings,
-        rows("phrase, name, synset, reason, users, literal_words", "name_phrases", "phrase", words),
+        rows("phrase, name, synset, reason, users", "name_phrases", "phrase", words),
         rows("word, synset, fit, evidence", "word_senses", "word", words),
         frame("SELECT coalesce(bool_or(usable), false) FROM log_usability").item(),
     )
@@ -63,7 +62,6 @@ class KeywordReader:
         phrases = model.name_phrases
         self._phrase_keys = Keys(hash_texts(phrases["phrase"] + " ").value)
         self._longest = int(phrases["phrase"].str.count_matches(" ").to_numpy().max(initial=0)) + 1
-        self._literal_words = phrases["literal_words"]
         self._phrases = pl.DataFrame(
             {
                 "reason": phrases["reason"].replace_strict(REASONS, range(len(REASONS)), return_dtype=pl.UInt8),
@@ -92,9 +90,7 @@ class KeywordReader:
         names = runs.filter(pl.col("term") < 0, pl.col("synset") < 0)
         pinned = runs.filter(pl.col("synset") >= 0)
         pinned = pinned.with_columns(row=self.terms.rows(queries.whole_term(pinned), pinned["synset"].to_numpy()))
-        literal = self._literal_spans(queries, names)
-        terms = runs.filter(pl.col("term") >= 0).select(literal.columns).merge_sorted(literal, "first")
-        senses = self._chooser.choose(tokens, terms, own_senses)
+        senses = self._chooser.choose(tokens, runs.filter(pl.col("term") >= 0), own_senses)
         senses = senses.merge_sorted(pinned.select(senses.columns), "first")
         names = names.select("first", "length", "reason", "key").merge_sorted(series_names(names, listed), "first")
         if settings.keep_unknown_words:
@@ -105,20 +101,12 @@ class KeywordReader:
         return typed, senses.with_columns(item=pl.col("synset").cast(pl.UInt64)).merge_sorted(names, "first")
 
     def _listed_runs(self, queries: CutQueries) -> pl.DataFrame:
-        """The runs that are in `name_phrases`, with their `row` there. Only a correction may cut a WordNet phrase."""
+        """The runs that are in `name_phrases`, with its columns. Only a correction may cut a WordNet phrase."""
         tokens = queries.tokens
         room = room_for(tokens.starts, tokens.query, self._longest)
         runs = self._phrase_keys.runs(tokens.words.spaced, tokens.word, room)
-        runs = runs.hstack(self._phrases[runs["row"]])
+        runs = runs.drop("row").hstack(self._phrases[runs["row"]])
         return runs.filter((pl.col("reason") == Reason.OVERRIDE) | queries.cut_no_phrase(runs))
-
-    def _literal_spans(self, queries: CutQueries, names: pl.DataFrame) -> pl.DataFrame:
-        """The spans inside names that keep their sense."""
-        names = names.filter(pl.col("row").is_not_null(), pl.col("length") > 1)
-        places = names.select("first", offset=self._literal_words.gather(names["row"])).explode("offset")
-        first = places.drop_nulls().select(pl.col("first") + pl.col("offset")).to_series().to_numpy()
-        spans = queries.spans.filter(np.isin(queries.spans["first"].to_numpy(), first))
-        return spans.select("first", "length", "term", reason=pl.lit(Reason.PART_OF_A_NAME, pl.UInt8))
 
 
 def read_keywords(frame: Callable[..., pl.DataFrame], queries: pl.Series, settings: Senses) -> pl.DataFrame:

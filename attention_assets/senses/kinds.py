@@ -1,4 +1,4 @@
-"""What is left of ordinary words in a name: the words that keep their sense, and the name's kind."""
+"""The kind of thing that a name is, where the name says so: an airline, a museum, a person."""
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,6 @@ from attention_assets.senses.layout import Reason
 from attention_assets.senses.vocabulary import CutQueries, bounds
 from attention_assets.wordnet.lexicon import load_lexicon
 
-ESTABLISHED_USERS = 3
-"""With fewer users a name tells little, and the words in it are all there is to learn from."""
 KIND_NAMES = 3
 """A word says what kind of thing a name is only if it heads so many names."""
 ORGANISATION = "organization.n.01"
@@ -23,38 +21,34 @@ NAMED_THINGS = (
 
 
 def with_kinds(corpus: Corpus, names: pl.DataFrame) -> pl.DataFrame:
-    """Adds `literal_words` and `kind_synset`: a head word like `airlines` in an airline's name, or a person."""
+    """Adds `kind_synset`."""
     lexicon, trait = load_lexicon(), corpus.vocabulary.scores.trait
     names = names.with_row_index("number").with_columns(letters=pl.col("phrase").str.replace_all(" ", ""))
-    names = names.with_columns(rare=pl.sum("users").over("letters") < ESTABLISHED_USERS)
     is_person = pl.col("reason") == Reason.READS_AS_A_PERSON
     inner = _inner_spans(corpus, names.filter(~is_person, pl.col("reason") != Reason.OVERRIDE))
-    term, head, after_a_name, rare = (inner[name].to_numpy() for name in ("term", "head", "after_a_name", "rare"))
+    term, head, after_a_name = (inner[name].to_numpy() for name in ("term", "head", "after_a_name"))
     terms = len(corpus.occurrences)
     free = (2 * np.bincount(term, inner["queries"].to_numpy(), terms) < corpus.occurrences)[term]
     heads = np.bincount(inner.filter("head").unique(["term", "letters"])["term"].to_numpy(), minlength=terms)
     is_organisation = lexicon.under(ORGANISATION)[trait("synset")]
     is_named_thing = lexicon.under(*NAMED_THINGS)[trait("synset")] & ~trait("plural")
     kind = head & free & (heads[term] >= KIND_NAMES) & (is_organisation[term] | is_named_thing[term] & after_a_name)
-    literal = rare & (head | trait("common")[term] & (trait("fit")[term] >= 1)) | trait("place")[term]
     inner = inner.with_columns(kind=kind, synset=pl.Series(lexicon.names).gather(trait("synset")[term]))
-    by_name = inner.filter(kind | free & literal).group_by("number")
-    found = by_name.agg(literal_words=pl.col("offset").sort(), kind_synset=pl.col("synset").filter("kind").max())
-    names = names.join(found, on="number", how="left", maintain_order="left").drop("number", "letters", "rare")
+    found = inner.filter("kind").group_by("number").agg(kind_synset=pl.max("synset"))
+    names = names.join(found, on="number", how="left", maintain_order="left").drop("number", "letters")
     return names.with_columns(kind_synset=pl.when(is_person).then(pl.lit("person.n.01")).otherwise("kind_synset"))
 
 
 def _inner_spans(corpus: Corpus, names: pl.DataFrame) -> pl.DataFrame:
-    """WordNet's spans inside each name, with their `offset`, and whether each is the `head` or `after_a_name`."""
+    """WordNet's spans inside each name, and whether each is the `head` or `after_a_name`."""
     names = names.filter(pl.col("phrase").str.contains(" "))
     tokens = _tokens_of(names["phrase"], corpus.vocabulary.words)
     queries = CutQueries(corpus.vocabulary, tokens, corpus.cut(tokens))
     first, length = bounds(queries.spans)
     name, term, trait, of = tokens.query[first], queries.spans["term"].to_numpy(), queries.trait, tokens.among({"of"})
     before_of, ends_it = tokens.before(of)[first + length - 1], first + length == tokens.starts[name + 1]
-    inner = names.select("number", "letters", "rare", "queries")[name].with_columns(
+    inner = names.select("number", "letters", "queries")[name].with_columns(
         term=term,
-        offset=(first - tokens.starts[name]).astype(np.int16),
         head=(before_of | ends_it & ~tokens.after(of)[first]) & trait("common")[term] & trait("noun")[term],
         after_a_name=tokens.after(~trait("common")[queries.term] & tokens.is_content)[first] & ~before_of,
     )

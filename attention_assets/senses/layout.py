@@ -21,7 +21,7 @@ class Reason(IntEnum):
     FIRST_SENSE = auto()
     SPANNING_TREE = auto()
     USUAL_SENSE = auto()
-    COMPANY_IN_THE_LOG = auto()
+    USE_IN_THE_LOG = auto()
     REST_OF_THE_QUERY = auto()
     PART_OF_A_NAME = auto()
     NOT_IN_WORDNET = auto()

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from attention_assets.senses.collocations import collocations, run_together
@@ -10,18 +9,13 @@ from attention_assets.senses.corpus import Corpus, Finder, Shard
 from attention_assets.senses.corrections import Declared
 from attention_assets.senses.kinds import with_kinds
 from attention_assets.senses.layout import REASONS, Reason, lay_out
+from attention_assets.senses.misfits import misfits
 from attention_assets.senses.misspelt_names import with_misspelt_names
 from attention_assets.senses.people import people
 from attention_assets.senses.site_names import destinations, site_names
 
-
-def _misfits(corpus: Corpus) -> Finder:
-    misfit = np.append(corpus.vocabulary.scores.misfits(corpus.occurrences), False)
-    return lambda shard: shard.spans.filter(misfit[shard.spans["term"].to_numpy()])
-
-
 _RULES = {
-    Reason.NO_SENSE_FITS: _misfits,
+    Reason.NO_SENSE_FITS: misfits,
     Reason.TYPED_AS_ONE_WORD: run_together,
     Reason.WORDS_KEEP_TOGETHER: collocations,
     Reason.LEADS_TO_ONE_SITE: destinations,

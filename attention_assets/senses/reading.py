@@ -23,30 +23,22 @@ from attention_assets.numerics.hashing import Keys, encoded, pair
 from attention_assets.parts import Part, Parts
 from attention_assets.senses.log import load_tokens, store_tokens, store_typed
 from attention_assets.senses.typed import Typed
-from attention_assets.step import Build
 from attention_assets.tables.senses import CLICKED_SITES, SEARCH_CLICKS
-
-SAMPLED_SEARCHES = 1_000_000
-"""What a word usually means is clear from so many searches, and more would only cost time."""
 
 
 class Window(NamedTuple):
     parts: Parts
     words: Words
-    searches: int
-    searchers: int
-    """Distinct pairs of a user and a query."""
 
 
 def read_window(parts: Parts) -> Window:
     """Also writes `search_clicks` and `clicked_sites`."""
     build = parts.build
     _deal(parts)
-    site_users, searches, searchers = np.zeros(build.value("SELECT count(*) FROM sites"), np.int32), 0, 0
-    for clicks, visited, its_searches, its_searchers in parts.map(_number):
+    site_users = np.zeros(build.value("SELECT count(*) FROM sites"), np.int32)
+    for clicks, visited in parts.map(_number):
         build.insert(SEARCH_CLICKS, clicks)
         np.add.at(site_users, visited, np.int32(1))
-        searches, searchers = searches + its_searches, searchers + its_searchers
     build.db.register("site_users", pa.table({"users": site_users}))
     build.insert(CLICKED_SITES, "FROM sites POSITIONAL JOIN site_users")
     parts.collect("part_words", lambda part: part["words"])
@@ -67,17 +59,7 @@ def read_window(parts: Parts) -> Window:
         JOIN synsets s ON s.name = m.synset JOIN part_queries USING (query)""",
     )
     parts.visit(lambda part: _join_the_others(part, words))
-    return Window(parts, words, searches, searchers)
-
-
-def read_sample(build: Build, searches: int) -> tuple[pl.Series, pl.DataFrame]:
-    """Some or all users' distinct queries, and the query, session and site of their searches as numbers."""
-    rows = build.frame(
-        "SELECT query, session_id AS session, site FROM window_log WHERE hash(user_id) % 10000 < $below::DOUBLE",
-        below=10000 * float(SAMPLED_SEARCHES) / searches,
-    )
-    query, queries = encoded(rows["query"])
-    return queries, rows.select(pl.col("session", "site").rank("dense").cast(pl.Int32), query=query)
+    return Window(parts, words)
 
 
 def _deal(parts: Parts) -> None:
@@ -96,8 +78,8 @@ def _deal(parts: Parts) -> None:
     parts.send("visits", visits, "searcher_id", bounds)
 
 
-def _number(part: Part) -> tuple[pl.DataFrame, np.ndarray, int, int]:
-    """Returns its clicks, each site once for each user who clicked it, and its numbers of searches and searchers."""
+def _number(part: Part) -> tuple[pl.DataFrame, np.ndarray]:
+    """Returns its clicks, and each site once for each user who clicked it."""
     visits = part["visits"]
     query, queries = encoded(visits["query"])
     visits = visits.with_columns(query=query).sort("searcher_id", "search_id")
@@ -113,7 +95,7 @@ def _number(part: Part) -> tuple[pl.DataFrame, np.ndarray, int, int]:
     store_typed(part, typed)
     part["words"] = typed.tokens.words.texts.to_frame("word")
     visited = _distinct(clicks, "site_id", "searcher_id")["site_id"].to_numpy()
-    return clicks.drop("query"), visited, searches.height, searchers.height
+    return clicks.drop("query"), visited
 
 
 def _distinct(rows: pl.DataFrame, one: str, other: str) -> pl.DataFrame:

@@ -100,7 +100,7 @@ def _terms(shard: Shard, runs: pl.DataFrame) -> pl.DataFrame:
     runs = runs.filter(pl.col("term") >= 0, pl.col("hits") >= 2)
     traits = shard.vocabulary.scores.traits[runs["term"].to_numpy()]
     same = traits["brand"] | traits["place"] | ~traits["common"] & traits["lemma"].str.contains(" ")
-    return runs.filter(~same & (runs["share"] >= 0.2 + 0.15 * traits["fit"]))
+    return runs.filter(~same & (runs["share"] >= 0.2 + 0.5 * traits["fit"]))
 
 
 @njit(cache=True, nogil=True)

@@ -2,6 +2,7 @@
 
 from attention_assets.senses.daily import build_synset_map
 from attention_assets.senses.whole_log import build_query_keywords
+from attention_assets.stages.vectors.tables import WORD_VECTORS
 from attention_assets.step import Step
 from attention_assets.tables.ingest import CLEANED_LOG
 from attention_assets.tables.senses import (
@@ -35,7 +36,7 @@ STEPS = [
         [QUERY_KEYWORDS],
         build_query_keywords,
         "senses",
-        needs=[CLEANED_LOG, SYNSET_MAP],
+        needs=[CLEANED_LOG, SYNSET_MAP, WORD_VECTORS],
         companions=[
             KEYWORDS,
             SEARCH_KEYWORDS,

@@ -6,19 +6,19 @@ import numpy as np
 import polars as pl
 
 from attention_assets.language.stopwords import STOP_WORDS, UNITS
-from attention_assets.language.tokens import Tokens, tokenise
+from attention_assets.language.tokens import Tokens
 from attention_assets.parts import Part, add_up
-from attention_assets.senses.company import Sample
 from attention_assets.senses.corpus import Corpus
 from attention_assets.senses.corrections import declared_words
 from attention_assets.senses.forms import dictionary_words
 from attention_assets.senses.log import Log, load_typed, store_typed
 from attention_assets.senses.misspellings import learn_misspellings
-from attention_assets.senses.reading import Window, read_sample
-from attention_assets.senses.scores import unweighed, weigh
+from attention_assets.senses.reading import Window
+from attention_assets.senses.scores import weigh
 from attention_assets.senses.spans import ROLES, Terms, roles
 from attention_assets.senses.tagging import cutter_for, kept_spans, understood
 from attention_assets.senses.typed import Respeller
+from attention_assets.senses.usage import measure_usage, no_usage
 from attention_assets.senses.vocabulary import Vocabulary
 from attention_assets.tables.senses import MISSPELLINGS
 
@@ -49,15 +49,10 @@ def survey_log(window: Window) -> Corpus:
         for part in parts:
             part["spans"] = part["spans"].clear()
     by_role = reduce(np.add, parts.map(partial(_count_roles, window, len(terms.forms))))
-    if usable and (settings.names.learn or settings.senses.method == "context"):
-        texts, searches = read_sample(parts.build, window.searches)
-        tokens = tokenise(texts).over(words)
-        sample = Sample(tokens, kept_spans(tokens, cut(tokens), settings.senses), searches)
-        scores = weigh(terms, by_role, sample, parts.build.each)
-    else:
-        scores = unweighed(terms)
-    vocabulary = Vocabulary(words, scores, usable)
-    return Corpus(window, vocabulary, usable_spans, _word_users(window), by_role.sum(axis=0), queries, known)
+    is_weighed = usable and (settings.names.learn or settings.senses.method == "context")
+    usage = measure_usage(parts.build, terms, cut) if is_weighed else no_usage(terms)
+    vocabulary = Vocabulary(words, weigh(terms, by_role * is_weighed, usage.fit), usable)
+    return Corpus(window, vocabulary, usable_spans, usage, _word_users(window), by_role.sum(axis=0), queries, known)
 
 
 def _respelt(window: Window, terms: Terms) -> Window:

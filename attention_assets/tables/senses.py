@@ -125,7 +125,7 @@ WORD_SENSES = Table(
         SYNSET,
         Column("gloss", "VARCHAR", "WordNet's definition"),
         Column("prior", "DOUBLE", "The sense's share of the word by SemCor's counts"),
-        Column("fit", "DOUBLE", "How well the sense fits the word's use in the log; 0 without evidence"),
+        Column("fit", "DOUBLE", "The cosine between the sense and the word's use in the log; 0 without evidence"),
         Column("evidence", "DOUBLE", "What the whole log adds to the log of the sense's odds"),
         Column("score", "DOUBLE", "The sense's share once that evidence is weighed in"),
         Column("queries", "BIGINT", "The times it was chosen, over distinct queries"),
@@ -150,7 +150,6 @@ NAME_PHRASES = Table(
         Column("synset", "VARCHAR", "The sense that a correction gives it"),
         Column("reason", "VARCHAR", "What shows that it is a name"),
         USERS,
-        Column("literal_words", "SMALLINT[]", "The words in it, counted from 0, that keep their own sense as well"),
         Column("kind_synset", "VARCHAR", "The WordNet noun that it is a kind of, where it says so"),
     ],
 )

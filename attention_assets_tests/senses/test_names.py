@@ -68,7 +68,7 @@ def test_a_name_that_wordnet_has_keeps_its_sense_as_an_address_too(clicked):
 
 
 def test_a_name_that_says_its_kind(clicked):
-    [name, (_, airline)] = keywords(clicked, "zelnor airlines")
+    [name], [_, (_, airline)] = keywords(clicked, "zelnor airlines"), keywords(clicked, "cheap airlines")
     kinds = dict(rows(clicked, "SELECT name, kind_synset FROM names"))
     assert name == ("zelnor airlines", None)
     assert (kinds["zelnor airlines"], kinds["margaret zelnikov"], kinds["home depot"]) == (airline, "person.n.01", None)

@@ -21,7 +21,7 @@ def awkward(tmp_path_factory):
 
 def test_case_12_no_word_is_cut_to_another(awkward):
     found = "SELECT keyword, synset FROM query_keywords WHERE query = ? ORDER BY first_word"
-    assert [word for word, _ in rows(awkward, found, "us open")] == ["us", "open"]
+    assert [word for word, _ in rows(awkward, found, "us open")] == ["us open"]
     assert rows(awkward, found, "vaccine doses") == [("vaccine", "vaccine.n.01"), ("dose", "dose.n.01")]
     assert rows(awkward, found, "international organization") == [
         ("international organization", "world_organization.n.01")
@@ -50,7 +50,7 @@ def test_the_sessions_around_a_word_decide_its_sense(tmp_path):
     drinks = built(tmp_path / "b", background() + log("espresso", "cappuccino", "beverage"))
     assert keywords(coding, "java") == [("java", "java.n.03")]
     assert keywords(drinks, "java") == [("java", "coffee.n.01")]
-    assert rows(coding, "SELECT reason FROM query_keywords WHERE query = 'java'") == [("company in the log",)]
+    assert rows(coding, "SELECT reason FROM query_keywords WHERE query = 'java'") == [("use in the log",)]
     rivals = rows(coding, "SELECT synset, prior < score, fit FROM word_senses WHERE word = 'java' ORDER BY -score")
     assert [(synset, gained) for synset, gained, _ in rivals[:1]] == [("java.n.03", True)]
     assert rivals[0][2] > rivals[1][2]
