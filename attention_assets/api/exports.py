@@ -32,7 +32,7 @@ def export_table(reader: Reader, table: str, path: Path, min_users: int | None) 
     if rule is None:
         holds = "rows about single users" if PERSONAL_COLUMNS & set(columns[table]) else "text that may be one user's"
         raise UserError(f"`{table}` holds {holds}, so it is not fit to share; {ASK_FOR_PRIVATE}.")
-    rows = _write(reader, f"SELECT {rule.columns} FROM {table} WHERE {rule.keep}", path, private=min_users is None)
+    rows = write_rows(reader, f"SELECT {rule.columns} FROM {table} WHERE {rule.keep}", path, private=min_users is None)
     return Export(path, rows, reader.value(f"SELECT count(*) FROM {table}") - rows)
 
 
@@ -42,7 +42,7 @@ def audience_sql(topic_id: int) -> str:
 
 
 def export_audience(reader: Reader, topic_id: int, path: Path) -> Export:
-    return Export(path, _write(reader, audience_sql(topic_id), path, private=True), 0)
+    return Export(path, write_rows(reader, audience_sql(topic_id), path, private=True), 0)
 
 
 @contextmanager
@@ -55,11 +55,15 @@ def exporting(path: Path, private: bool) -> Iterator[Path]:
         yield partial
 
 
-def _write(reader: Reader, sql: str, path: Path, private: bool) -> int:
+def check_format(path: Path) -> str:
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("csv", "parquet"):
         raise UserError(f"Cannot tell the format of {path.name}; end its name in .parquet or .csv.")
-    if kind == "csv":
+    return kind
+
+
+def write_rows(reader: Reader, sql: str, path: Path, private: bool) -> int:
+    if (kind := check_format(path)) == "csv":
         sql = _without_formulas(reader, sql)
     with exporting(path, private) as partial:
         copy = f"COPY ({sql}) TO {literal(str(partial))} (FORMAT {kind}, USE_TMP_FILE false)"

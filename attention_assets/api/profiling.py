@@ -1,23 +1,22 @@
 """Topics and a cluster profile for any queries, with no rebuild."""
 
 from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
 
 from attention_assets.api.results import ClusterWeight, Keyword, Profile, TopicWeight
 from attention_assets.explain.reader import Reader
+
+if TYPE_CHECKING:
+    import polars as pl
 
 STEPS_UP = 2
 """A noun that the log lacks counts toward a hypernym that it has, at most so far above."""
 
 
-def profile(reader: Reader, keywords: list[Keyword]) -> Profile:
+def profile(reader: Reader, keywords: list[Keyword], tagged: "pl.DataFrame") -> Profile:
     stand_ins = _stand_ins(reader, {keyword.synset for keyword in keywords if keyword.synset and not keyword.attention})
     synsets = [keyword.synset and stand_ins.get(keyword.synset, keyword.synset) for keyword in keywords]
-    attentions = reader.mapping(
-        "SELECT synset, min(attention) FROM keywords WHERE synset IN (SELECT unnest($synsets::TEXT[])) GROUP BY 1",
-        synsets=synsets,
-    )
-    named = [keyword.attention or attentions.get(synset) for keyword, synset in zip(keywords, synsets, strict=True)]
-    return Profile(keywords, _topics(reader, named), _clusters(reader, synsets))
+    return Profile(keywords, _topics(tagged), _clusters(reader, synsets))
 
 
 def _stand_ins(reader: Reader, unsearched: set[str]) -> dict[str, str]:
@@ -37,19 +36,11 @@ def _stand_ins(reader: Reader, unsearched: set[str]) -> dict[str, str]:
     return found
 
 
-def _topics(reader: Reader, attentions: list[str | None]) -> list[TopicWeight]:
-    """An attention counts as far as its edges stay in its topic: a word that goes with anything says little."""
-    rows = reader.rows(
-        """WITH leaves AS (
-            SELECT topic_id, sum((1 + weight_inside) / (1 + weight_inside + weight_outside)) AS weight
-            FROM (SELECT unnest($attentions::TEXT[]) AS attention) JOIN topic_members USING (attention) GROUP BY 1)
-        SELECT l.topic_id, leaf.name, round(weight / sum(weight) OVER (), 9) AS weight, top.name AS top_topic
-        FROM leaves l JOIN louvain_hierarchy leaf USING (topic_id) JOIN topic_paths USING (topic_id)
-        JOIN louvain_hierarchy top ON top.topic_id = ancestor_id AND top.depth = least(1, leaf.depth)
-        ORDER BY 3 DESC, 1""",
-        attentions=attentions,
-    )
-    return [TopicWeight(**row) for row in rows]
+def _topics(tagged: "pl.DataFrame") -> list[TopicWeight]:
+    """Each query that has a topic counts once."""
+    leaves = Counter(tagged.drop_nulls("topic_id").select("topic_id", "name", "top_name").iter_rows())
+    found = [TopicWeight(topic, name, count / leaves.total(), top) for (topic, name, top), count in leaves.items()]
+    return sorted(found, key=lambda topic: (-topic.weight, topic.topic_id))
 
 
 def _clusters(reader: Reader, synsets: list[str | None]) -> list[ClusterWeight]:

@@ -34,17 +34,17 @@ def rules(min_users: int) -> dict[str, Rule]:
             cluster_links threshold_sweep
             louvain_hierarchy topic_paths broad_topics topic_quality hierarchy_builds topic_history topic_events
             topic_summaries topic_trends communities categories build_steps build_notes model_days issued_ids
-            general_word_vectors subject_vectors""",
+            general_word_vectors subject_vectors topic_centres""",
         Rule(attention): """keywords attentions topic_members unplaced_attentions member_history topic_attentions
             attention_concepts attention_vectors""",
-        Rule(f"attention_id IN (SELECT attention_id FROM attentions WHERE {attention})"): "attention_contexts",
         Rule(f"users >= {min_users}"): "word_vectors text_vectors site_names",
-        Rule(query): "synset_map tagged_queries query_keywords",
+        Rule(query): "synset_map tagged_queries query_keywords query_topics",
         Rule(site): "clicked_sites site_profiles site_categories site_vectors site_topics topic_sites click_vectors",
         Rule(f"synset IN {synsets}"): "taxonomy taxonomy_synsets clusters",
         Rule(f"concept IN {concepts}"): "concept_edges bkb_labels",
         Rule(f"source IN {concepts} AND target IN {concepts}"): "related_concepts",
-        Rule(f"source IN {public['attention']} AND target IN {public['attention']}"): "user_attention_network",
+        Rule(f"source IN {public['attention']} AND target IN {public['attention']}"): """user_attention_network
+            attention_similarity topic_network""",
         Rule(f"child NOT IN {rare['attention']} AND parent NOT IN {rare['attention']}"): "knowledge_base",
         Rule(columns=f"* REPLACE (CASE WHEN seed IN {synsets} THEN seed END AS seed)"): "cluster_summaries",
         Rule(f"users >= {min_users}"): "misspellings",

@@ -1,6 +1,7 @@
 """The Python API: questions to a published warehouse, and exports from it."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -28,7 +29,10 @@ from attention_assets.warehouse.connection import open_published
 
 if TYPE_CHECKING:
     import networkx as nx
+    import polars as pl
     from cdlib import NodeClustering
+
+    from attention_assets.api.tagging import Tagging
 
 
 class PublishedWarehouse:
@@ -57,6 +61,10 @@ class PublishedWarehouse:
         """Why a keyword, topic, cluster, query, site or user is as it is."""
         return explain(self.db, text, kind, folder=self.folder)
 
+    def tag(self, queries: str | Iterable[str | None]) -> "pl.DataFrame":
+        """A row for each query, in the log or not: query, topic_id, name, confidence, kind, top_id and top_name."""
+        return self._tagging.tag(queries)
+
     def similar_users(self, user: str, limit: int = 10) -> list[SimilarUser]:
         return neighbours.similar_users(self._reader, self._user(user), limit)
 
@@ -75,7 +83,8 @@ class PublishedWarehouse:
 
     def profile(self, queries: str | Iterable[str]) -> Profile:
         """The keywords, topics and cluster profile of any queries, taken as one user's."""
-        return profiling.profile(self._reader, read_queries(self._reader, _listed(queries), self.settings.senses))
+        asked = _listed(queries)
+        return profiling.profile(self._reader, read_queries(self._reader, asked, self.settings.senses), self.tag(asked))
 
     def expand(self, user: str, limit: int = 10) -> list[Expansion]:
         """Concepts near the user's interests, by is-a and `related_to` edges, that they do not have yet."""
@@ -90,7 +99,7 @@ class PublishedWarehouse:
         return reranking.rerank(self._reader, self._user(user), _listed(sites))
 
     def audience(self, topic: int | str) -> dict[str, float]:
-        """The topic's users, with its share of each one's attention."""
+        """The topic's users, with its share of each one's searches."""
         return self._reader.mapping(exports.audience_sql(known_topic(self._reader, topic)))
 
     def network(self) -> "nx.Graph":
@@ -127,6 +136,22 @@ class PublishedWarehouse:
         from attention_assets.api import graphs
 
         return graphs.export_hierarchy(self._reader, self._target(path), depth, self._least_users(private))
+
+    def export_model(self, path: Path | str) -> Export:
+        """A file with which `attention_assets.load_model` tags queries. It is fit to share; its rows are words."""
+        return self._tagging.export_model(self._target(path), self.settings.min_users)
+
+    def tag_file(self, source: Path | str, path: Path | str) -> Export:
+        """Tag the `query` column of a file. The result, CSV or Parquet, has query, topic_id, name and confidence."""
+        if (target := self._target(path)) == Path(source).expanduser().resolve():
+            raise UserError(f"{path} is the file to be tagged; write the result somewhere else.")
+        return self._tagging.tag_file(Path(source).expanduser(), target, self.settings.input)
+
+    @cached_property
+    def _tagging(self) -> "Tagging":
+        from attention_assets.api.tagging import Tagging
+
+        return Tagging(self._reader)
 
     def _user(self, user: str) -> str:
         return known_user(self._reader, str(user))

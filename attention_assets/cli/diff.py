@@ -21,7 +21,7 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show how the topics changed between two dates; by default, the last two builds."""
-    from attention_assets.network.history import changes
+    from attention_assets.stages.topics.history import changes
 
     with open_published(DataFolder.find(data)) as db:
         found = changes(db, before.date() if before else None, after.date() if after else None)

@@ -19,7 +19,22 @@ Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="At most so many.
 Target = Annotated[Path, typer.Argument(metavar="FILE", help="The file to write or replace.")]
 Private = Annotated[bool, typer.Option("--private", help="A whole copy, with user ids and rare words. Not to share.")]
 
-export = typer.Typer(help="Write a table, an audience, the network or the hierarchy to a file.", no_args_is_help=True)
+export = typer.Typer(
+    help="Write a table, an audience, the network, the hierarchy or the model to a file.", no_args_is_help=True
+)
+
+
+def tag(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="With a `query` column, in any format that a log may have.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The .csv or .parquet file to write.")],
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give each query of a file its topic, whether or not the log has it."""
+    with open_warehouse(data) as warehouse:
+        _report(warehouse.tag_file(file, output), "tagged queries", as_json)
 
 
 def similar_users(user: User, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
@@ -148,6 +163,13 @@ def hierarchy(
         _report(warehouse.export_hierarchy(file, depth, private=private), "attentions", as_json)
 
 
+@export.command()
+def model(file: Target, data: Data = None, as_json: AsJson = False) -> None:
+    """A small file with which a service can tag queries: `attention_assets.load_model(FILE).tag(queries)`."""
+    with open_warehouse(data) as warehouse:
+        _report(warehouse.export_model(file), "words", as_json)
+
+
 def _show(results: list[Any], as_json: bool, if_none: str = "") -> None:
     rows = [asdict(result) for result in results]
     if as_json:
@@ -166,4 +188,4 @@ def _report(written: Export, what: str, as_json: bool) -> None:
         console.print(f"Withheld {written.withheld:,} that have a word, query or site of fewer than `min_users` users.")
 
 
-COMMANDS = (similar_users, similar_sites, recommend, route, profile, expand, meanings, rerank)
+COMMANDS = (tag, similar_users, similar_sites, recommend, route, profile, expand, meanings, rerank)

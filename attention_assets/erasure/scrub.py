@@ -64,12 +64,12 @@ def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: 
         columns = {"query": "VARCHAR"} if "query" in columns and "user_id" not in table.column_names else {}
     if "topic_id" in columns:
         # Topics outlive the build, in the history, and keep their place without the name.
-        for column in columns.keys() & {"name", "other_name"}:
+        for column in columns.keys() & {"name", "other_name", "words"}:
             del columns[column]
-            words = f"' ' || replace(t.{column}, ',', '') || ' '"
+            words = f"' ' || lower(replace(t.{column}, ',', '')) || ' '"
             db.execute(
                 f"""UPDATE {name} t SET {column} = 'unnamed'
-                    WHERE EXISTS (FROM own_texts WHERE contains({words}, ' ' || text || ' '))"""
+                    WHERE EXISTS (FROM own_texts WHERE contains({words}, ' ' || lower(text) || ' '))"""
             )
     for column, kind in columns.items():
         if kind == "VARCHAR" and column not in _OUR_OWN_WORDS:

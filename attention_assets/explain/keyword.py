@@ -119,8 +119,8 @@ def _topic(reader: Reader, attention: str) -> list[Section]:
         return [Section("Topic", {"placed": False, "filter": reason})]
     edges = reader.rows(
         """SELECT attention, users AS shared_users, weight, topic_id, name AS topic
-        FROM (SELECT target AS attention, users, weight FROM user_attention_network WHERE source = $attention
-            UNION ALL SELECT source, users, weight FROM user_attention_network WHERE target = $attention)
+        FROM (SELECT target AS attention, users, weight FROM topic_network WHERE source = $attention
+            UNION ALL SELECT source, users, weight FROM topic_network WHERE target = $attention)
         LEFT JOIN topic_members USING (attention) LEFT JOIN louvain_hierarchy USING (topic_id)
         ORDER BY weight DESC, attention""",
         attention=attention,

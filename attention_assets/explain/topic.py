@@ -84,9 +84,9 @@ def _ties(reader: Reader) -> tuple[list[Row], list[Row]]:
     reader.run(
         """CREATE OR REPLACE TEMP TABLE ties AS
         WITH ends AS (
-            SELECT source AS attention, target AS other, users, weight FROM user_attention_network
+            SELECT source AS attention, target AS other, users, weight FROM topic_network
             WHERE source IN (SELECT attention FROM members)
-            UNION ALL SELECT target, source, users, weight FROM user_attention_network
+            UNION ALL SELECT target, source, users, weight FROM topic_network
             WHERE target IN (SELECT attention FROM members)),
         sided AS (SELECT *, other IN (SELECT attention FROM members) AS stays FROM ends)
         SELECT attention, round(coalesce(sum(weight) FILTER (stays), 0) / sum(weight), 6) AS inside,

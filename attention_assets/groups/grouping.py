@@ -10,8 +10,9 @@ from scipy import sparse
 from attention_assets.groups import matrices
 from attention_assets.groups.kmeans import Points, find_centres, nearest
 from attention_assets.groups.naming import LISTED, distinct_names, telling_attentions
-from attention_assets.groups.vectors import pack, scale_rows, tf_idf, unit, unit_rows, unpack
 from attention_assets.identity import stable_ids
+from attention_assets.numerics.sparse_rows import scale, tf_idf, unit_rows
+from attention_assets.numerics.vectors import pack, unit, unpack
 from attention_assets.step import Build
 from attention_assets.tables import groups as tables
 from attention_assets.tables.table import Table
@@ -125,7 +126,7 @@ def _group(build: Build, population: Population, vocabulary: pl.DataFrame) -> pl
     build.insert(table, members.select(table.column_names))
 
     sayable = vocabulary.filter(pl.col("users") >= build.settings.min_users).select("position", "attention")
-    rows = scale_rows(sample_attentions, importance)[fitted]
+    rows = scale(sample_attentions, importance)[fitted]
     telling = telling_attentions(rows, members["group"].to_numpy()[: len(fitted)], sayable)
     summaries = (
         members.group_by("group", id_column)

@@ -11,7 +11,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from attention_assets.groups import matrices, recommender
-from attention_assets.groups.vectors import tf_idf, unit, unpack
+from attention_assets.numerics.sparse_rows import tf_idf
+from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.settings.groups import Mappings
 from attention_assets.step import Build
 from attention_assets.tables.groups import USER_SITE_MAPPINGS

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.interests.naming import compose
+from attention_assets.interests.titles import compose
 
 LISTED = 10
 

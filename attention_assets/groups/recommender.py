@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from attention_assets.groups.vectors import unit_rows
+from attention_assets.numerics.sparse_rows import unit_rows
 
 SHRINKAGE = 15.0
 VECTOR_WEIGHT = 0.4

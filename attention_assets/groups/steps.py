@@ -2,11 +2,10 @@
 
 from attention_assets.groups.grouping import build_site_categories, build_user_communities
 from attention_assets.groups.mappings import build_mappings
-from attention_assets.groups.meanings import build_attention_vectors
+from attention_assets.stages.vectors.tables import ATTENTION_VECTORS
 from attention_assets.step import Step
 from attention_assets.tables.attentions import USER_ATTENTIONS
 from attention_assets.tables.groups import (
-    ATTENTION_VECTORS,
     CATEGORIES,
     COMMUNITIES,
     SITE_CATEGORIES,
@@ -23,13 +22,6 @@ from attention_assets.tables.taxonomy import CLUSTERS
 _SEARCHES = [CLEANED_LOG, QUERY_KEYWORDS, USER_ATTENTIONS]
 
 STEPS = [
-    Step(
-        [ATTENTION_VECTORS],
-        build_attention_vectors,
-        group="groups",
-        needs=[*_SEARCHES, SUPPLIED_PROFILES],
-        settings=["seed"],
-    ),
     Step(
         [USER_COMMUNITIES],
         build_user_communities,

@@ -69,6 +69,7 @@ LOG = Kind(
     },
     ("user", "query", "time"),
 )
+QUERIES = Kind("columns", {"query": LOG.usual["query"]}, ("query",))
 PROFILE = Kind(
     "profile_columns",
     {

@@ -23,7 +23,6 @@ class Catalogue:
             build, "SELECT keyword_id, attention_id FROM numbered_attentions WHERE keyword_id NOTNULL"
         )
         self.users = np.zeros(self.size, np.int32)
-        self.focus = np.full(self.size, np.nan)
         self._excluded, self._reasons = np.zeros(self.size, np.uint8), list[str | None]([None])
 
     @property
@@ -40,12 +39,10 @@ class Catalogue:
         self._excluded[failed] = len(self._reasons)
         self._reasons.append(reason)
         if failed.any() and not self.is_in.any():
-            self._build.notes.append(
-                f"No attention enters the network, so there are no topics. The last to go: {reason}."
-            )
+            self._build.notes.append(f"No attention enters the co-occurrence network. The last to go: {reason}.")
 
     def write(self) -> None:
-        found = pl.DataFrame({"users": self.users, "focus": self.focus, "reason": self._excluded}, nan_to_null=True)
+        found = pl.DataFrame({"users": self.users, "reason": self._excluded})
         self._build.db.register("findings", found.to_arrow())
         self._build.insert(
             ATTENTIONS,

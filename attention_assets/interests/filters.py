@@ -1,7 +1,5 @@
 """The filters between users' attentions and the network. Each records itself in `attentions.excluded`."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 
@@ -9,14 +7,7 @@ from attention_assets.interests.people import People
 from attention_assets.parts import Part, add_up
 
 
-class Audiences(NamedTuple):
-    """For each attention, among the weights that passed."""
-
-    users: np.ndarray
-    is_supplied: np.ndarray
-
-
-def apply_filters(people: People) -> Audiences:
+def apply_filters(people: People) -> None:
     """Leaves in each part's `weights` only what may enter a basket."""
     parts, attentions = people.parts, people.attentions
     settings, min_users = parts.build.settings.attentions, parts.build.settings.min_users
@@ -34,17 +25,13 @@ def apply_filters(people: People) -> Audiences:
     attentions.keep(heavy_users > 0, f"too light for every user (attentions.min_weight = {settings.min_weight})")
     attentions.keep(is_common := heavy_users >= min_users, f"too few users (min_users = {min_users})")
 
-    def sift(part: Part) -> pl.DataFrame:
+    def sift(part: Part) -> tuple[np.ndarray, int]:
         weights = part["weights"]
         weights = weights.filter(is_heavy, is_common[weights["attention_id"].to_numpy()])
         part["weights"] = weights = weights.filter(pl.len().over("user_number") >= settings.min_per_user)
-        return weights
+        return weights["attention_id"].to_numpy(), 1
 
-    found = Audiences(np.zeros(attentions.size, np.int64), np.zeros(attentions.size, bool))
-    for weights in parts.map(sift):
-        np.add.at(found.users, weights["attention_id"].to_numpy(), 1)
-        found.is_supplied[weights.filter("is_supplied")["attention_id"].to_numpy()] = True
     attentions.keep(
-        found.users > 0, f"its users have too few attentions (attentions.min_per_user = {settings.min_per_user})"
+        add_up(parts.map(sift), attentions.size) > 0,
+        f"its users have too few attentions (attentions.min_per_user = {settings.min_per_user})",
     )
-    return found

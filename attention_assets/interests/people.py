@@ -32,10 +32,6 @@ class People:
         rows = translated(rows, "keyword_id", self.attentions.of_keyword, "attention_id")
         return translated(rows, "searcher_id", self.of_searcher, "user_number")
 
-    def clicked(self, part: Part, columns: str) -> pl.DataFrame:
-        rows = self.searches.clicks(part, f"searcher_id, {columns}")
-        return translated(rows, "searcher_id", self.of_searcher, "user_number")
-
 
 def people_in_parts(build: Build) -> People:
     _select_supplied(build)

@@ -9,6 +9,9 @@ import polars as pl
 from attention_assets.numerics.vectors import DIMENSIONS, Directions, blocks, lengths, softmax, unit, unpack
 
 TEMPERATURE = 0.06
+UNDESCRIBED = 0.35
+"""A text that is less like every title is mostly described by none."""
+INFLATION = 0.1
 _STEPS = 4096
 """A text's shares of the subjects are whole numbers out of this, so that they add up exactly."""
 
@@ -27,13 +30,21 @@ class Subjects:
         """`rows` are those of `subject_vectors`; there are none without an encoder."""
         self.rows = rows.sort("title")
         self._weight = float(self.rows["weight"].to_numpy().max(initial=0))
+        self.inflation = INFLATION * min(self._weight, 2)
+        """About how much leaning adds to the cosine of two vectors of one subject."""
         directions = unpack(self.rows["direction"])
         self._nearness, self._whole = Directions(directions), np.rint(directions * 1000)
+        self._titles, self._priors = Directions(unpack(self.rows["vector"])), self.rows["prior"].to_numpy()
         self._usual = self.rows["share"].to_numpy().astype(np.float32) @ directions
 
     def shares(self, vectors: np.ndarray) -> np.ndarray:
         """For each vector, how far it is about each subject."""
         return softmax(self._nearness.cosines(vectors), TEMPERATURE)
+
+    def describing(self, vectors: np.ndarray) -> np.ndarray:
+        """For each vector, how well each title alone describes it, in this log. The shares add up to less than 1."""
+        cosines = self._titles.cosines(vectors) + self._priors
+        return softmax(np.pad(cosines, [(0, 0), (0, 1)], constant_values=UNDESCRIBED), TEMPERATURE)[:, :-1]
 
     def lean(self, vectors: np.ndarray) -> np.ndarray:
         """Each unit vector moved toward the subjects that it is about."""

@@ -14,13 +14,11 @@ from attention_assets.step import Build
 from attention_assets.tables.network import USER_ATTENTION_NETWORK
 
 BYTES_PER_ROW, MOST_SHARD_ROWS = 60, 20_000_000
-LEAST_LIKENESS, LIKENESS_POWER = 0.1, 5
-"""An edge between two searched attentions is weakened by how unlike their company is, so that a pun joins nothing."""
 
 
 def build_network(build: Build) -> None:
     if not build.value("SELECT count(*) FROM baskets"):
-        build.notes.append(f"The network is empty: {_why_no_baskets(build)}.")
+        build.notes.append(f"The co-occurrence network is empty: {_why_no_baskets(build)}.")
         return
     _count(build)
     if build.settings.network.triangles_only:
@@ -28,21 +26,15 @@ def build_network(build: Build) -> None:
     build.insert(
         USER_ATTENTION_NETWORK,
         """
-        SELECT one.attention AS source, other.attention AS target, edge.users,
-            edge.weight * pow(greatest(coalesce(list_dot_product(a.vector, b.vector), 1), $least), $power) AS weight,
-            edge.weight AS plain_weight
+        SELECT one.attention AS source, other.attention AS target, edge.users, edge.weight
         FROM counted AS edge
-        LEFT JOIN attention_contexts AS a ON a.attention_id = edge.source
-        LEFT JOIN attention_contexts AS b ON b.attention_id = edge.target
         JOIN attentions AS one ON one.attention_id = edge.source
         JOIN attentions AS other ON other.attention_id = edge.target
         ORDER BY edge.source, edge.target
         """,
-        least=LEAST_LIKENESS,
-        power=LIKENESS_POWER,
     )
     if not build.value("SELECT count(*) FROM counted"):
-        build.notes.append(f"The network is empty: {what_an_edge_needs(build.settings.network)}.")
+        build.notes.append(f"The co-occurrence network is empty: {what_an_edge_needs(build.settings.network)}.")
 
 
 def what_an_edge_needs(settings: Network) -> str:

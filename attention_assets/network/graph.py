@@ -58,7 +58,7 @@ class Graph(NamedTuple):
 
     def modularity(self, labels: np.ndarray, resolution: float = 1.0) -> float:
         degrees = self.degrees()
-        total = degrees.sum()
+        total = degrees.sum() or 1
         expected = np.square(np.bincount(labels, degrees) / total).sum()
         return float(self.weight_inside(labels).sum() / total - resolution * expected)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from attention_assets.numerics.sparse_rows import Matrix, scale, unit_rows
+from attention_assets.numerics.sparse_rows import Matrix, scale, tf_idf
 from attention_assets.numerics.vectors import DIMENSIONS, unit
 
 RIDGE_STEPS = 10
@@ -26,7 +26,7 @@ def latent_vectors(counts: Matrix, dimensions: int, seed: int) -> np.ndarray:
 
     if not counts.nnz:
         return np.zeros((counts.shape[0], DIMENSIONS), np.float32)
-    rows = unit_rows(scale(counts, columns=idf(counts)))
+    rows = tf_idf(counts, idf(counts))
     # scikit-learn may only just have loaded its BLAS, after the pipeline set its own limit.
     with threadpool_limits(1):
         _, strengths, axes = randomized_svd(rows, dimensions, n_iter=4, random_state=seed)

@@ -24,6 +24,10 @@ def unit_rows(matrix: Matrix) -> Matrix:
     return scale(matrix, rows=1 / np.maximum(np.sqrt(matrix.power(2).sum(axis=1)), 1e-9))
 
 
+def tf_idf(counts: Matrix, idf: np.ndarray) -> Matrix:
+    return unit_rows(scale(counts, columns=idf))
+
+
 def parts(matrix: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As the kernels take a matrix. Columns are sorted, so that sums have one order."""
     matrix = Matrix(matrix)

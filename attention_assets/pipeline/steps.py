@@ -9,11 +9,11 @@ from attention_assets.labels.steps import STEPS as LABELS
 from attention_assets.network.steps import STEPS as NETWORK
 from attention_assets.profiles.steps import STEPS as PROFILES
 from attention_assets.senses.steps import STEPS as SENSES
+from attention_assets.stages.topics.steps import STEPS as TOPICS
 from attention_assets.stages.vectors.steps import STEPS as VECTORS
 from attention_assets.step import Step
 from attention_assets.tables.state import BUILD_NOTES, BUILD_STEPS, ISSUED_IDS, MODEL_DAYS
 from attention_assets.taxonomy.steps import STEPS as TAXONOMY
-from attention_assets.topics.steps import STEPS as TOPICS
 
 _DECLARED = [*INGEST, *VECTORS, *SENSES, *TAXONOMY, *PROFILES, *INTERESTS, *NETWORK, *TOPICS, *LABELS, *GROUPS]
 STEP_OF = {asset.name: step for step in _DECLARED for asset in step.assets}

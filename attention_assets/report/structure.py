@@ -32,7 +32,7 @@ ORDER BY topic_id, rank"""
 _EDGES = """CREATE OR REPLACE TEMP TABLE shown_edges AS
 SELECT one.topic_id AS one, other.topic_id AS other, one.number AS source, other.number AS target, edge.users,
     round(weight * 1000)::BIGINT AS weight
-FROM user_attention_network edge
+FROM topic_network edge
 JOIN shown_attentions one ON one.attention = source JOIN shown_attentions other ON other.attention = target
 WHERE one.topic_id IS NOT NULL AND other.topic_id IS NOT NULL"""
 

@@ -17,7 +17,7 @@ from attention_assets.settings.profiles import Profiles
 from attention_assets.settings.section import Section, read_toml, validated
 from attention_assets.settings.senses import Names, Senses
 from attention_assets.settings.taxonomy import Clusters
-from attention_assets.stages.vectors.settings import Vectors
+from attention_assets.stages.vectors.settings import Similarity, Vectors
 
 
 class Settings(Section):
@@ -46,6 +46,7 @@ class Settings(Section):
     mappings: Mappings = Mappings()
     attentions: Attentions = Attentions()
     network: Network = Network()
+    similarity: Similarity = Similarity()
     hierarchy: Hierarchy = Hierarchy()
     labels: Labels = Labels()
     compute: Compute = Compute()

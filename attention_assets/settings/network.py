@@ -25,7 +25,14 @@ class Network(Section):
 class Hierarchy(Section):
     """How the network is split into topics."""
 
-    PUBLISHED: ClassVar[dict[str, Any]] = {"every_level": True, "split_size": 1000, "min_size": 1, "warm_start": False}
+    PUBLISHED: ClassVar[dict[str, Any]] = {
+        "every_level": True,
+        "split_size": 1000,
+        "min_size": 1,
+        "split_share": 0,
+        "top_topics": 0,
+        "warm_start": False,
+    }
     OF_WARM_STARTS: ClassVar[set[str]] = {"warm_start", "inertia", "compare_every", "max_drift"}
     """A change to any other setting makes the next build start afresh."""
 
@@ -37,6 +44,10 @@ class Hierarchy(Section):
     """Keep each level of Louvain's dendrogram as topics. Otherwise keep the coarsest, and split its topics again."""
     split_size: int = Field(default=16, ge=3)
     """A topic of so many attentions or more is split again."""
+    split_share: float = Field(default=0.003, ge=0, le=1)
+    """A topic with less than this share of the log's searched keywords is not split again."""
+    top_topics: int = Field(default=28, ge=0, le=1000)
+    """Of more top topics, those that are alike are gathered, and the smallest share a heading. 0 for no limit."""
     min_size: int = Field(default=3, ge=1)
     """A smaller community joins the sibling that it fits best (not with `every_level`), or is left unplaced."""
     warm_start: bool = True

@@ -11,7 +11,7 @@ USER_ATTENTIONS = Table(
 )
 ATTENTIONS = Table(
     "attentions",
-    "Each attention, its sense, and whether it enters the network.",
+    "Each attention, its sense, and whether it enters the co-occurrence network.",
     [
         ATTENTION_ID,
         ATTENTION,
@@ -19,8 +19,7 @@ ATTENTIONS = Table(
         Column("synset", "VARCHAR", "Its WordNet sense; NULL for a name or a supplied item"),
         USERS,
         SEARCHES,
-        Column("focus", "DOUBLE", "How far it keeps to one subject: 1 is usual, filler less. NULL if not judged"),
-        Column("excluded", "VARCHAR", "The filter that keeps it out of the network, with its setting; else NULL"),
+        Column("excluded", "VARCHAR", "The filter that keeps it out of that network, with its setting; else NULL"),
     ],
 )
 BASKETS = Table(
@@ -31,9 +30,4 @@ BASKETS = Table(
         Column("basket_id", "BIGINT", "The basket, numbered from 0; a user's baskets are consecutive"),
         ATTENTION_ID,
     ],
-)
-ATTENTION_CONTEXTS = Table(
-    "attention_contexts",
-    "Where the words and sites around it place each searched attention of the network. Empty for a very small log.",
-    [ATTENTION_ID, Column("vector", "FLOAT[]", "Of length 1; the dot product of two is their likeness")],
 )

@@ -1,22 +1,11 @@
 """Tables of user communities, site categories, and the sites to offer each user."""
 
-from attention_assets.tables.table import ATTENTION, SITE, USER_ID, USERS, VECTOR, Column, Table
+from attention_assets.tables.table import SITE, USER_ID, USERS, VECTOR, Column, Table
 
 COMMUNITY_ID = Column("community_id", "INTEGER", "The community; carried over between builds by overlap")
 CATEGORY_ID = Column("category_id", "INTEGER", "The category; carried over between builds by overlap")
 NAME = Column("name", "VARCHAR", "Its most telling attentions, or its id if none has `min_users` users")
 TELLING = Column("attentions", "VARCHAR[]", "Up to ten attentions that tell it from the rest, most telling first")
-
-ATTENTION_VECTORS = Table(
-    "attention_vectors",
-    "A vector for each of the most shared attentions. Those that keep the same company point the same way.",
-    [
-        Column("position", "INTEGER", "From 0, the attention with the most users first"),
-        ATTENTION,
-        Column("rarity", "FLOAT", "log(1 + all users / its users): how much having it says"),
-        VECTOR,
-    ],
-)
 
 USER_COMMUNITIES = Table(
     "user_communities", "The community of each user with an interest.", [USER_ID, COMMUNITY_ID], remembered=True

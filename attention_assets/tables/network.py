@@ -11,19 +11,23 @@ USER_ATTENTION_NETWORK = Table(
         Column("source", "VARCHAR", "The attention that sorts first"),
         Column("target", "VARCHAR", "The other attention"),
         Column("users", "INTEGER", "Distinct users who have both"),
-        Column("weight", "DOUBLE", "That count, discounted for how popular each is and how unlike their company"),
-        Column("plain_weight", "DOUBLE", "That count, discounted only for how popular each is"),
+        Column("weight", "DOUBLE", "That count, discounted for how popular each is"),
     ],
 )
+_TREE = [
+    TOPIC_ID,
+    Column("parent_id", "INTEGER", "The topic above; NULL for the one root"),
+    Column("depth", "INTEGER", "0 for the root"),
+    Column("size", "INTEGER", "Attentions under it"),
+    Column("name", "VARCHAR", "A title that no other topic has"),
+]
 LOUVAIN_HIERARCHY = Table(
     "louvain_hierarchy",
     "The tree of topics.",
     [
-        TOPIC_ID,
-        Column("parent_id", "INTEGER", "The topic above; NULL for the one root"),
-        Column("depth", "INTEGER", "0 for the root"),
-        Column("size", "INTEGER", "Attentions under it"),
-        Column("name", "VARCHAR", "A short name that tells it from its siblings"),
+        *_TREE,
+        Column("words", "VARCHAR", "Up to three of its most telling attentions"),
+        Column("name_users", "INTEGER", "The fewest users of an attention in its name; NULL if the name has none"),
     ],
     remembered=True,
 )
@@ -46,8 +50,8 @@ TOPIC_PATHS = Table(
 )
 BROAD_TOPICS = Table(
     "broad_topics",
-    "The topics under the root that gather several of Louvain's top topics, by the plain weights between them.",
-    [TOPIC_ID],
+    "The topics under the root that gather several of Louvain's top topics.",
+    [TOPIC_ID, Column("left_over", "BOOLEAN", "Whether they are just the smallest, and not alike")],
     remembered=True,
 )
 UNPLACED_ATTENTIONS = Table(
@@ -91,7 +95,7 @@ HIERARCHY_BUILDS = Table(
 TOPIC_HISTORY = Table(
     "topic_history",
     "The tree of topics as each kept build left it.",
-    [BUILD_DATE, *LOUVAIN_HIERARCHY.columns, Column("path", "INTEGER[]", "The topics from the root down to this one")],
+    [BUILD_DATE, *_TREE, Column("path", "INTEGER[]", "The topics from the root down to this one")],
     accumulates=True,
 )
 MEMBER_HISTORY = Table(

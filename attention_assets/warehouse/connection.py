@@ -6,8 +6,7 @@ import duckdb
 
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-
-FORMAT_VERSION = 1
+from attention_assets.warehouse.formats import FORMAT_VERSION, format_of, show_as_current
 
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -28,14 +27,18 @@ def open_published(folder: DataFolder) -> duckdb.DuckDBPyConnection:
     if not folder.published.exists():
         raise UserError(f"{folder.root} has no results yet; build them with `attention run`.")
     db = attach(folder.published, read_only=True)
-    check_format(db, folder)
+    if check_format(db, folder) < FORMAT_VERSION:
+        # The list of all tables is slow to import, and only results from before an upgrade need it.
+        from attention_assets.pipeline.steps import TABLES
+
+        show_as_current(db, TABLES)
     return db
 
 
-def check_format(db: duckdb.DuckDBPyConnection, folder: DataFolder) -> None:
-    [(version,)] = db.execute("SELECT version FROM state.format").fetchall()
-    if version > FORMAT_VERSION:
+def check_format(db: duckdb.DuckDBPyConnection, folder: DataFolder) -> int:
+    if (version := format_of(db)) > FORMAT_VERSION:
         raise UserError(f"{folder.root} was written by a newer attention-assets (format {version}); upgrade this one.")
+    return version
 
 
 def literal(text: str) -> str:

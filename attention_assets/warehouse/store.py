@@ -12,7 +12,8 @@ from attention_assets.files import replacing
 from attention_assets.folder import DataFolder
 from attention_assets.settings.operation import Compute
 from attention_assets.tables.table import Table
-from attention_assets.warehouse.connection import FORMAT_VERSION, attach, check_format, literal, open_published
+from attention_assets.warehouse.connection import attach, check_format, literal, open_published
+from attention_assets.warehouse.formats import FORMAT_VERSION, format_of, migrate
 
 
 class Warehouse:
@@ -34,7 +35,7 @@ class Warehouse:
             with attach(self.folder.working) as db:
                 check_format(db, self.folder)
                 self._limit(db)
-                self._add_missing_tables(db)
+                self._bring_up_to_date(db)
                 yield db
 
     @contextmanager
@@ -69,10 +70,10 @@ class Warehouse:
 
     @contextmanager
     def open_copy(self, database: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-        """For writing. A file of an earlier release gains the tables that it lacks."""
+        """For writing. A file of an earlier release is migrated."""
         with self._scratch(), attach(database) as db:
             self._limit(db)
-            self._add_missing_tables(db)
+            self._bring_up_to_date(db)
             yield db
 
     def compact_before_publishing(self) -> None:
@@ -117,7 +118,7 @@ class Warehouse:
                     db.execute("CHECKPOINT warehouse")
             _log_of(self.folder.working).unlink(missing_ok=True)
 
-    def _add_missing_tables(self, db: duckdb.DuckDBPyConnection) -> None:
+    def _bring_up_to_date(self, db: duckdb.DuckDBPyConnection) -> None:
         present = set(db.execute("SELECT schema_name, table_name FROM duckdb_tables()").fetchall())
         wanted = [("main", table) for table in self.tables] + [("previous", t) for t in self.tables if t.remembered]
         if missing := [(schema, table) for schema, table in wanted if (schema, table.name) not in present]:
@@ -125,6 +126,9 @@ class Warehouse:
                 for schema, table in missing:
                     create(db, table, schema)
                 db.execute("CREATE OR REPLACE VIEW window_log AS FROM cleaned_log WHERE log_date IN (FROM model_days)")
+        if format_of(db) < FORMAT_VERSION:
+            with transaction(db):
+                migrate(db, self.tables)
 
     def _sweep(self) -> None:
         """What a killed writer left behind may be large, and holds personal data."""

@@ -2,9 +2,9 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-
 from attention_assets.interests.company import SAMPLED_USERS, count_company
 from attention_assets.interests.sessions import Searched, highest_cut
+
 from attention_assets.sample.planted import QUALIFIERS
 from attention_assets_tests.folders import build, rows
 

@@ -4,8 +4,8 @@ import duckdb
 import polars as pl
 import pytest
 
-from attention_assets.interests.naming import compose, name_topics, telling_attentions
 from attention_assets.overrides import Overrides
+from attention_assets.stages.topics.naming import compose, name_topics, telling_attentions
 
 TOPICS = pl.DataFrame({"topic_id": [0, 1, 2], "parent_id": [None, 0, 0], "depth": [0, 1, 1]})
 LEAVES = {"bread": 1, "yeast": 1, "flour": 1, "oven": 1, "bank (river)": 2, "Canoe": 2, "secret": 2}

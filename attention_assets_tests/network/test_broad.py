@@ -5,9 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.network.broad import gather, with_broad_topics, without_broad_topics
-from attention_assets.network.tree import grow
 from attention_assets.settings.network import Hierarchy
+from attention_assets.stages.topics.broad import gather, with_broad_topics, without_broad_topics
+from attention_assets.stages.topics.tree import grow
 from attention_assets_tests.folders import build, rows
 from attention_assets_tests.network.graphs import graph_of, sets_of
 

@@ -10,7 +10,7 @@ import pytest
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.network import archive
-from attention_assets.network.history import changes
+from attention_assets.stages.topics.history import changes
 from attention_assets.tables.network import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_HISTORY
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.network.graphs import profiles
@@ -76,7 +76,7 @@ def test_a_date_means_the_build_in_force_on_it(two_builds):
 
 
 def test_reading_the_history_loads_no_kernel():
-    code = "import sys, attention_assets.network.history; sys.exit('numba' in sys.modules)"
+    code = "import sys, attention_assets.stages.topics.history; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.topics.counting import Tree
+from attention_assets.stages.topics.counting import Tree
 
 
 @pytest.mark.parametrize("seed", range(5))

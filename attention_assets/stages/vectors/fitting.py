@@ -8,7 +8,7 @@ from attention_assets.language.site_queries import SITE_NAME, as_site_names
 from attention_assets.language.tokens import Words, tokenise
 from attention_assets.language.word_vectors import Vocabulary
 from attention_assets.numerics.regression import idf, mean_of_others, ridge
-from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, unit_rows
+from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, tf_idf
 from attention_assets.numerics.vectors import DIMENSIONS, lengths, pack, unit
 from attention_assets.stages.vectors import tables
 from attention_assets.stages.vectors.meaning import Meaning, by_encoder, by_the_log_alone
@@ -21,6 +21,8 @@ GENERAL_MEANING = 0.6
 """A word starts from this share of its vector in general use."""
 MISSPELLING_ODDS = 5
 """A word that the encoder lacks is read as a near one that has so many times its users."""
+LEAST_AGREEMENT = 0.2
+"""Where items are less like the others of their profiles, their texts are names or codes that say nothing."""
 LEAST_ENGLISH = 0.45
 """Where the default encoder knows fewer of the words whole, the log is probably in another language."""
 
@@ -74,7 +76,7 @@ class _Words:
         self._read_as = self._respelt(general < 0)
         counts = incidence(tokens.query, self._read_as[tokens.word], typed.shape)
         self._idf = idf(counts)
-        self._features = unit_rows(scale(counts, columns=self._idf))
+        self._features = tf_idf(counts, self._idf)
         spelt = (tokens.words.is_content & self.texts.str.contains(r"^\pL+$").to_numpy())[tokens.word]
         self.known_share = float((general[tokens.word[spelt]] >= 0).mean()) if spelt.sum() >= 100 else 1.0
 
@@ -100,10 +102,12 @@ class _Words:
 
 
 def _of_items(build: Build, sample: Sample, texts: pl.Series, meaning: Meaning) -> Meaning:
-    """Without a log, an item is placed by who has it, and by its text as far as that foretells who has it."""
-    used = by_the_log_alone(build, sample, texts).vectors
-    agreement = float((meaning.vectors * unit(mean_of_others(sample.baskets, meaning.vectors))).sum(axis=1).mean())
-    return meaning._replace(vectors=unit(used + float(np.clip(agreement / 0.15 - 1, 0, 1)) * meaning.vectors))
+    """Without a log, an item is placed by who has it, and by its text only if that foretells who has it."""
+    by_profiles = mean_of_others(sample.baskets, meaning.vectors)
+    if (meaning.vectors * unit(by_profiles)).sum(axis=1).mean() >= LEAST_AGREEMENT:
+        return meaning._replace(vectors=unit(meaning.vectors + build.settings.vectors.sessions * by_profiles))
+    build.db.execute(f"DELETE FROM {tables.SUBJECT_VECTORS.name}")
+    return by_the_log_alone(build, sample, texts)
 
 
 def _write_clicks(build: Build, sample: Sample, vectors: np.ndarray) -> None:

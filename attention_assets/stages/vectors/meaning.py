@@ -17,6 +17,8 @@ from attention_assets.stages.vectors.tables import SUBJECT_VECTORS
 from attention_assets.step import Build
 
 LATENT_DIMENSIONS = 64
+TRADE_PRIOR = 2.5
+"""How strongly a log of one trade holds its topics' names to that trade, so that a game is not called `Islands`."""
 ONE_TRADE, EVERYTHING = 0.47, 0.6
 """The `breadth` of a log up to which the general subjects count for nothing, and from which they count in full."""
 
@@ -50,7 +52,7 @@ def by_encoder(build: Build, sample: Sample, texts: pl.Series) -> Meaning:
     rows = titles.with_columns(
         pack(narrow @ axes),
         direction=pack((narrow + broad) @ axes),
-        prior=unit(narrow + broad) @ common,
+        prior=(broad @ common - (broad @ common).max()) * TRADE_PRIOR * float(1 - generality),
         weight=settings.subjects * float(generality),
         share=0.0,
     ).sort("title")

@@ -18,3 +18,26 @@ def word_vectors(source: Source) -> Page:
                JOIN common other ON other.word <> one.word GROUP BY 1 ORDER BY 1"""
         ),
     }
+
+
+def attention_vectors(source: Source) -> Page:
+    return {
+        "preview: the nearest to some common attentions": source.grid(
+            """WITH common AS (
+                   SELECT attention, vector::FLOAT[] AS vector, position FROM attention_vectors
+                   WHERE attention NOT IN (SELECT attention FROM keywords WHERE users < $min_users)
+                       AND attention NOT IN (SELECT attention FROM supplied_profiles
+                                             GROUP BY 1 HAVING count(DISTINCT user_id) < $min_users)
+                   ORDER BY position LIMIT 3000)
+               SELECT one.attention,
+                   max_by(other.attention, list_cosine_similarity(one.vector, other.vector), 6) AS nearest
+               FROM (FROM common WHERE position < 200 ORDER BY md5(attention) LIMIT 10) one
+               JOIN common other ON other.attention <> one.attention GROUP BY 1 ORDER BY 1"""
+        )
+    }
+
+
+def attention_similarity(source: Source) -> Page:
+    return source.figures(
+        'SELECT median(similarity) AS "median similarity", avg(mutual::INT) AS "share mutual" FROM attention_similarity'
+    )

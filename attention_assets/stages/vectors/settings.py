@@ -23,3 +23,12 @@ class Vectors(Section):
     """The same for the general subjects that a query is nearest to. It falls to 0 in a log of one trade."""
     encoded_queries: int = Field(default=60_000, ge=1, le=250_000)
     """The encoder sees only so many queries, those of the most users. The others are placed by their words."""
+
+
+class Similarity(Section):
+    """The edges between attentions that are alike."""
+
+    PUBLISHED: ClassVar[dict[str, Any]] = {"neighbours": 0}
+
+    neighbours: int = Field(default=12, ge=0, le=100)
+    """Each attention is joined to so many of those most like it. With 0, topics come from co-occurrence alone."""

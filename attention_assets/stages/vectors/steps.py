@@ -6,10 +6,12 @@ from attention_assets.folder import DataFolder
 from attention_assets.language.encoder import MODEL_FILES, encoder_source
 from attention_assets.settings import load_settings
 from attention_assets.stages.vectors import tables
+from attention_assets.stages.vectors.attentions import build_attention_similarity, build_attention_vectors
 from attention_assets.stages.vectors.fitting import build_word_vectors
 from attention_assets.step import Step
+from attention_assets.tables.attentions import USER_ATTENTIONS
 from attention_assets.tables.ingest import CLEANED_LOG, SUPPLIED_PROFILES
-from attention_assets.tables.senses import SYNSET_MAP
+from attention_assets.tables.senses import QUERY_KEYWORDS, SYNSET_MAP
 
 
 def _local_encoder(folder: DataFolder) -> list[Path]:
@@ -34,5 +36,18 @@ STEPS = [
         ],
         settings=["vectors", "seed", "window"],
         files=_local_encoder,
+    ),
+    Step(
+        [tables.ATTENTION_VECTORS],
+        build_attention_vectors,
+        group="vectors",
+        needs=[tables.WORD_VECTORS, QUERY_KEYWORDS, USER_ATTENTIONS],
+    ),
+    Step(
+        [tables.ATTENTION_SIMILARITY],
+        build_attention_similarity,
+        group="network",
+        needs=[tables.ATTENTION_VECTORS, USER_ATTENTIONS],
+        settings=["similarity", "min_users"],
     ),
 ]

@@ -47,7 +47,7 @@ SUBJECT_VECTORS = Table(
         Column("title", "VARCHAR", "The subject"),
         Column("broad", "VARCHAR", "The broad subject that it belongs to, or is"),
         Column("share", "FLOAT", "How far the log's queries are about it, on average"),
-        Column("prior", "FLOAT", "Its cosine with what all the log's queries have in common"),
+        Column("prior", "FLOAT", "Added to its cosines in naming; below 0 if it is foreign to the log's trade"),
         Column("weight", "FLOAT", "How much the subjects count in this log; the same in every row"),
         VECTOR,
         VECTOR._replace(name="direction", description="Halfway from `vector` to its broad subject"),

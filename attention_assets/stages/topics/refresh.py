@@ -6,8 +6,8 @@ import numpy as np
 
 from attention_assets.network.graph import Graph
 from attention_assets.network.louvain import renumber
-from attention_assets.network.tree import NEW, grow, top_levels
 from attention_assets.settings.network import Hierarchy
+from attention_assets.stages.topics.tree import NEW, Worth, grow, top_levels
 
 MANY_NEW = 0.2
 """With a greater share of new attentions, the comparison with a cold start does not wait for its turn."""
@@ -32,7 +32,12 @@ class Start(NamedTuple):
 
 
 def refresh(
-    graph: Graph, settings: Hierarchy, seed: int, before: np.ndarray | None, memory: Memory
+    graph: Graph,
+    settings: Hierarchy,
+    seed: int,
+    before: np.ndarray | None,
+    memory: Memory,
+    worth: Worth | None = None,
 ) -> tuple[Start, np.ndarray]:
     """How the build started, and its paths."""
 
@@ -50,7 +55,7 @@ def refresh(
     elif memory.same_network:
         return Start("unchanged", None, modularity(before), None, memory.builds_since_cold), before
     else:
-        paths = grow(graph, settings, seed, before)
+        paths = grow(graph, settings, seed, before, worth)
         warm, age = modularity(paths), memory.builds_since_cold + 1
         if age < settings.compare_every and np.mean(before[0] == NEW) <= MANY_NEW:
             return Start("warm", None, warm, None, age), paths
@@ -58,6 +63,6 @@ def refresh(
         if cold - warm <= settings.max_drift * abs(cold):
             return Start("warm", None, warm, cold), paths
         reason = f"modularity had drifted to {warm:.3f}"
-    paths = grow(graph, settings, seed)
+    paths = grow(graph, settings, seed, worth=worth)
     cold = modularity(paths)
     return Start("fresh", reason, cold, cold), paths

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from attention_assets.network.graph import Graph
-from attention_assets.network.with_cdlib import shape_scores
+from attention_assets.stages.topics.with_cdlib import shape_scores
 
 CORE_SIZE = 30
 """cdlib is slow, so it sees only so many members of a topic, the most strongly tied."""
@@ -18,7 +18,7 @@ def score_topics(graph: Graph, paths: np.ndarray) -> pl.DataFrame:
     for depth, row in enumerate(paths):
         topics, labels = np.unique(row, return_inverse=True)
         inside = graph.weight_inside(row)
-        conductance = np.abs(1 - np.bincount(labels, inside) / np.bincount(labels, degrees))
+        conductance = np.abs(1 - np.bincount(labels, inside) / np.maximum(np.bincount(labels, degrees), 1e-30))
         ranked = pl.DataFrame({"topic": row, "inside": inside}).select(
             pl.col("inside").rank("ordinal", descending=True).over("topic")
         )

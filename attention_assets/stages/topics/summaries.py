@@ -1,33 +1,32 @@
-"""Each topic's audience, its most telling attentions, and what it gathers around."""
+"""Each topic's audience, its searches, and what it gathers around."""
 
 from functools import partial
 
 import polars as pl
 
-from attention_assets.interests.naming import telling_attentions
 from attention_assets.numerics.hashing import encoded
 from attention_assets.parts import Part, parts_for
+from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
+from attention_assets.stages.topics.sites import fill_sites
+from attention_assets.stages.topics.tables import TOPIC_SUMMARIES
+from attention_assets.stages.topics.trends import fill_trends
 from attention_assets.step import Build
-from attention_assets.tables.topics import TOPIC_ATTENTIONS, TOPIC_SUMMARIES
-from attention_assets.topics.counting import BYTES_PER_ROW, Tree
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
-def fill_attentions(build: Build, topics: pl.DataFrame) -> None:
-    members = build.frame(
-        """WITH inside AS (
-            SELECT unnest([source, target]) AS attention, weight::DECIMAL(18, 6) AS weight FROM user_attention_network
-            JOIN topic_members one ON one.attention = source JOIN topic_members other ON other.attention = target
-            WHERE one.topic_id = other.topic_id
-        )
-        SELECT topic_id, attention, coalesce(sum(weight), 0)::DOUBLE AS strength
-        FROM topic_members LEFT JOIN inside USING (attention) GROUP BY ALL"""
-    )
-    build.insert(TOPIC_ATTENTIONS, telling_attentions(build, topics, members))
+def build_summaries(build: Build) -> None:
+    topics = build.frame("SELECT topic_id, parent_id FROM louvain_hierarchy")
+    if topics.is_empty():
+        build.notes.append("There are no topics to describe.")
+        return
+    tree = Tree(topics)
+    fill_trends(build, tree)
+    fill_sites(build, tree)
+    _fill_summaries(build, tree)
 
 
-def fill_summaries(build: Build, tree: Tree) -> None:
-    """Reads the trends, attentions and sites of the topics."""
+def _fill_summaries(build: Build, tree: Tree) -> None:
+    """Reads the attentions and sites of the topics."""
     parts = parts_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW)
     parts.send("audience", f"SELECT hash(user_id) % {len(parts)} AS part, user_id, topic_id FROM user_topics")
     audiences = pl.concat(parts.map(partial(_count_users, tree)))
@@ -36,14 +35,21 @@ def fill_summaries(build: Build, tree: Tree) -> None:
     )
     summaries = (
         build.frame(
-            """SELECT topic_id, parent_id, site, coalesce(users, 0) AS site_users, coalesce(share, 0) AS share,
-                coalesce(searches, 0)::BIGINT AS searches, list_contains($chosen::VARCHAR[], name) AS renamed
-            FROM louvain_hierarchy
-            LEFT JOIN (FROM topic_sites WHERE rank = 1) USING (topic_id)
-            LEFT JOIN (SELECT topic_id, sum(searches) AS searches FROM topic_trends GROUP BY ALL) USING (topic_id)""",
-            chosen=list(build.overrides.topic_names.values()),
+            """WITH leaves AS (
+                SELECT topic_id, count(*) AS searches, count(*) FILTER (kind = 'site') AS for_sites
+                FROM search_topics GROUP BY ALL
+            ), counted AS (
+                SELECT ancestor_id AS topic_id, coalesce(sum(searches), 0)::BIGINT AS searches,
+                    coalesce(sum(for_sites), 0)::BIGINT AS site_searches
+                FROM topic_paths LEFT JOIN leaves USING (topic_id) GROUP BY ALL
+            )
+            SELECT topic_id, parent_id, searches, site_searches, searches / (SELECT sum(searches) FROM leaves) AS share,
+                site, coalesce(users, 0) AS site_users, coalesce(share, 0) AS share_of_site
+            FROM louvain_hierarchy JOIN counted USING (topic_id)
+            LEFT JOIN (FROM topic_sites WHERE rank = 1) USING (topic_id)"""
         )
-        .join(audiences.group_by("topic_id").agg(users=pl.sum("count")), on="topic_id")
+        .join(audiences.group_by("topic_id").agg(users=pl.sum("count")), on="topic_id", how="left")
+        .with_columns(pl.col("users").fill_null(0))
         .join(_leaders(leaders), on="topic_id", how="left")
     )
     build.insert(TOPIC_SUMMARIES, _with_focus(summaries).select(TOPIC_SUMMARIES.column_names))
@@ -76,7 +82,7 @@ def _leaders(ranked: pl.DataFrame) -> pl.DataFrame:
 def _with_focus(summaries: pl.DataFrame) -> pl.DataFrame:
     """A site, if it and the topic share most of their users. Otherwise the most telling attention decides."""
     is_root = pl.col("parent_id").is_null()
-    is_site = (pl.col("site_users") * 2 > pl.col("users")) & (pl.col("share") > 0.5)
+    is_site = (pl.col("site_users") * 2 > pl.col("users")) & (pl.col("share_of_site") > 0.5)
     kind = pl.when(is_site).then(pl.lit("site")).when("leader_is_name").then(pl.lit("name"))
     focus = pl.when(is_site).then("site").when("leader_is_name").then("leader")
     return summaries.with_columns(

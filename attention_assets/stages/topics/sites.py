@@ -1,34 +1,35 @@
 """Where each topic's searches lead, and which topics lead to each site."""
 
-import numpy as np
 import polars as pl
 
-from attention_assets.parts import Part
-from attention_assets.senses.searches import Searches, site_bounds, translated
-from attention_assets.tables.topics import SITE_TOPICS, TOPIC_SITES
-from attention_assets.topics.counting import Tree
+from attention_assets.parts import Part, parts_for
+from attention_assets.senses.searches import site_bounds
+from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
+from attention_assets.stages.topics.tables import SITE_TOPICS, TOPIC_SITES
+from attention_assets.step import Build
 
 LISTED_SITES = 10
 
 
-def fill_sites(searches: Searches, topic_of: np.ndarray, tree: Tree) -> None:
-    """`topic_of` has each keyword's leaf. A user counts once for a site and a topic, however often they came."""
-    parts, build = searches.parts, searches.parts.build
-
-    def arrivals(part: Part) -> pl.DataFrame:
-        rows = translated(searches.keywords(part, "search_id, keyword_id"), "keyword_id", topic_of, "topic_id")
-        clicks = searches.clicks(part, "search_id, site_id, searcher_id")
-        return rows.join(clicks, on="search_id").drop("search_id").unique()
+def fill_sites(build: Build, tree: Tree) -> None:
+    """A user counts once for a site and a topic, however often they came."""
+    parts = parts_for(build, build.value("SELECT count(*) FROM search_clicks"), BYTES_PER_ROW)
+    parts.send(
+        "arrivals",
+        """SELECT site_id, searcher_id, topic_id FROM search_clicks JOIN search_topics USING (search_id)
+        WHERE topic_id NOTNULL""",
+        "site_id",
+        site_bounds(parts),
+    )
 
     def weights(part: Part) -> pl.DataFrame:
-        users = part["arrivals"].group_by("site_id", "topic_id").len()
+        users = part["arrivals"].unique().group_by("site_id", "topic_id").len()
         return users.select("site_id", "topic_id", weight=pl.col("len") / pl.sum("len").over("site_id"))
 
     def reached(part: Part) -> pl.DataFrame:
         rows = part["arrivals"].sort("site_id", "searcher_id")
         return tree.count_distinct(rows, "searcher_id", per="site_id", least=build.settings.min_users)
 
-    parts.regroup("arrivals", arrivals, "site_id", site_bounds(parts))
     parts.collect("part_weights", weights)
     build.insert(SITE_TOPICS, "SELECT site, topic_id, weight FROM part_weights JOIN clicked_sites USING (site_id)")
     parts.collect("reached", reached)

@@ -4,13 +4,15 @@ A tree is held as paths: entry [d, v] is node v's topic at depth d, and its leaf
 """
 
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from attention_assets.network.graph import Graph
 from attention_assets.network.louvain import absorb_small, communities, dendrogram, renumber, settle
-from attention_assets.network.with_cdlib import find_communities
+from attention_assets.numerics.vectors import group_sums, unit
 from attention_assets.settings.network import Hierarchy
+from attention_assets.stages.topics.with_cdlib import find_communities
 
 NEW = -1
 """In the previous build's paths: a node that it did not place."""
@@ -22,7 +24,30 @@ OVERGROWTH = 1.5
 """A leaf of the previous build is split only at this multiple of `split_size`, so that none flickers at the limit."""
 
 
-def grow(graph: Graph, settings: Hierarchy, seed: int, before: np.ndarray | None = None) -> np.ndarray:
+class Worth(NamedTuple):
+    """What tells whether a split would say anything new."""
+
+    shares: np.ndarray
+    """Each node's share of the demand."""
+    vectors: np.ndarray
+    twins: float
+    """Communities whose centres have a higher cosine are one."""
+
+    def among(self, nodes: np.ndarray) -> "Worth":
+        return Worth(self.shares[nodes], self.vectors[nodes], self.twins)
+
+    def without_twins(self, labels: np.ndarray) -> np.ndarray:
+        sums = group_sums(labels, self.vectors, np.sqrt(self.shares), labels.max() + 1)
+        while (cosines := np.triu(unit(sums) @ unit(sums).T, 1)).max() > self.twins:
+            one, other = divmod(int(cosines.argmax()), len(sums))
+            sums[one], sums[other] = sums[one] + sums[other], 0
+            labels = np.where(labels == other, one, labels)
+        return renumber(labels)
+
+
+def grow(
+    graph: Graph, settings: Hierarchy, seed: int, before: np.ndarray | None = None, worth: Worth | None = None
+) -> np.ndarray:
     """The paths, with topics numbered from 0, the root. Given the previous build's paths, start from those."""
     rows, topics = [np.zeros(graph.size, np.int32)], 1
     waiting: list[tuple[Graph, np.ndarray, int, list[np.ndarray]]] = [(graph, np.arange(graph.size), 0, [])]
@@ -30,7 +55,10 @@ def grow(graph: Graph, settings: Hierarchy, seed: int, before: np.ndarray | None
         part, nodes, depth, levels = waiting.pop()
         if not levels:
             earlier = None if before is None else before[min(depth + 1, len(before) - 1) :, nodes]
-            levels = top_levels(part, settings, seed, earlier) if depth == 0 else _split(part, settings, seed, earlier)
+            if depth:
+                levels = _split(part, settings, seed, earlier, worth and worth.among(nodes))
+            else:
+                levels = top_levels(part, settings, seed, earlier)
         if not levels[0].any():
             # A lone child is merged into its parent.
             if len(levels) > 1:
@@ -69,18 +97,24 @@ def top_levels(
     return [absorb_small(graph, labels, settings.min_size)]
 
 
-def _split(graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None) -> list[np.ndarray]:
+def _split(
+    graph: Graph, settings: Hierarchy, seed: int, earlier: np.ndarray | None, worth: Worth | None
+) -> list[np.ndarray]:
     """The levels under a topic: from its previous children if it had any, or anew if it is large enough."""
     known = np.empty(0) if earlier is None else earlier[0][earlier[0] != NEW]
     starts: list[np.ndarray | None] = (
         [earlier[:1]] if earlier is not None and known.size and known.min() < known.max() else []
     )
-    if graph.size >= settings.split_size * (OVERGROWTH if known.size else 1):
+    margin, share = OVERGROWTH if known.size else 1, worth.shares.sum() if worth else 1
+    if graph.size >= settings.split_size * margin and share >= settings.split_share * margin:
         starts.append(None)
     # A large topic gets a few broad children, not dozens of narrow ones. Smooth in size, so that nothing flickers.
     gentle = GENTLEST + (1 - GENTLEST) * min(1.0, FULL_RESOLUTION_SIZE / graph.size)
     for start, scale in product(starts, sorted({gentle, 1.0})):
-        if _is_worthwhile(levels := top_levels(graph, settings, seed, start, scale)):
+        levels = top_levels(graph, settings, seed, start, scale)
+        if worth and start is None:
+            levels = [worth.without_twins(levels[0])] if len(levels) == 1 else levels
+        if _is_worthwhile(levels):
             return levels
     return [np.zeros(graph.size, np.int32)]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from attention_assets.network.history import events, kept_dates
+from attention_assets.stages.topics.history import events, kept_dates
 from attention_assets.step import Build
 from attention_assets.tables.network import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_EVENTS, TOPIC_HISTORY
 
@@ -43,7 +43,7 @@ def _store(build: Build, schema: str, row: dict[str, Any]) -> None:
     build.insert(
         TOPIC_HISTORY,
         f"""
-        SELECT $day AS log_date, * FROM {schema}.louvain_hierarchy JOIN (
+        SELECT $day AS log_date, topic_id, parent_id, depth, size, name, path FROM {schema}.louvain_hierarchy JOIN (
             SELECT paths.topic_id, list(ancestor_id ORDER BY depth) AS path
             FROM {schema}.topic_paths AS paths JOIN {schema}.louvain_hierarchy AS up ON up.topic_id = ancestor_id
             GROUP BY ALL

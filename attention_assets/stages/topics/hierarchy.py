@@ -7,16 +7,20 @@ import numpy as np
 import polars as pl
 
 from attention_assets.identity import issue_ids, match_groups
-from attention_assets.interests.naming import name_topics
-from attention_assets.network.archive import keep_build, last_published
-from attention_assets.network.broad import gather, with_broad_topics, without_broad_topics
 from attention_assets.network.edges import what_an_edge_needs
 from attention_assets.network.graph import Graph
 from attention_assets.network.louvain import renumber
-from attention_assets.network.quality import score_topics
-from attention_assets.network.refresh import Memory, Start, refresh
-from attention_assets.network.tree import NEW
+from attention_assets.numerics.vectors import group_sums, lengths, pack
 from attention_assets.settings.network import Hierarchy
+from attention_assets.stages.topics.archive import keep_build, last_published
+from attention_assets.stages.topics.broad import ALONE, LEFT_OVER, gather, with_broad_topics, without_broad_topics
+from attention_assets.stages.topics.naming import name_topics
+from attention_assets.stages.topics.network import Network, join_networks
+from attention_assets.stages.topics.quality import score_topics
+from attention_assets.stages.topics.refresh import Memory, Start, refresh
+from attention_assets.stages.topics.tables import TOPIC_CENTRES
+from attention_assets.stages.topics.tree import NEW, Worth
+from attention_assets.stages.vectors.stored import load_subjects
 from attention_assets.step import Build
 from attention_assets.tables.network import (
     BROAD_TOPICS,
@@ -27,19 +31,30 @@ from attention_assets.tables.network import (
     UNPLACED_ATTENTIONS,
 )
 
+LEAST_ISLAND_SHARE = 0.0005
+TWINS = 0.7
+_SHAPING = ["network", "similarity", "vectors", "seed"]
+
 
 def build_hierarchy(build: Build) -> None:
-    attentions, graph = _without_islands(*_read_network(build), build.settings.hierarchy.min_size)
+    settings = build.settings.hierarchy
+    network = _without_islands(join_networks(build), settings)
+    attentions, graph = network.nodes["attention"], network.graph
     build.make_room()
     last, digests = last_published(build), _digests(build, attentions, graph)
     start = Start("fresh", reason="the network is empty")
     if graph.size:
-        before, was_gathered = _previous_paths(build, attentions)
-        start, paths = refresh(graph, build.settings.hierarchy, build.settings.seed, before, _memory(last, digests))
-        broad = _broad_topics(build, attentions, paths, was_gathered)
+        before, broad = _previous_paths(build, attentions)
+        start, paths = refresh(
+            graph, settings, build.settings.seed, before, _memory(last, digests), _worth(build, network)
+        )
+        if start.start != "unchanged":
+            users = network.nodes["users"].to_numpy()
+            broad = gather(renumber(paths[:2][-1]), network.vectors, users, broad, settings.top_topics)
         paths = _with_lasting_ids(build, attentions, with_broad_topics(paths, broad))
-        _write_tree(build, attentions, graph, paths)
-        build.insert(BROAD_TOPICS, pl.DataFrame({"topic_id": np.unique(paths[1:2, broad >= 0])}))
+        tops = pl.DataFrame({"topic_id": paths[:2][-1], "left_over": broad == LEFT_OVER})
+        build.insert(BROAD_TOPICS, tops.filter(broad != ALONE).unique().sort("topic_id"))
+        _write_tree(build, network, paths)
         build.progress("scoring topics")
         build.insert(TOPIC_QUALITY, score_topics(graph, paths))
     _write_unplaced(build)
@@ -50,30 +65,21 @@ def build_hierarchy(build: Build) -> None:
     keep_build(build, start._asdict() | digests | {"same_leaf": same_leaf})
 
 
-def _read_network(build: Build) -> tuple[pl.Series, Graph]:
-    build.db.execute("""
-        CREATE TEMP TABLE nodes AS
-        SELECT attention, (row_number() OVER (ORDER BY attention) - 1)::INTEGER AS node
-        FROM (SELECT source AS attention FROM user_attention_network UNION SELECT target FROM user_attention_network)
-    """)
-    attentions = build.frame("SELECT attention FROM nodes ORDER BY node")["attention"]
-    edges = build.frame("""
-        SELECT one.node AS source, other.node AS target, weight::FLOAT AS weight
-        FROM user_attention_network
-        JOIN nodes AS one ON one.attention = source
-        JOIN nodes AS other ON other.attention = target
-        ORDER BY one.node, other.node
-    """)
-    return attentions, Graph.from_edges(len(attentions), *(column.to_numpy() for column in edges))
+def _without_islands(network: Network, settings: Hierarchy) -> Network:
+    """A piece too small for a topic has no sibling to join. It stays if it is much searched, or if no other would."""
+    pieces, searches = network.graph.components(), network.nodes["searches"].to_numpy()
+    is_popular = np.bincount(pieces, searches) > LEAST_ISLAND_SHARE * searches.sum()
+    kept = ((np.bincount(pieces) >= settings.min_size) | is_popular)[pieces]
+    return network if kept.all() or not kept.any() else network.among(kept)
 
 
-def _without_islands(attentions: pl.Series, graph: Graph, min_size: int) -> tuple[pl.Series, Graph]:
-    """A piece too small for a topic has no sibling to join. It stays only if no piece is large enough."""
-    pieces = graph.components()
-    kept = np.bincount(pieces)[pieces] >= min_size
-    if kept.all() or not kept.any():
-        return attentions, graph
-    return attentions.filter(kept), next(graph.parts(kept.astype(np.int32) - 1))[1]
+def _worth(build: Build, network: Network) -> Worth:
+    """A supplied item has no searches, and never keeps its topic from being split."""
+    searches, twins = network.nodes["searches"].to_numpy(), TWINS + 1.4 * load_subjects(build.frame).inflation
+    shares = np.where(searches > 0, searches / max(searches.sum(), 1), 1)
+    return Worth(
+        shares, network.vectors * (searches > 0)[:, None], twins if build.settings.similarity.neighbours else np.inf
+    )
 
 
 def _digests(build: Build, attentions: pl.Series, graph: Graph) -> dict[str, str]:
@@ -81,7 +87,7 @@ def _digests(build: Build, attentions: pl.Series, graph: Graph) -> dict[str, str
     for array in graph:
         network.update(array.data)
     shape = build.settings.hierarchy.model_dump(exclude=Hierarchy.OF_WARM_STARTS)
-    settings = hashlib.sha256(repr([shape, build.settings.network, build.settings.seed]).encode())
+    settings = hashlib.sha256(repr([shape, *(getattr(build.settings, name) for name in _SHAPING)]).encode())
     return {"network_digest": network.hexdigest()[:20], "settings_digest": settings.hexdigest()[:20]}
 
 
@@ -91,10 +97,10 @@ def _memory(last: dict[str, Any], digests: dict[str, str]) -> Memory:
 
 
 def _previous_paths(build: Build, attentions: pl.Series) -> tuple[np.ndarray | None, np.ndarray]:
-    """The previous tree as Louvain left it, and which nodes were then gathered under a broad topic."""
+    """The previous tree as Louvain left it, and the broad topic that each node was then under."""
     parents = build.frame("SELECT topic_id, parent_id, depth FROM previous.louvain_hierarchy ORDER BY topic_id")
     if parents.is_empty():
-        return None, np.zeros(len(attentions), bool)
+        return None, np.full(len(attentions), ALONE)
     members = build.frame("SELECT attention, topic_id FROM previous.topic_members")
     ids, parent_ids, depths = (column.fill_null(NEW).to_numpy() for column in parents)
     rows = [attentions.replace_strict(members["attention"], members["topic_id"], default=NEW).to_numpy()]
@@ -102,26 +108,9 @@ def _previous_paths(build: Build, attentions: pl.Series) -> tuple[np.ndarray | N
         at = np.searchsorted(ids, rows[-1])
         rows.append(np.where((rows[-1] != NEW) & (depths[at] == depth), parent_ids[at], rows[-1]))
     paths = np.stack(rows[::-1])
-    broad = build.frame("SELECT topic_id FROM previous.broad_topics")["topic_id"].to_numpy()
-    gathered = np.isin(paths[min(1, len(paths) - 1)], broad)
-    return without_broad_topics(paths, gathered), gathered
-
-
-def _broad_topics(build: Build, attentions: pl.Series, paths: np.ndarray, was_gathered: np.ndarray) -> np.ndarray:
-    """Each node's broad topic, or -1. Where likeness weakened no edge, Louvain has seen every tie already."""
-    if len(paths) == 1 or not build.value("SELECT bool_or(weight < plain_weight) FROM user_attention_network"):
-        return np.full(len(attentions), -1, np.int32)
-    tops = renumber(paths[1])
-    build.db.register("tops", pl.DataFrame({"attention": attentions, "top": tops}).to_arrow())
-    ties = build.frame("""
-        SELECT least(one.top, other.top) AS source, greatest(one.top, other.top) AS target,
-            sum(plain_weight::DECIMAL(18, 6))::DOUBLE AS weight
-        FROM user_attention_network AS edge
-        JOIN tops AS one ON one.attention = edge.source
-        JOIN tops AS other ON other.attention = edge.target
-        GROUP BY 1, 2 ORDER BY 1, 2
-    """)
-    return gather(tops, ties, was_gathered, build.settings.seed, build.settings.hierarchy.resolution)
+    broad, tops = build.frame("FROM previous.broad_topics"), paths[:2][-1]
+    gathered, left_over = (np.isin(tops, rows["topic_id"].to_numpy()) for rows in (broad, broad.filter("left_over")))
+    return without_broad_topics(paths, gathered), np.select([left_over, gathered], [LEFT_OVER, tops], ALONE)
 
 
 def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) -> np.ndarray:
@@ -135,7 +124,8 @@ def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) ->
     return np.array([ids[topic] for topic in topics], np.int32)[np.searchsorted(topics, paths)]
 
 
-def _write_tree(build: Build, attentions: pl.Series, graph: Graph, paths: np.ndarray) -> None:
+def _write_tree(build: Build, network: Network, paths: np.ndarray) -> None:
+    attentions, graph = network.nodes["attention"], network.graph
     topics = (
         pl.concat(
             pl.DataFrame({"topic_id": row, "parent_id": paths[max(depth - 1, 0)], "depth": depth})
@@ -157,8 +147,9 @@ def _write_tree(build: Build, attentions: pl.Series, graph: Graph, paths: np.nda
         }
     ).sort("topic_id", "attention")
     build.insert(TOPIC_MEMBERS, members)
-    names = name_topics(build, topics, members.select("topic_id", "attention", strength="weight_inside"))
-    build.insert(LOUVAIN_HIERARCHY, topics.with_columns(name=pl.col("topic_id").replace_strict(names)))
+    build.insert(TOPIC_CENTRES, centres := _centres(network, paths))
+    build.progress("naming topics")
+    build.insert(LOUVAIN_HIERARCHY, name_topics(build, topics, members.select("topic_id", "attention"), centres))
     build.insert(
         TOPIC_PATHS,
         """
@@ -173,16 +164,27 @@ def _write_tree(build: Build, attentions: pl.Series, graph: Graph, paths: np.nda
     )
 
 
+def _centres(network: Network, paths: np.ndarray) -> pl.DataFrame:
+    """Filler, whose queries are about anything, counts for little."""
+    leaves, first, leaf = np.unique(paths[-1], return_index=True, return_inverse=True)
+    weights = np.sqrt(network.nodes["users"].to_numpy()) * network.nodes["focus"].to_numpy() ** 2
+    sums = group_sums(leaf, network.vectors, weights, len(leaves))
+    return pl.DataFrame({"topic_id": leaves, "top_id": paths[:2][-1][first], "vector": pack(sums)}).filter(
+        lengths(sums) > 0
+    )
+
+
 def _write_unplaced(build: Build) -> None:
     build.insert(
         UNPLACED_ATTENTIONS,
         """
-        SELECT attention, coalesce(excluded, if(node IS NULL, $no_edge, $island)) AS reason
+        SELECT attention, if(node IS NULL, coalesce(excluded, $no_edge), $island) AS reason
         FROM attentions LEFT JOIN nodes USING (attention) ANTI JOIN topic_members USING (attention)
         ORDER BY attention_id
         """,
         no_edge=f"no edge: {what_an_edge_needs(build.settings.network)}",
-        island=f"connected to too few others for a topic (hierarchy.min_size = {build.settings.hierarchy.min_size})",
+        island="joined to too few others for a topic, and too little searched for one of its own"
+        f" (hierarchy.min_size = {build.settings.hierarchy.min_size})",
     )
     if not build.value("SELECT count(*) FROM topic_members"):
         reason = build.value("SELECT mode(reason ORDER BY reason) FROM unplaced_attentions")

@@ -1,0 +1,153 @@
+"""Giving queries their topics. The build, the API and an exported model all do it here."""
+
+import io
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from attention_assets.errors import UserError
+from attention_assets.language.site_queries import as_site_names
+from attention_assets.language.subjects import Subjects
+from attention_assets.language.word_vectors import WordVectors
+from attention_assets.numerics.vectors import Directions, blocks, softmax, unpack
+from attention_assets.text import normalise_all
+
+OTHER = "Other"
+"""What is shown for a query without a topic."""
+LEAST_SIMILARITY = 0.33
+"""A query that is less like every leaf fits nowhere."""
+EVEN_ODDS, SPREAD = 0.52, 0.1
+"""The similarity at which a leaf fits half the time, and how much more makes the odds e times better."""
+TEMPERATURE = 0.04
+"""A rival top topic that is only this much less like the query is e times less likely."""
+LONGEST_QUERY = 1000
+AT_ONCE = 50_000
+_PLACED = ["topic_id", "confidence", "similarity", "runner_up_id", "runner_up_similarity"]
+MODEL_FORMAT = b"attention-assets model 1"
+
+
+class Leaves:
+    """The leaf topics as places to put vectors in."""
+
+    def __init__(self, rows: pl.DataFrame, subjects: Subjects) -> None:
+        """`rows` has topic_id, top_id and vector."""
+        self._subjects = subjects
+        rows = rows.sort("top_id", "topic_id")
+        self._ids = rows["topic_id"].to_numpy()
+        self._starts = np.flatnonzero(np.diff(rows["top_id"].to_numpy(), prepend=-1))
+        self._centres = Directions(unpack(rows["vector"]))
+
+    def place(self, vectors: np.ndarray) -> pl.DataFrame:
+        """topic_id, confidence, similarity, runner_up_id and runner_up_similarity for each vector."""
+        placed = (self._place(self._subjects.lean(vectors[block])) for block in blocks(len(vectors)))
+        columns = [np.concatenate(parts) for parts in zip(*placed, strict=True)]
+        # Setting nulls from a mask is much quicker than an expression, which matters for a single query.
+        return pl.DataFrame(
+            pl.Series(name, pa.array(values, mask=values == -1)) for name, values in zip(_PLACED, columns, strict=True)
+        )
+
+    def _place(self, vectors: np.ndarray) -> list[np.ndarray]:
+        """The columns of `place`, with -1 for none."""
+        if not len(self._ids):
+            nobody, nothing = np.full(len(vectors), -1, np.int32), np.full(len(vectors), -1, np.float32)
+            return [nobody, nothing + 1, nothing, nobody, nothing]
+        cosines, row = self._centres.cosines(vectors), np.arange(len(vectors))
+        best = cosines.argmax(axis=1)
+        similarity = cosines[row, best]
+        discounted = similarity - self._subjects.inflation
+        fits = discounted >= LEAST_SIMILARITY
+        # The top topics compete by their nearest leaves.
+        unrivalled = softmax(np.maximum.reduceat(cosines, self._starts, axis=1), TEMPERATURE).max(axis=1)
+        confidence = unrivalled / (1 + np.exp((EVEN_ODDS - discounted) / SPREAD))
+        cosines[row[fits], best[fits]] = -1
+        second = cosines.argmax(axis=1)
+        has_second = cosines[row, second] > 0
+        return [
+            np.where(fits, self._ids[best], -1),
+            np.where(fits, confidence.round(3), 0),
+            np.where(fits, similarity.round(3), -1),
+            np.where(has_second, self._ids[second], -1),
+            np.where(has_second, cosines[row, second].round(3), -1),
+        ]
+
+
+class Learnt(NamedTuple):
+    """All that tagging needs, as tables."""
+
+    words: pl.DataFrame
+    subjects: pl.DataFrame
+    leaves: pl.DataFrame
+    """topic_id, name, top_id, top_name and vector."""
+    site_names: pl.DataFrame
+    queries: pl.DataFrame
+    """query, topic_id, confidence and kind of queries that the build judged with their clicks and sessions."""
+
+
+class Tagger:
+    def __init__(self, learnt: Learnt) -> None:
+        self.learnt = learnt
+        self.words, self._leaves = WordVectors(learnt.words), Leaves(learnt.leaves, Subjects(learnt.subjects))
+        self._names = learnt.leaves.select("topic_id", "name", "top_id", "top_name")
+
+    def tag(self, queries: str | Iterable[str | None], known: pl.DataFrame | None = None) -> pl.DataFrame:
+        """A row for each query, in order: query, topic_id, name, confidence, kind, top_id and top_name.
+
+        `known` stands in for the queries that the model holds.
+        """
+        given = as_texts(queries)
+        asked = as_asked(given).to_frame("query")
+        known = (self.learnt.queries if known is None else known).join(asked, on="query", how="semi")
+        unseen = asked["query"].unique().sort()
+        unseen = unseen.filter(~unseen.is_in(known["query"].implode()))
+        batches = (unseen.slice(start, AT_ONCE) for start in range(0, len(unseen), AT_ONCE))
+        judged = [self.judge(batch, self.words.embed(batch)).select(known.columns) for batch in batches]
+        return (
+            asked.join(
+                pl.concat([known, *judged], how="vertical_relaxed"), on="query", how="left", maintain_order="left"
+            )
+            .join(self._names, on="topic_id", how="left", maintain_order="left")
+            .with_columns(
+                pl.col("name", "top_name").fill_null(OTHER), pl.col("confidence").cast(float).round(3), query=given
+            )
+            .select("query", "topic_id", "name", "confidence", "kind", "top_id", "top_name")
+        )
+
+    def judge(self, queries: pl.Series, vectors: np.ndarray) -> pl.DataFrame:
+        """The rows of `query_topics` for normalised queries with these vectors."""
+        names = as_site_names(queries)
+        is_site = names["is_address"] | names["letters"].is_in(self.learnt.site_names["letters"].implode())
+        kind = pl.Series(["subject", "site"]).gather(is_site.cast(pl.Int8))
+        return self._leaves.place(vectors).with_columns(query=queries, kind=kind)
+
+
+def as_texts(queries: str | Iterable[str | None]) -> pl.Series:
+    texts = queries if isinstance(queries, pl.Series) else [queries] if isinstance(queries, str) else list(queries)
+    return pl.Series("query", texts, pl.String, strict=False)
+
+
+def as_asked(queries: pl.Series) -> pl.Series:
+    return normalise_all(queries.fill_null("").str.head(LONGEST_QUERY))
+
+
+def save_model(learnt: Learnt, file: IO[bytes]) -> None:
+    """A zip of Parquet files, so loading it runs no code."""
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.comment = MODEL_FORMAT
+        for name, rows in learnt._asdict().items():
+            rows.write_parquet(written := io.BytesIO())
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), written.getvalue())
+
+
+def load_model(path: Path | str) -> Tagger:
+    try:
+        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+            if archive.comment == MODEL_FORMAT:
+                return Tagger(Learnt(*(pl.read_parquet(archive.read(f"{name}.parquet")) for name in Learnt._fields)))
+    except (zipfile.BadZipFile, KeyError, pl.exceptions.PolarsError):
+        pass
+    raise UserError(f"{path} is not a whole model of this version; write one with `attention export model`.")

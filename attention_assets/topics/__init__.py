@@ -1,1 +1,0 @@
-"""What is known of each topic: its users, sites and trend."""
