@@ -54,8 +54,8 @@ class KeywordReader:
 
     def __init__(self, model: KeywordModel, words: Words, settings: Senses) -> None:
         self._settings, self._respeller = settings, Respeller(words, model.misspellings)
-        terms, self._cut = cutter_for(self._respeller.words, settings)
-        self.terms = terms if model.usable else Terms(terms.senses.clear())
+        self.cutter = cutter_for(self._respeller.words, settings)
+        self.terms = self.cutter.terms if model.usable else Terms(self.cutter.terms.senses.clear())
         scores = SenseScores.from_rows(self.terms, model.word_senses)
         self._vocabulary = Vocabulary(self._respeller.words, scores, model.usable)
         self._chooser = Chooser(scores, settings.method)
@@ -79,7 +79,7 @@ class KeywordReader:
         """
         typed = self._respeller.respell(typed)
         tokens, settings = typed.tokens, self._settings
-        spans = kept_spans(tokens, self._cut(tokens), settings)
+        spans = kept_spans(tokens, self.cutter.cut(tokens), settings)
         queries = CutQueries(self._vocabulary, tokens, spans if self._vocabulary.usable else spans.clear())
         listed = self._listed_runs(queries)
         runs = lay_out(queries, listed, settings.keep_unknown_words)
@@ -116,7 +116,7 @@ def read_keywords(frame: Callable[..., pl.DataFrame], queries: pl.Series, settin
     """
     typed = Typed(*tokenise_as_typed(queries))
     reader = KeywordReader(load_model(frame, typed.tokens.words.texts), typed.tokens.words, settings)
-    typed, spans = reader.read(typed, tag(queries, settings))
+    typed, spans = reader.read(typed, tag(queries, settings, reader.cutter))
     rows = query_rows(queries, typed.tokens, spans).with_columns(key=spans["item"], typed=typed.text(spans))
     forms = frame("FROM keyword_forms WHERE key IN (SELECT unnest($keys::UBIGINT[]))", keys=[*rows["key"].unique()])
     # A new way to type a keyword is that keyword still.

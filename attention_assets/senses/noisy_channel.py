@@ -21,6 +21,8 @@ RATIO = 4
 """The right spelling has at least so many times the users of the wrong one."""
 LEAST_USERS = 5
 MOST_TARGETS = 200_000
+RIVALS = 4
+"""For each spelling, the contexts of only so many likeliest words are compared."""
 PER_LETTER, PER_EDIT, FIRST_LETTER = 0.8, 3.0, 1.5
 """Long words are seldom near each other by chance, and people seldom get a first letter wrong."""
 CONTEXT_WEIGHT = 2.0
@@ -36,11 +38,14 @@ def likely_slips(window: Window, pairs: pl.DataFrame, find: Find) -> pl.DataFram
     They have the texts `spelling` and `word`; their numbers `wrong` and `right`; their `users` and `word_users`;
     and the `edits` between them, in so many `letters`.
     """
+    evidence = (pl.col("word_users") / pl.col("users")).log() + PER_LETTER * pl.col("letters")
+    evidence -= PER_EDIT * pl.col("edits") + FIRST_LETTER * (
+        pl.col("spelling").str.head(1) != pl.col("word").str.head(1)
+    )
+    pairs = _best(pairs.with_columns(evidence=evidence), RIVALS)
     pairs = pairs.join(_lifts(window, pairs, find), on=["wrong", "right"], how="left")
-    evidence = (pl.col("word_users") / pl.col("users")).log() + CONTEXT_WEIGHT * pl.col("lift").fill_null(0)
-    evidence += PER_LETTER * pl.col("letters") - PER_EDIT * pl.col("edits")
-    evidence -= FIRST_LETTER * (pl.col("spelling").str.head(1) != pl.col("word").str.head(1))
-    pairs = pairs.with_columns(evidence=evidence.round(2)).filter(pl.col("evidence") >= ENOUGH_EVIDENCE)
+    pairs = pairs.with_columns((pl.col("evidence") + CONTEXT_WEIGHT * pl.col("lift").fill_null(0)).round(2))
+    pairs = pairs.filter(pl.col("evidence") >= ENOUGH_EVIDENCE)
     # A misspelling is no word to join, however many make it. Those near it go on to its own word.
     onward = _best(pairs).select(word="spelling", onward="word")
     best = _best(pairs).join(onward, on="word", how="left").with_columns(word=pl.coalesce("onward", "word"))
@@ -48,24 +53,30 @@ def likely_slips(window: Window, pairs: pl.DataFrame, find: Find) -> pl.DataFram
     return best.select("spelling", "word", "users", "evidence").sort("spelling")
 
 
-def _best(pairs: pl.DataFrame) -> pl.DataFrame:
-    return pairs.sort("evidence", "word", descending=[True, False]).unique("spelling", keep="first")
+def _best(pairs: pl.DataFrame, most: int = 1) -> pl.DataFrame:
+    ranked = pairs.sort("evidence", "word", descending=[True, False])
+    return ranked.filter(pl.int_range(pl.len()).over("spelling") < most)
 
 
 def _lifts(window: Window, pairs: pl.DataFrame, find: Find) -> pl.DataFrame:
     build = window.parts.build
     window.parts.collect("part_contexts", partial(_contexts, window.words, find))
     build.db.register("near_pairs", pairs.select("wrong", "right").to_arrow())
+    # In separate statements: left to itself, the planner joins on the context first, which is quadratic.
+    build.db.execute(
+        """CREATE OR REPLACE TEMP TABLE contexts AS
+        WITH counts AS MATERIALIZED (SELECT row, context, sum(uses)::BIGINT AS uses FROM part_contexts GROUP BY ALL)
+        SELECT row, context, uses / total AS chance
+        FROM counts JOIN (SELECT row, sum(uses)::BIGINT AS total FROM counts GROUP BY 1) USING (row);
+        CREATE OR REPLACE TEMP TABLE pair_contexts AS
+        SELECT wrong, "right", context, chance FROM near_pairs JOIN contexts ON row = wrong;
+        CREATE OR REPLACE TEMP TABLE pair_contexts AS
+        SELECT p.*, r.chance AS right_chance
+        FROM pair_contexts p JOIN contexts r ON row = "right" AND r.context = p.context"""
+    )
     return build.frame(
-        """WITH counts AS MATERIALIZED (SELECT row, context, sum(uses) AS uses FROM part_contexts GROUP BY ALL),
-        totals AS MATERIALIZED (SELECT row, sum(uses) AS total FROM counts GROUP BY 1),
-        chances AS (SELECT row, context, uses, uses / total AS chance FROM counts JOIN totals USING (row)),
-        shared AS (
-            SELECT wrong, "right", sum((1e6 * w.uses * ln(1 + r.chance / anyone.chance))::BIGINT) / 1e6 AS summed
-            FROM near_pairs JOIN counts w ON w.row = wrong
-            JOIN chances r ON r.row = "right" AND r.context = w.context
-            JOIN chances anyone ON anyone.row = -1 AND anyone.context = w.context GROUP BY ALL)
-        SELECT wrong, "right", summed / total AS lift FROM shared JOIN totals ON row = wrong"""
+        """SELECT wrong, "right", sum((1e9 * p.chance * ln(1 + right_chance / anyone.chance))::BIGINT) / 1e9 AS lift
+        FROM pair_contexts p JOIN (FROM contexts WHERE row = -1) anyone USING (context) GROUP BY ALL"""
     )
 
 

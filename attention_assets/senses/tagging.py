@@ -11,10 +11,13 @@ from attention_assets.senses.tree import tree_senses
 from attention_assets.settings.senses import Senses
 
 
-def tag(queries: pl.Series, settings: Senses) -> pl.DataFrame:
-    """A row for each keyword: query (its index), first_word, last_word, synset (its number) and support."""
+def tag(queries: pl.Series, settings: Senses, cutter: Cutter | None = None) -> pl.DataFrame:
+    """A row for each keyword: query (its index), first_word, last_word, synset (its number) and support.
+
+    A `cutter` that is at hand for their words saves making one.
+    """
     tokens = tokenise(queries)
-    terms, cut = cutter_for(tokens.words, settings)
+    terms, cut = cutter or cutter_for(tokens.words, settings)
     spans = kept_spans(tokens, cut(tokens), settings)
     first, length, term = (spans[name].to_numpy() for name in ("first", "length", "term"))
     synsets, support = terms.senses["synset"].to_numpy(), np.zeros(len(first), np.float32)
