@@ -21,6 +21,7 @@ def majority_concepts(
 
     `entries` has `attention_id`, `concept` and `domain`, and gives an attention one concept. `members` has `topic_id`
     and `attention_id`, for inner topics too. `placed` lists the attentions of the whole hierarchy.
+    All are `main`; one that a later test takes that from gives way to those that keep it.
     """
     groups = (
         members.with_columns(size=pl.len().over("topic_id"))
@@ -50,6 +51,7 @@ def majority_concepts(
         depth=knowledge.depths[concept],
         information=knowledge.information[concept],
         lift=covered / size / (overall / len(placed)),
+        main=True,
         usual_share=overall / (len(placed) + BACKGROUND),
     )
 
@@ -65,7 +67,7 @@ def informative(candidates: pl.DataFrame, broad: np.ndarray) -> pl.DataFrame:
 
 def lowest(candidates: pl.DataFrame) -> pl.DataFrame:
     """The label of each topic and domain. The deepest candidate has no other below it."""
-    ordered = candidates.sort("depth", "covered", "concept", descending=[True, True, False])
+    ordered = candidates.sort("main", "depth", "covered", "concept", descending=[True, True, True, False])
     return ordered.unique(["topic_id", "domain"], keep="first")
 
 
@@ -76,7 +78,7 @@ def without_repeats(labels: pl.DataFrame) -> pl.DataFrame:
 
 
 def ranked(labels: pl.DataFrame) -> pl.DataFrame:
-    """First comes the label that covers most of its topic with the most surprising and specific concept."""
+    """First comes the `main` label that covers most of its topic with the most surprising and specific concept."""
     telling = pl.col("covered") * pl.col("information") * pl.col("lift").log1p()
-    ordered = labels.sort("topic_id", telling.round(9), "concept", "domain", descending=[False, True, False, False])
+    ordered = labels.sort("topic_id", ~pl.col("main"), -telling.round(9), "concept", "domain")
     return ordered.with_columns(rank=pl.int_range(1, pl.len() + 1).over("topic_id"))

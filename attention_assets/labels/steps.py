@@ -6,7 +6,9 @@ import polars as pl
 from attention_assets.labels.choice import informative, lowest, majority_concepts, ranked, without_repeats
 from attention_assets.labels.entries import knowledge_base_entries, wordnet_entries
 from attention_assets.labels.knowledge import KnowledgeBase, from_edges
+from attention_assets.labels.typical import typical
 from attention_assets.labels.wordnet_concepts import from_wordnet, readable_names, too_broad
+from attention_assets.stages.vectors.tables import ATTENTION_VECTORS, WORD_VECTORS
 from attention_assets.step import Build, Step
 from attention_assets.tables.attentions import USER_ATTENTIONS
 from attention_assets.tables.ingest import KNOWLEDGE_BASE
@@ -16,7 +18,7 @@ from attention_assets.tables.senses import QUERY_KEYWORDS
 from attention_assets.wordnet.lexicon import load_lexicon
 
 _MEMBERS = """
-    SELECT ancestor_id AS topic_id, attention_id
+    SELECT ancestor_id AS topic_id, attention_id, users
     FROM topic_members JOIN topic_paths USING (topic_id) JOIN attentions USING (attention)"""
 
 
@@ -43,7 +45,8 @@ def build_labels(build: Build) -> None:
         return
     candidates = majority_concepts(knowledge, entries, members, members["attention_id"].unique().to_numpy())
     if build.settings.labels.informative_only:
-        labels = ranked(without_repeats(lowest(informative(candidates, broad))))
+        kept = informative(candidates, broad)
+        labels = ranked(without_repeats(lowest(kept if edges else typical(build, knowledge, entries, members, kept))))
     else:
         labels = ranked(lowest(candidates))
     if candidates.is_empty():
@@ -102,7 +105,15 @@ STEPS = [
         [BKB_LABELS],
         build_labels,
         group="labels",
-        needs=[LOUVAIN_HIERARCHY, TOPIC_MEMBERS, USER_ATTENTIONS, QUERY_KEYWORDS, KNOWLEDGE_BASE],
+        needs=[
+            LOUVAIN_HIERARCHY,
+            TOPIC_MEMBERS,
+            USER_ATTENTIONS,
+            QUERY_KEYWORDS,
+            KNOWLEDGE_BASE,
+            WORD_VECTORS,
+            ATTENTION_VECTORS,
+        ],
         companions=[CONCEPT_EDGES, ATTENTION_CONCEPTS],
         settings=["labels"],
     ),

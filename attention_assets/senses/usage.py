@@ -53,7 +53,7 @@ def measure_usage(build: Build, terms: Terms, cut: Callable[[Tokens], pl.DataFra
     having = incidence(term, query, (len(terms.forms), queries.height))
     weights = scale(having, columns=np.sqrt(users))
     use = scale(weights, rows=1 / np.maximum(weights.sum(axis=1), 1)) @ unpack(queries["vector"])
-    fit = _cosines(terms, unit(use), _lemma_vectors(load_word_vectors(build.frame)))
+    fit = _cosines(terms, unit(use), lemma_vectors(load_word_vectors(build.frame)))
     # A word's forms pool their evidence, so that `review` and `reviews` end in one sense.
     lemma = terms.senses.select(pl.struct("lemma_id", "synset").rank("dense")).to_series().to_numpy().astype(np.int64)
     count = having.sum(axis=1)[terms.term]
@@ -67,18 +67,18 @@ def measure_usage(build: Build, terms: Terms, cut: Callable[[Tokens], pl.DataFra
     return Usage(pooled[lemma], pl.DataFrame({"users": having @ users, "focus": lengths(use), **counts}))
 
 
-def _cosines(terms: Terms, use: np.ndarray, lemma_vectors: np.ndarray) -> np.ndarray:
+def _cosines(terms: Terms, use: np.ndarray, lemmas: np.ndarray) -> np.ndarray:
     synset, lemma = (terms.senses[name].to_numpy() for name in ("synset", "lemma_id"))
     fit, used = np.zeros(len(synset)), np.flatnonzero(lengths(use)[terms.term])
     for rows in np.array_split(used, 1 + len(used) // SENSES_AT_ONCE):
         signatures = load_signatures()[synset[rows]]
         itself = incidence(np.arange(len(rows)), lemma[rows], signatures.shape)
-        senses = unit(Matrix(signatures - signatures.multiply(itself)) @ lemma_vectors)
+        senses = unit(Matrix(signatures - signatures.multiply(itself)) @ lemmas)
         fit[rows] = (senses * use[terms.term[rows]]).sum(axis=1)
     return fit
 
 
-def _lemma_vectors(vectors: WordVectors) -> np.ndarray:
+def lemma_vectors(vectors: WordVectors) -> np.ndarray:
     """A row for each of WordNet's lemmas, which is 0 unless it is a word that has a vector of its own."""
     lemmas = pl.Series(load_lexicon().words)
     known = lemmas.is_in(vectors.vocabulary.words.implode()).to_numpy()

@@ -9,6 +9,7 @@ import pytest
 
 from attention_assets.labels.steps import STEPS
 from attention_assets.labels.wordnet_concepts import readable_names
+from attention_assets.numerics.vectors import DIMENSIONS
 from attention_assets.pipeline.steps import TABLES
 from attention_assets.settings import parse_settings
 from attention_assets.step import Build
@@ -19,28 +20,39 @@ from attention_assets_tests.labels.test_choice import FIGURE_5
 LEAF_LABELS = "SELECT concept FROM bkb_labels WHERE topic_id = 1 ORDER BY rank"
 
 
-def labelled(leaves, knowledge=(), kinds=None, preset="default"):
-    """Leaves 1, 2… under root 0. A member is a synset, a name from `kinds`, or else a supplied item."""
+def labelled(leaves, knowledge=(), kinds=None, preset="default", users=None, vectors=None):
+    """Leaves 1, 2… under root 0. A member is a synset, a name from `kinds`, or else a supplied item.
+
+    It has one user unless `users` says otherwise. `vectors` gives members and words one of the axes.
+    """
     db = duckdb.connect()
     for table in TABLES:
         db.execute(f"CREATE TABLE {table.name} ({table.definition})")
     build = Build(db, None, None, None, parse_settings({"preset": preset}), SimpleNamespace(), [], "", 1, None, print)
     kinds = kinds or {}
     members = pl.DataFrame(
-        [(topic, member, kinds.get(member)) for topic, leaf in enumerate(leaves, start=1) for member in leaf],
-        {"topic_id": pl.Int32, "attention": pl.String, "kind_synset": pl.String},
+        [
+            (topic, member, kinds.get(member), (users or {}).get(member, 1))
+            for topic, leaf in enumerate(leaves, start=1)
+            for member in leaf
+        ],
+        {"topic_id": pl.Int32, "attention": pl.String, "kind_synset": pl.String, "users": pl.Int32},
         orient="row",
     ).with_row_index("attention_id")
     db.register("given", members.to_arrow())
     db.execute("""
         INSERT INTO attentions BY NAME
-        SELECT attention_id, attention, if(attention LIKE '%._.__', attention, NULL) AS synset,
+        SELECT attention_id, attention, users, if(attention LIKE '%._.__', attention, NULL) AS synset,
                if(synset IS NOT NULL OR kind_synset IS NOT NULL, attention_id, NULL) AS keyword_id FROM given;
         INSERT INTO names BY NAME SELECT attention_id AS keyword_id, kind_synset FROM given WHERE kind_synset NOTNULL;
         INSERT INTO topic_members BY NAME SELECT topic_id, attention FROM given;
         INSERT INTO topic_paths SELECT DISTINCT topic_id, unnest([0, topic_id]) FROM given;
         INSERT INTO louvain_hierarchy BY NAME
         SELECT ancestor_id AS topic_id, count(*) AS size FROM given JOIN topic_paths USING (topic_id) GROUP BY 1""")
+    for text, axis in (vectors or {}).items():
+        vector = [127 * (at == axis) for at in range(DIMENSIONS)]
+        db.execute("INSERT INTO attention_vectors (attention, vector) VALUES (?, ?)", [text, vector])
+        db.execute("INSERT INTO general_word_vectors VALUES (?, 1, ?)", [text, vector])
     for edge in knowledge:
         db.execute("INSERT INTO knowledge_base (child, parent) VALUES (?, ?)", edge)
     for step in STEPS:
@@ -90,6 +102,21 @@ def test_a_name_counts_as_its_kind_and_the_stored_edges_lead_to_the_top():
                                  UNION SELECT parent FROM up JOIN concept_edges USING (concept)) FROM up""",
     )
     assert {"motel", "hotel", "building", "entity"} <= set(reached)
+
+
+TOWNS = ["dayton.n.01", "akron.n.01"]
+
+
+def test_two_minor_members_do_not_label_a_topic():
+    leaves = [[*TOWNS, "zzq"]]
+    assert column(labelled(leaves), LEAF_LABELS) == ["city"]
+    assert column(labelled(leaves, users={"zzq": 20}), LEAF_LABELS) == []
+
+
+@pytest.mark.parametrize(("axis", "expected"), [(0, ["city"]), (1, [])])
+def test_a_label_lies_near_its_topic_in_the_vectors(axis, expected):
+    vectors = {"urban": 0, "metropolis": 0} | dict.fromkeys(TOWNS, axis)
+    assert column(labelled([TOWNS], vectors=vectors), LEAF_LABELS) == expected
 
 
 def test_supplied_items_are_read_as_nouns_only_if_many_are():
