@@ -25,6 +25,8 @@ RIVALS = 4
 """For each spelling, the contexts of only so many likeliest words are compared."""
 PER_LETTER, PER_EDIT, FIRST_LETTER = 0.8, 3.0, 1.5
 """Long words are seldom near each other by chance, and people seldom get a first letter wrong."""
+SAME_LETTERS = 1.5
+"""Letters that are only swapped, doubled or undoubled are the commonest slips."""
 CONTEXT_WEIGHT = 2.0
 ENOUGH_EVIDENCE = 7.0
 
@@ -39,9 +41,10 @@ def likely_slips(window: Window, pairs: pl.DataFrame, find: Find) -> pl.DataFram
     and the `edits` between them, in so many `letters`.
     """
     evidence = (pl.col("word_users") / pl.col("users")).log() + PER_LETTER * pl.col("letters")
-    evidence -= PER_EDIT * pl.col("edits") + FIRST_LETTER * (
-        pl.col("spelling").str.head(1) != pl.col("word").str.head(1)
-    )
+    texts = pl.col("spelling"), pl.col("word")
+    wrong_letters, right_letters = (text.str.split("").list.unique().list.sort() for text in texts)
+    evidence += SAME_LETTERS * (wrong_letters == right_letters) - PER_EDIT * pl.col("edits")
+    evidence -= FIRST_LETTER * (texts[0].str.head(1) != texts[1].str.head(1))
     pairs = _best(pairs.with_columns(evidence=evidence), RIVALS)
     pairs = pairs.join(_lifts(window, pairs, find), on=["wrong", "right"], how="left")
     pairs = pairs.with_columns((pl.col("evidence") + CONTEXT_WEIGHT * pl.col("lift").fill_null(0)).round(2))

@@ -1,6 +1,10 @@
 import polars as pl
 import pytest
 
+from attention_assets.api.reading import read_queries
+from attention_assets.api.sharing import rules
+from attention_assets.erasure.erase import erase_users
+from attention_assets.explain.reader import Reader
 from attention_assets.senses.keyword_model import read_keywords
 from attention_assets.settings import load_settings
 from attention_assets.warehouse.connection import attach
@@ -42,5 +46,27 @@ def test_unseen_queries_read_as_the_build_reads_their_parts(tmp_path):
         "lighthuose book": ["lighthouse", "book"],
         "silent-tides qqqq": ["silent tides", None],
     }
-    found = applied(built(tmp_path, shop()), list(expected)).sort("first_word", "last_word")
+    folder = built(tmp_path, shop())
+    found = applied(folder, list(expected)).sort("first_word", "last_word")
     assert {query: found.filter(query=query)["keyword"].to_list() for query in expected} == expected
+    with attach(folder.working, read_only=True) as db:
+        asked = read_queries(Reader(db), ["C++ book", "AT&T  phones"], load_settings(folder).senses)
+    assert [keyword.attention for keyword in asked] == ["c++", "book", "at&t", "phone"]
+
+
+def test_what_one_user_typed_is_not_shared_and_is_erased_with_them(tmp_path):
+    own = [("lone", query, "2026-01-01 11:00:00") for query in ["lighthousse: 2", "winds of winner 3"]]
+    folder = built(tmp_path, shop() + own)
+
+    def holding(shared=False):
+        def texts(table):
+            return str(rows(folder, f"FROM {table} WHERE {rules(3)[table].keep if shared else 'true'}"))
+
+        tables = ["misspellings", "name_phrases", "keyword_forms"]
+        return [table for table in tables if "lighthousse" in texts(table) or "winner" in texts(table)]
+
+    assert holding() == ["misspellings", "name_phrases", "keyword_forms"]
+    assert holding(shared=True) == []
+    erase_users(folder, ["lone"])
+    assert holding() == []
+    assert rows(folder, "SELECT reason FROM name_phrases WHERE phrase = 'winds of winter'")
