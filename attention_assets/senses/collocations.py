@@ -40,8 +40,8 @@ def collocations(corpus: Corpus) -> Finder:
     phrases = Phrases(corpus)
 
     def names(word_users: np.ndarray) -> np.ndarray:
-        found, fragments = zip(*corpus.map(partial(_keys_of_names, phrases, word_users)), strict=True)
-        return np.setdiff1d(np.concatenate(found), np.concatenate(fragments))
+        found, barred = zip(*corpus.map(partial(_keys_of_names, phrases, word_users)), strict=True)
+        return np.setdiff1d(np.concatenate(found), np.concatenate(barred))
 
     first_round = names(corpus.word_users)
     outside = add_up(corpus.map(partial(_users_outside, Keys(first_round))), len(corpus.word_users))
@@ -78,12 +78,12 @@ def _users_outside(names: Keys, shard: Shard) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _keys_of_names(phrases: Phrases, word_users: np.ndarray, shard: Shard) -> tuple[np.ndarray, np.ndarray]:
-    """Also those of their fragments."""
+    """Also the keys that are no names, however else they are spaced."""
     tokens = shard.tokens
     users = {length: phrases.users_from(tokens, length) for length in range(1, LONGEST_PHRASE + 1)}
     addressed = tokens.before(tokens.among({ADDRESS_END}))
     found: list[np.ndarray] = []
-    fragments: list[np.ndarray] = []
+    barred: list[np.ndarray] = []
     for length in range(2, LONGEST_PHRASE + 1):
         # An occurrence speaks for its phrase only if the words around it do not change its reading.
         first = np.flatnonzero(users[length])
@@ -98,8 +98,9 @@ def _keys_of_names(phrases: Phrases, word_users: np.ndarray, shard: Shard) -> tu
         ordinary = (other_number >= 3 * INFLECTED) | ~pl.col("fixed") & (ordinary | (other_number >= INFLECTED))
         runs = runs.filter(~pl.col("placed"), ~((pl.col("plain") | pl.col("plural")) & ordinary))
         found.append(shard.keys(runs))
-        fragments += [shard.keys(part) for part in _fragments(users, runs["first"].to_numpy(), length)]
-    return np.unique(np.concatenate(found)), np.unique(np.concatenate(fragments))
+        barred.append(shard.keys(_past_a_sequel(shard, users, first, length)))
+        barred += [shard.keys(part) for part in _fragments(users, runs["first"].to_numpy(), length)]
+    return np.unique(np.concatenate(found)), np.unique(np.concatenate(barred))
 
 
 def _fragments(users: Users, first: np.ndarray, length: int) -> Iterator[pl.DataFrame]:
@@ -107,6 +108,15 @@ def _fragments(users: Users, first: np.ndarray, length: int) -> Iterator[pl.Data
     for size in range(2, length):
         for start in (first, first + length - size):
             yield _runs(start[users[length][first] >= FRAGMENT * users[size][start]], size)
+
+
+def _past_a_sequel(shard: Shard, users: Users, first: np.ndarray, length: int) -> pl.DataFrame:
+    """The runs that go on after a title's number, with an edition or an accessory."""
+    found = np.zeros(len(first), bool)
+    for cut in range(2, length):
+        is_number = shard.vocabulary.is_number[shard.tokens.word[first + cut - 1]]
+        found |= is_number & (users[length][first] < COHESION * users[cut][first])
+    return _runs(first[found], length)
 
 
 def _keep_together(
@@ -125,8 +135,6 @@ def _keep_together(
     kept &= is_content[word[last]] & (fixed | is_content[word[first]] & ~vocabulary.word_trait("verb")[word[first]])
     for cut in range(1, length):
         kept &= together >= COHESION * np.minimum(users[cut][first], users[length - cut][first + cut])
-        # A sequel's number ends its title, and what follows is an edition or an accessory.
-        kept &= ~vocabulary.is_number[word[first + cut - 1]] | (together >= COHESION * users[cut][first])
     return kept
 
 

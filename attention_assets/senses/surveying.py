@@ -29,6 +29,8 @@ def survey_log(window: Window) -> Corpus:
     terms, cut = cutter_for(window.words, settings.senses)
     if settings.names.join_misspellings:
         window = _respelt(window, terms)
+        # A number that was split off a word may be a new word.
+        terms, cut = cutter_for(window.words, settings.senses)
     words = window.words
 
     def read(part: Part) -> tuple[int, int]:

@@ -73,3 +73,8 @@ def test_the_index_finds_what_comparing_every_pair_finds():
     ]
     assert len(expected) > 100
     assert SpellingIndex(pl.Series(targets), 2).near(pl.Series(texts)).rows() == expected
+
+
+def test_a_number_that_is_never_typed_alone_is_split_off_too(tmp_path):
+    folder = built(tmp_path, shop() + searches("lighthouse9", 1))
+    assert set(keywords(folder, "lighthouse9")) == {("lighthouse 9", None), *keywords(folder, "lighthouse")}
