@@ -10,12 +10,15 @@ from attention_assets.explain.corrections import OverridesFile
 from attention_assets.explain.keyword import explain_keyword
 from attention_assets.explain.matching import find, near
 from attention_assets.explain.missing import INPUT_KINDS, explain_missing
-from attention_assets.explain.privacy import WITHHELD, public, withhold
+from attention_assets.explain.privacy import WITHHELD, public, rare_titles, withhold
+from attention_assets.explain.query import explain_query, tag_sections
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Answer, Explanation, Kind, Match
-from attention_assets.explain.searches import explain_query, explain_site, explain_user
-from attention_assets.explain.topic import explain_topic
+from attention_assets.explain.searches import explain_site, explain_user
+from attention_assets.explain.topic import explain_other, explain_topic
 from attention_assets.folder import DataFolder
+from attention_assets.text import normalise
+from attention_assets.warehouse.topic_views import OTHER
 
 EXPLAINED_IN_FULL = 3
 
@@ -44,14 +47,31 @@ def explain(
     reader = Reader(db)
     overrides = OverridesFile(folder.overrides if folder else None, quotable=min_users is None)
     matches = find(reader, text, kind)
+    if kind == "topic" and normalise(text) == OTHER.lower() and not matches:
+        return _for_sharing(reader, Answer([explain_other(reader)], [], []), min_users)
     if not matches and kind in ("topic", "cluster"):
         # A keyword's own explanation says why it is in none.
         matches = find(reader, text, "keyword")
     explanations = [_EXPLAINERS[match.kind](reader, overrides, match.id) for match in matches[:EXPLAINED_IN_FULL]]
+    if kind is None and [match.kind for match in matches] == ["query"] and not _has_keywords(reader, matches[0].id):
+        explanations = _first_missing(reader, overrides, folder, text, "keyword") + explanations
     explanations = explanations or _first_missing(reader, overrides, folder, text, kind)
+    if kind == "query" and not matches:
+        explanations = _with_tag(reader, normalise(text), min_users, explanations)
     suggestions = _suggestions(reader, text, kind, min_users, matches, explanations)
-    answer = Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions)
-    return answer if min_users is None else _for_sharing(reader, answer, min_users)
+    return _for_sharing(reader, Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions), min_users)
+
+
+def _has_keywords(reader: Reader, query: str) -> bool:
+    return reader.value("SELECT EXISTS (FROM query_keywords WHERE query = $query)", query=query)
+
+
+def _with_tag(reader: Reader, query: str, min_users: int | None, missing: list[Explanation]) -> list[Explanation]:
+    """A query that the models lack still gets a topic. `missing` says why they lack it, if the input has it."""
+    if not query or not (tag := [*filter(None, tag_sections(reader, query, min_users))]):
+        return missing
+    [found] = missing or [Explanation("query", query, query, None, [], [], [])]
+    return [replace(found, sections=[*found.sections, *tag])]
 
 
 def _first_missing(
@@ -78,14 +98,19 @@ def _suggestions(
     return [match for match in near(reader, text, "keyword", users + 1) if match not in matches][:3]
 
 
-def _for_sharing(reader: Reader, answer: Answer, min_users: int) -> Answer:
-    return replace(
-        answer,
-        explanations=[withhold(reader, explanation, min_users) for explanation in answer.explanations],
-        more_matches=[
-            match if _is_public(reader, match, min_users) else Match(match.kind, WITHHELD, WITHHELD)
+def _for_sharing(reader: Reader, answer: Answer, min_users: int | None) -> Answer:
+    if min_users is None:
+        return answer
+    titles = rare_titles(reader, min_users)
+    return Answer(
+        [withhold(reader, explanation, min_users, titles) for explanation in answer.explanations],
+        [
+            replace(match, name=titles.get(match.name, match.name))
+            if _is_public(reader, match, min_users)
+            else Match(match.kind, WITHHELD, WITHHELD)
             for match in answer.more_matches
         ],
+        [match for match in answer.suggestions if match.name not in titles],
     )
 
 

@@ -17,10 +17,11 @@ _EXACT: dict[Kind, str] = {
     "keyword": f"""SELECT attention, attention {_ATTENTIONS}
         ORDER BY attention != $text, lower(attention) != $normal, users DESC, attention""",
     "topic": """SELECT topic_id::TEXT, name FROM louvain_hierarchy
-        WHERE topic_id::TEXT = $normal OR lower(name) = $normal ORDER BY size DESC, topic_id""",
+        WHERE topic_id::TEXT = $normal OR lower(name) IN ($normal, lower($text)) ORDER BY size DESC, topic_id""",
     "cluster": """SELECT cluster_id::TEXT, name FROM cluster_summaries
         WHERE cluster_id::TEXT = $normal OR lower(name) = $normal ORDER BY frequency DESC, cluster_id""",
-    "query": "SELECT query, query FROM query_keywords WHERE query = $normal LIMIT 1",
+    "query": """SELECT query, query FROM (SELECT query FROM query_topics UNION ALL SELECT query FROM query_keywords)
+        WHERE query = $normal LIMIT 1""",
     "site": """SELECT site, site FROM site_categories WHERE site IN ($text, $normal, $host)
         ORDER BY site != $text, site != $normal LIMIT 1""",
     "user": "SELECT user_id, user_id FROM user_attentions WHERE user_id = $text LIMIT 1",

@@ -1,9 +1,11 @@
 """Withholding user ids, and words, queries and sites of few users, from an explanation that others will see."""
 
 from dataclasses import replace
+from typing import Any
 
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Row, Section
+from attention_assets.warehouse.topic_views import shown_topics
 
 WITHHELD = "(withheld)"
 
@@ -12,6 +14,8 @@ USERS_OF = {
     "synset": "SELECT synset AS text, users FROM taxonomy_synsets",
     "query": "SELECT query AS text, count(DISTINCT user_id) AS users FROM cleaned_log GROUP BY query",
     "site": "SELECT site AS text, count(DISTINCT user_id) AS users FROM cleaned_log GROUP BY site",
+    "word": """SELECT word AS text, users FROM word_vectors
+        UNION ALL SELECT word, 'inf'::FLOAT FROM general_word_vectors""",
 }
 """How many users each text of a kind has."""
 
@@ -26,15 +30,28 @@ _KIND_OF = {
     "query": "query",
     "site": "site",
     "sites": "site",
+    "word": "word",
 }
 """The names under which an explanation holds users' text. Each section must keep to them."""
+_TITLES = {"name", "topic", "other_name", "path", "runner_up", "nearest", "nearest_leaf", "words"}
+"""Those under which it holds a topic's name, a path of names, or its telling words."""
 _DROPPED = {"user_id", "typed", "spellings"}
 """One user's own, or never counted by users."""
 _GIVES_AWAY = {"synset": ["gloss", "shared_hypernym"], "attention": ["is_a", "sense", "rival", "gloss"]}
 """What would tell a withheld word as surely as the word itself."""
 
 
-def withhold(reader: Reader, explanation: Explanation, min_users: int) -> Explanation:
+def rare_titles(reader: Reader, min_users: int) -> dict[str, str]:
+    """Topics' names and words from a build with a lower `min_users`, and what is shown for them."""
+    return reader.mapping(
+        f"""SELECT built, coalesce(shown, '{WITHHELD}') FROM (
+            SELECT unnest([h.name, h.words]) AS built, unnest([s.name, s.words]) AS shown
+            FROM louvain_hierarchy h JOIN {shown_topics(min_users)} s USING (topic_id))
+        WHERE built <> coalesce(shown, '') ORDER BY ALL"""
+    )
+
+
+def withhold(reader: Reader, explanation: Explanation, min_users: int, titles: dict[str, str]) -> Explanation:
     if explanation.kind == "user" or (explanation.users is not None and explanation.users < min_users):
         why = "It is one user's" if explanation.kind == "user" else f"It has fewer than min_users = {min_users} users"
         note = f"{why}, so only the rows are given. `attention explain` shows the rest to whoever has the data folder."
@@ -44,14 +61,18 @@ def withhold(reader: Reader, explanation: Explanation, min_users: int) -> Explan
     asked = [correction.about for correction in explanation.corrections if correction.about]
     rows.append({"members": asked})
     allowed = {kind: public(reader, kind, _texts(rows, kind), min_users) for kind in USERS_OF}
+
+    def masked(row: Row) -> Row:
+        return _masked(row, allowed) | {name: _retitled(row[name], titles) for name in _TITLES & row.keys()}
+
     return replace(
         explanation,
+        name=_retitled(explanation.name, titles) if explanation.kind == "topic" else explanation.name,
         sections=[
-            replace(part, facts=_masked(part.facts, allowed), rows=[_masked(row, allowed) for row in part.rows])
-            for part in explanation.sections
+            replace(part, facts=masked(part.facts), rows=[*map(masked, part.rows)]) for part in explanation.sections
         ],
         corrections=[each for each in explanation.corrections if not each.about or each.about in allowed["attention"]],
-        examples=[_masked(row, allowed) for row in explanation.examples],
+        examples=[*map(masked, explanation.examples)],
     )
 
 
@@ -59,6 +80,12 @@ def public(reader: Reader, kind: str, texts: list[str], min_users: int) -> set[s
     """Those of the texts that enough users have."""
     sql = f"SELECT text FROM ({USERS_OF[kind]}) WHERE list_contains($texts, text) AND users >= $least"
     return set(reader.column(sql, texts=texts, least=min_users)) if texts else set()
+
+
+def _retitled(path: Any, titles: dict[str, str]) -> Any:
+    if not isinstance(path, str):
+        return path
+    return titles.get(path) or " > ".join(titles.get(name, name) for name in path.split(" > "))
 
 
 def _texts(rows: list[Row], kind: str) -> list[str]:

@@ -13,7 +13,7 @@ from attention_assets.explain.result import Answer, Correction, Explanation, Mat
 
 CELL_LENGTH = 60
 """Longer text is cut short in a table, though not in JSON."""
-_UNCUT = {"file", "reason", "filter", "setting", "path", "is_a", "id", "site"}
+_UNCUT = {"file", "reason", "filter", "setting", "path", "nearest", "is_a", "id", "site"}
 
 
 def to_json(answer: Answer) -> str:

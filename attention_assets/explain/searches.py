@@ -1,4 +1,4 @@
-"""A query, a site or a user: what the log holds of it, and what the models made of that."""
+"""A site or a user: what the log holds of it, and what the models made of that."""
 
 from attention_assets.explain.corrections import OverridesFile
 from attention_assets.explain.evidence import EXAMPLE_COLUMNS, EXAMPLES
@@ -8,23 +8,8 @@ from attention_assets.explain.result import Explanation, Row, Section
 SHOWN = 8
 
 
-def explain_query(reader: Reader, overrides: OverridesFile, query: str) -> Explanation:
-    totals = _gather(reader, "query", query)
-    keywords = reader.rows(
-        """SELECT array_to_string(split(query, ' ')[first_word + 1:last_word + 1], ' ') AS typed, attention,
-            q.synset AS sense, reason, cluster_id, topic_id, name AS topic
-        FROM query_keywords q JOIN keywords USING (keyword_id) LEFT JOIN clusters c ON c.synset = q.synset
-        LEFT JOIN topic_members USING (attention) LEFT JOIN louvain_hierarchy USING (topic_id)
-        WHERE query = $query ORDER BY first_word, last_word, attention""",
-        query=query,
-    )
-    sections = [Section("Summary", totals), Section("Keywords", rows=keywords), _top(reader, "Sites clicked", "site")]
-    corrections = [overrides.assign("If the whole query is one name", "names", query, [])]
-    return Explanation("query", query, query, totals["users"], [*filter(None, sections)], corrections, _rows(reader))
-
-
 def explain_site(reader: Reader, overrides: OverridesFile, site: str) -> Explanation:
-    totals = _gather(reader, "site", site)
+    totals = gather(reader, "site", site)
     category = reader.row(
         """SELECT category_id, name AS category FROM site_categories JOIN categories USING (category_id)
         WHERE site = $id""",
@@ -36,11 +21,13 @@ def explain_site(reader: Reader, overrides: OverridesFile, site: str) -> Explana
         *_profile(reader, "site", "site", site),
     ]
     corrections = [overrides.append("If its clicks should be ignored", "blocked_sites", site)]
-    return Explanation("site", site, site, totals["users"], [*filter(None, sections)], corrections, _rows(reader))
+    return Explanation(
+        "site", site, site, totals["users"], [*filter(None, sections)], corrections, evidence_rows(reader)
+    )
 
 
 def explain_user(reader: Reader, overrides: OverridesFile, user: str) -> Explanation:
-    totals = _gather(reader, "user_id", user)
+    totals = gather(reader, "user_id", user)
     community = reader.row(
         """SELECT community_id, name AS community FROM user_communities JOIN communities USING (community_id)
         WHERE user_id = $id""",
@@ -65,7 +52,7 @@ def explain_user(reader: Reader, overrides: OverridesFile, user: str) -> Explana
         _top(reader, "Sites clicked", "site", ["searches"]),
         Section("Sites offered", rows=offered),
     ]
-    examples = _rows(reader) or reader.rows(
+    examples = evidence_rows(reader) or reader.rows(
         f"""SELECT file, line, attention, weight FROM supplied_profiles WHERE user_id = $id
         ORDER BY weight DESC, file, line LIMIT {EXAMPLES}""",
         id=user,
@@ -74,7 +61,7 @@ def explain_user(reader: Reader, overrides: OverridesFile, user: str) -> Explana
     return Explanation("user", user, user, None, [*filter(None, sections)], corrections, examples)
 
 
-def _gather(reader: Reader, column: str, value: str) -> Row:
+def gather(reader: Reader, column: str, value: str) -> Row:
     """Fill the temporary table `evidence` with its rows, and sum them up."""
     reader.run(f"CREATE OR REPLACE TEMP TABLE evidence AS FROM window_log WHERE {column} = $value", value=value)
     return reader.row(
@@ -109,7 +96,7 @@ def _profile(reader: Reader, owner: str, column: str, value: str) -> list[Sectio
     return [Section("Topics", rows=topics), Section("Clusters", rows=clusters)]
 
 
-def _rows(reader: Reader) -> list[Row]:
+def evidence_rows(reader: Reader) -> list[Row]:
     """One for each of its commonest pairs of query and site."""
     return reader.rows(
         f"""SELECT {EXAMPLE_COLUMNS} FROM evidence

@@ -1,4 +1,4 @@
-"""The job that explains a topic, cluster or keyword inside the UI."""
+"""The job that explains a query, topic, cluster or keyword inside the UI."""
 
 from typing import Literal
 
@@ -12,8 +12,8 @@ from attention_assets.warehouse.connection import open_published
 
 
 class Question(dg.Config):
-    kind: Literal["topic", "cluster", "keyword"] = Field(description="topic, cluster or keyword")
-    name: str = Field(description="Its id or its name, in quotes. What you type here stays in the run's history.")
+    kind: Literal["query", "topic", "cluster", "keyword"] = Field(description="query, topic, cluster or keyword")
+    name: str = Field(description="Its id, name or text, in quotes. What you type here stays in the run's history.")
 
 
 @dg.op(name="question")
@@ -25,7 +25,7 @@ def answer(context: dg.OpExecutionContext, config: Question, warehouse: Warehous
 
 @dg.job(name="explain", config={"ops": {"question": {"config": {"kind": "topic", "name": "1"}}}})
 def explain_job() -> None:
-    """Explains a topic, cluster or keyword down to its log rows. Open the Launchpad, say which, and launch the run.
+    """Explains a query, topic, cluster or keyword down to its log rows. Say which in the Launchpad, and launch the run.
 
     The answer is under "explanation" in the run's events. It gives files and lines, but no user and no rare text.
     """

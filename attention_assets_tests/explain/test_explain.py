@@ -19,7 +19,7 @@ from attention_assets.folder import DataFolder
 from attention_assets.warehouse.connection import open_published
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.command import attention
-from attention_assets_tests.explain.anglers import AWKWARD, RARE, lay_out
+from attention_assets_tests.explain.anglers import AWKWARD, MUSIC, RARE, lay_out
 from attention_assets_tests.folders import build, make_folder, rows
 
 
@@ -43,7 +43,7 @@ def test_a_keyword_is_traced_from_its_sense_to_its_rows(anglers):
     assert found.section("Hypernym path").facts["path"].endswith("stringed_instrument.n.01 > guitar.n.01")
     cluster = found.section("Cluster").facts
     assert 0 <= cluster["distance"] <= cluster["threshold"]
-    assert "violin" in [edge["attention"] for edge in found.section("Strongest edges inside").rows]
+    assert set() < {edge["attention"] for edge in found.section("Strongest edges inside").rows} <= set(MUSIC)
     assert found.examples
     assert all("guitar" in line_of(anglers, row) for row in found.examples)
 
@@ -89,8 +89,7 @@ def test_a_misspelling_gets_suggestions_and_a_failing_exit(anglers):
 def test_a_topic_says_what_holds_each_member_and_how_its_label_was_reached(anglers):
     found = first(anglers, "violin", "topic")
     members = {row["attention"]: row for row in found.section("Members").rows}
-    assert {"violin", "cello"} <= members.keys()
-    assert "trout" not in members
+    assert {"violin"} < members.keys() <= set(MUSIC)
     assert all(row["strongest_link"] in members for row in members.values())
     label = found.section("Label 1")
     assert label.rows
