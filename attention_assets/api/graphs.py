@@ -11,24 +11,31 @@ from attention_assets.api.exports import exporting
 from attention_assets.api.results import Export
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.render import plain
+from attention_assets.warehouse.topic_views import shown_topics
 
 if TYPE_CHECKING:
     from cdlib import NodeClustering
 
+_OF_EDGES = ("users", "similarity", "weight")
+
 
 def network(reader: Reader, min_users: int) -> nx.Graph:
+    """The network that Louvain split."""
     graph = nx.Graph()
     for node in reader.rows(
-        """SELECT attention, users, topic_id, name AS topic
-        FROM attentions JOIN topic_members USING (attention) JOIN louvain_hierarchy USING (topic_id)
+        f"""SELECT attention, users, topic_id, name AS topic FROM attentions JOIN topic_members USING (attention)
+        JOIN (SELECT topic_id, name FROM {shown_topics(min_users)}) USING (topic_id)
         WHERE users >= $least ORDER BY attention""",
         least=min_users,
     ):
         graph.add_node(node.pop("attention"), **node)
-    edges = reader.run("SELECT source, target, users, weight FROM user_attention_network ORDER BY ALL").fetchall()
+    edges = reader.run(
+        "SELECT source, target, users, round(similarity::DOUBLE, 4), weight FROM topic_network ORDER BY ALL"
+    ).fetchall()
+    # GraphML has no NULL, so an edge goes without what it lacks.
     graph.add_edges_from(
-        (source, target, {"users": users, "weight": weight})
-        for source, target, users, weight in edges
+        (source, target, {name: value for name, value in zip(_OF_EDGES, values, strict=True) if value is not None})
+        for source, target, *values in edges
         if source in graph and target in graph
     )
     return graph
@@ -60,9 +67,7 @@ def export_network(reader: Reader, path: Path, min_users: int | None) -> Export:
         node["topic"] = plain(node["topic"])
     with exporting(path, private=min_users is None) as partial:
         nx.write_graphml(graph, partial)
-    return Export(
-        path, len(graph.edges), reader.value("SELECT count(*) FROM user_attention_network") - len(graph.edges)
-    )
+    return Export(path, len(graph.edges), reader.value("SELECT count(*) FROM topic_network") - len(graph.edges))
 
 
 def export_hierarchy(reader: Reader, path: Path, depth: int | None, min_users: int | None) -> Export:

@@ -93,7 +93,7 @@ def _gather_uses(reader: Reader, readings: dict[str, float]) -> None:
     """Fill the temporary table `uses`: how much each reading was used in each leaf topic and query.
 
     One sense may be used in several topics. A search belongs to the topic of its site, if that has a clear one; else to
-    that of its rarest other keyword; else to the reading's own. A user counts once for each reading.
+    that of its query; else to the reading's own. A user counts once for each reading.
     """
     gather_searches(reader, list(readings))
     reader.run(
@@ -105,12 +105,7 @@ def _gather_uses(reader: Reader, readings: dict[str, float]) -> None:
         by_site AS (
             SELECT site, first(topic_id ORDER BY weight DESC, topic_id) AS site_topic FROM site_topics
             WHERE weight >= {CLEAR_SHARE} AND site IN (SELECT site FROM evidence) GROUP BY 1),
-        by_query AS (
-            SELECT query, first(topic_id ORDER BY users, attention) AS query_topic
-            FROM query_keywords JOIN keywords USING (keyword_id) JOIN topic_members USING (attention)
-            WHERE query IN (SELECT query FROM evidence) AND attention NOT IN (SELECT attention FROM readings)
-                AND kind IN ('name', 'noun')
-            GROUP BY 1),
+        by_query AS (SELECT query, topic_id AS query_topic FROM query_topics SEMI JOIN evidence USING (query)),
         searches AS (
             SELECT attention, coalesce(site_topic, query_topic, own_topic) AS topic_id, query,
                 weight / count(*) OVER (PARTITION BY attention, user_id) AS weight

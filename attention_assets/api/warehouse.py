@@ -103,7 +103,7 @@ class PublishedWarehouse:
         return self._reader.mapping(exports.audience_sql(known_topic(self._reader, topic)))
 
     def network(self) -> "nx.Graph":
-        """Nodes are attentions, with `users`, `topic_id` and `topic`. Edges have `users` and `weight`."""
+        """`topic_network`. Nodes have `users`, `topic_id`, `topic`; edges `weight`, and any `users`, `similarity`."""
         from attention_assets.api import graphs
 
         return graphs.network(self._reader, 1)

@@ -1,6 +1,7 @@
 import json
 from math import log
 
+import networkx as nx
 import pytest
 
 from attention_assets import open_warehouse
@@ -64,7 +65,10 @@ def test_a_word_that_the_log_lacks_counts_toward_its_hypernym(warehouse):
     profile = warehouse.profile("stradavarius")
     assert [(keyword.attention, keyword.synset) for keyword in profile.keywords] == [(None, "stradavarius.n.01")]
     assert profile.clusters == warehouse.profile("violin").clusters
-    assert profile.topics == warehouse.profile("violin").topics
+    # Topics come from the tagger, which reads words and not senses.
+    assert [topic.topic_id for topic in profile.topics] == warehouse.tag("stradavarius")[
+        "topic_id"
+    ].drop_nulls().to_list()
 
 
 def test_a_users_own_queries_give_their_stored_profile(sample_folder):
@@ -124,6 +128,16 @@ def test_what_is_unknown_gets_one_sentence(anglers, command, said):
 def test_commands_mirror_the_api_as_json(anglers, warehouse):
     _, printed = attention("route", "sea", "bass", "--user", "angler-1", "--json", "--data", anglers.root)
     assert json.loads(printed) == [vars(route) for route in warehouse.route("sea bass", user="angler-1")]
+
+
+def test_the_network_is_the_one_that_was_split_and_survives_graphml(sample_folder, tmp_path):
+    with open_warehouse(sample_folder.root) as warehouse:
+        warehouse.export_network(tmp_path / "n.graphml", private=True)
+        stored = warehouse.db.sql("SELECT attention, weight_inside + weight_outside FROM topic_members").fetchall()
+        graph = warehouse.network()
+    assert dict(graph.degree(weight="weight")) == pytest.approx(dict(stored), rel=1e-3, abs=1e-4)
+    assert {"users" in edge for *_, edge in graph.edges(data=True)} == {True, False}
+    assert nx.utils.edges_equal(nx.read_graphml(tmp_path / "n.graphml").edges(data=True), graph.edges(data=True))
 
 
 def test_a_tiny_log_gives_empty_answers(tmp_path):
