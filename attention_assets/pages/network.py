@@ -2,6 +2,7 @@
 
 from attention_assets.pages import charts
 from attention_assets.pages.page import Page, Source
+from attention_assets.warehouse.topic_views import shown_topics
 
 # The network keeps only the strongest edges by weight, so the neighbours by plain count come from the baskets.
 _NEIGHBOURS = """
@@ -60,7 +61,7 @@ def bkb_labels(source: Source) -> Page:
         ),
         "preview: the best label of the largest topics": source.grid(
             f"""SELECT topic_id, name AS topic, concept AS label, domain, covered, in_domain AS "of"
-                FROM bkb_labels JOIN louvain_hierarchy USING (topic_id)
+                FROM bkb_labels JOIN {shown_topics(source.min_users)} USING (topic_id)
                 WHERE rank = 1 AND depth > 0 AND concept NOT IN {_RARE_CONCEPTS}
                 ORDER BY size DESC, topic_id LIMIT 30"""
         ),

@@ -3,14 +3,30 @@
 import duckdb
 import polars as pl
 
+from attention_assets.report.shown import OTHER_ID
+from attention_assets.warehouse.topic_views import OTHER
+
 LISTED = 6
 """Labels, sites, neighbours and links for each topic."""
 
-_TOPICS = """SELECT topic_id AS id, parent_id AS parent, named.name, size, coalesce(users, 0) AS users, searches, kind,
-    CASE WHEN kind = 'site' AND focus IN (SELECT site FROM topic_sites WHERE users >= $min_users)
-        OR kind <> 'site' AND focus IN (SELECT attention FROM shown_attentions) THEN focus END AS focus
-FROM louvain_hierarchy JOIN topic_names named USING (topic_id) LEFT JOIN topic_summaries USING (topic_id)
-ORDER BY depth, users DESC, topic_id"""
+# The root stands for the whole log, so it takes in what has no topic.
+_TOPICS = f"""WITH other AS (
+    SELECT count(DISTINCT user_id) AS users, count(*) AS searches, count(*) FILTER (kind = 'site') AS site_searches
+    FROM search_topics WHERE topic_id IS NULL
+), everyone AS (SELECT count(*) AS users FROM (SELECT user_id FROM searchers UNION SELECT user_id FROM user_attentions))
+SELECT * EXCLUDE (depth, place) FROM (
+    SELECT topic_id AS id, parent_id AS parent, name, if(depth > 0, words, NULL) AS words, size,
+        greatest(t.users, if(depth = 0, everyone.users, 0)) AS users,
+        t.searches + if(depth = 0, other.searches, 0) AS searches,
+        t.site_searches + if(depth = 0, other.site_searches, 0) AS site_searches, kind,
+        CASE WHEN kind = 'site' AND focus IN (SELECT site FROM topic_sites WHERE users >= $min_users)
+            OR kind <> 'site' AND focus IN (SELECT attention FROM shown_attentions) THEN focus END AS focus,
+        depth, place
+    FROM shown_topics t, other, everyone
+    UNION ALL BY NAME
+    SELECT {OTHER_ID} AS id, topic_id AS parent, '{OTHER}' AS name, 0 AS size, other.*, 1 AS depth
+    FROM other, shown_topics t WHERE t.depth = 0 AND other.searches > 0
+) ORDER BY depth, place NULLS LAST"""
 
 _ATTENTIONS = """SELECT attention AS name, users, topic_id AS topic, cluster_id AS cluster, gloss
 FROM shown_attentions ORDER BY number"""
@@ -31,12 +47,13 @@ ORDER BY topic_id, rank"""
 
 _EDGES = """CREATE OR REPLACE TEMP TABLE shown_edges AS
 SELECT one.topic_id AS one, other.topic_id AS other, one.number AS source, other.number AS target, edge.users,
-    round(weight * 1000)::BIGINT AS weight
-FROM topic_network edge
+    mutual IS NOT NULL AS alike, round(weight * 1000)::BIGINT AS weight
+FROM topic_network edge LEFT JOIN attention_similarity USING (source, target)
 JOIN shown_attentions one ON one.attention = source JOIN shown_attentions other ON other.attention = target
 WHERE one.topic_id IS NOT NULL AND other.topic_id IS NOT NULL"""
 
-_LINKS = f"""SELECT one AS topic, source, target, users FROM shown_edges WHERE one = other AND users >= $min_users
+_LINKS = f"""SELECT one AS topic, source, target, if(users >= $min_users, users, NULL) AS users, weight
+FROM shown_edges WHERE one = other AND (shown_edges.users >= $min_users OR alike)
 QUALIFY row_number() OVER (PARTITION BY one ORDER BY weight DESC, source, target) <= {LISTED}
 ORDER BY one, weight DESC, source, target"""
 

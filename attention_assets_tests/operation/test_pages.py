@@ -10,6 +10,7 @@ from attention_assets.pages.page import Grid, Picture, Source
 from attention_assets.pages.similarity import measures_by_level
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets.warehouse.connection import open_published
+from attention_assets_tests.explain.anglers import angler_rows
 from attention_assets_tests.folders import build, make_folder
 
 
@@ -21,6 +22,30 @@ def test_every_page_has_a_preview_and_no_column_of_users(sample_folder, asset):
     assert grids
     assert not any("user_id" in grid.rows[0] for grid in grids)
     assert all(part.png.startswith(b"\x89PNG") for part in page.values() if isinstance(part, Picture))
+
+
+@pytest.mark.parametrize(
+    ("asset", "title"),
+    [("search_topics", "preview: searches by top topic"), ("topic_summaries", "preview: the top topics")],
+)
+def test_a_preview_of_topics_counts_each_search_once(sample_folder, monkeypatch, asset, title):
+    monkeypatch.setattr("attention_assets.stages.topics.pages.SHOWN", 5)
+    with open_published(sample_folder) as db:
+        *top, rest, other = page_of(asset, db, 3)[title].rows
+        [(searches,)] = db.execute("SELECT count(DISTINCT search_id) FROM window_log").fetchall()
+    assert sum(row["searches"] for row in (*top, rest, other)) == searches
+    assert [row["share"] for row in top] == sorted((row["share"] for row in top), reverse=True)
+    assert (rest["name"].endswith(" more"), other["name"]) == (True, "Other")
+
+
+def test_the_pages_of_vectors_and_topics_hold_no_text_of_too_few_users(tmp_path):
+    rare = [(f"rare{user}", "zygomorphix trout", "2025-03-01 10:00:00") for user in range(4)]
+    build(folder := make_folder(tmp_path, {"logs/a.tsv": [*angler_rows(), *rare]}))
+    assets = [asset for asset, step in STEP_OF.items() if step.group in ("vectors", "network", "topics")]
+    with open_published(folder) as db:
+        for least, is_shown in ((3, True), (6, False)):
+            grids = [part for asset in assets for part in page_of(asset, db, least).values() if isinstance(part, Grid)]
+            assert ("zygomorphix" in str(grids).lower()) == is_shown
 
 
 def test_information_content_comes_from_the_logs_own_counts(tmp_path):

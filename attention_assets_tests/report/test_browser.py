@@ -53,30 +53,45 @@ def show(page, view):
 
 def test_zooms_by_mouse_and_back_out_by_keyboard(explore):
     page = explore(small_warehouse())
-    page.locator(".map text", has_text="water").click(force=True)
-    expect(page.locator("h1")).to_have_text("water")
-    page.locator(".map text", has_text="ferry, pier").click(force=True)
-    expect(page.locator(".crumbs a")).to_have_text(["All topics", "water", "ferry, pier"])
+    page.locator(".map text", has_text="Water").click(force=True)
+    expect(page.locator("h1")).to_have_text("Water")
+    page.locator(".map text", has_text="Ferries").click(force=True)
+    expect(page.locator(".crumbs a")).to_have_text(["All topics", "Water", "Ferries"])
     page.keyboard.press("Escape")
-    expect(page.locator("h1")).to_have_text("water")
+    expect(page.locator("h1")).to_have_text("Water")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("h1")).to_have_text("canoe, oar")
+    expect(page.locator("h1")).to_have_text("Ferries")
     page.go_back()
-    expect(page.locator("h1")).to_have_text("water")
+    expect(page.locator("h1")).to_have_text("Water")
 
 
 def test_a_topic_shows_all_that_is_known_and_links_to_clusters_and_back(explore):
     page = explore(small_warehouse())
     search(page, "boats.ex")
-    expect(page.locator("h1")).to_have_text("canoe, oar")
-    shown = {"Members": "canoe30", "Labels": "2 of 3", "Sites": "boats.example9", "Neighbours": "ferry, pier75%"}
+    expect(page.locator("h1")).to_have_text("Canoe and oar")
+    shown = {"Members": "canoe30", "Labels": "2 of 3", "Sites": "boats.example9", "Neighbours": "Ferries75%"}
     for title, text in (shown | {"Strongest links": "canoe + oar5", "Queries": "canoe6", "Trend": "Mar"}).items():
         expect(page.locator("section", has=page.locator("h2", has_text=re.compile(title)))).to_contain_text(text)
     page.locator(".crossing").get_by_role("link", name="boat: canoe, ferry").click()
     expect(page.locator("h1")).to_have_text("boat: canoe, ferry")
-    page.locator(".crossing").get_by_role("link", name="ferry, pier").click()
-    expect(page.locator("h1")).to_have_text("ferry, pier")
+    page.locator(".crossing").get_by_role("link", name="Ferries").click()
+    expect(page.locator("h1")).to_have_text("Ferries")
+
+
+def test_shares_add_up_with_other_and_similar_links_and_sites_stand_apart(explore):
+    page = explore(small_warehouse())
+
+    def section(title):
+        return page.locator("section", has=page.locator("h2", has_text=re.compile(title)))
+
+    rows = ["Drinkstea, mug80.0%", "Watercanoe, ferry15.0%", "Othersearches that fit no topic5.0%"]
+    expect(section("Subtopics").locator("li")).to_have_text(rows)
+    expect(section("Queries for a site").locator("li")).to_have_text(["ferryline8"])
+    expect(section("Strongest links")).to_contain_text("ferry + piersimilar")
+    page.locator(".map text", has_text="Other").click(force=True)
+    expect(page.locator("h1")).to_have_text("Other")
+    expect(section("Queries")).to_contain_text("riddle")
 
 
 @pytest.mark.parametrize(
@@ -90,7 +105,7 @@ def test_a_topic_shows_all_that_is_known_and_links_to_clusters_and_back(explore)
 def test_case_21_users_text_stays_text(explore, text):
     page = explore(small_warehouse(text, users=25))
     search(page, text)
-    expect(page.locator("h1")).to_have_text(f"canoe, {text}")
+    expect(page.locator("h1")).to_have_text(f"Canoe and {text}")
     expect(page.locator(".callout strong")).to_have_text(text)
     for chart in (".map", ".flows"):
         assert text.replace(" ", "")[:30] in page.locator(chart).text_content().replace(" ", "")
@@ -112,11 +127,19 @@ def test_an_empty_result_says_why(explore):
 
 def test_profiles_alone_give_a_map_without_trends(explore):
     db = small_warehouse()
-    for table in ["model_days", "source_days", "cleaned_log", "topic_trends", "topic_sites", "clusters"]:
+    for table in [
+        "model_days",
+        "source_days",
+        "cleaned_log",
+        "search_topics",
+        "topic_trends",
+        "topic_sites",
+        "clusters",
+    ]:
         db.execute(f"DELETE FROM {table}")
     page = explore(db)
     search(page, "mug")
-    expect(page.locator("h1")).to_have_text("tea, mug")
+    expect(page.locator("h1")).to_have_text("Drinks")
     assert (page.locator(".map").count(), page.locator(".trend, .choice, .crossing").count()) == (1, 0)
     for view in VIEWS[1:]:
         show(page, view)

@@ -18,22 +18,30 @@ def test_neighbours_are_of_the_same_depth_or_shallower_leaves(tables):
     assert tables["neighbours"] == [(1, 2, 1.0), (2, 1, 1.0), (3, 4, 0.75), (3, 2, 0.25), (4, 3, 1.0)]
 
 
-def test_example_queries_count_users_and_are_made_of_keywords_only(tables):
-    assert [row[1:3] for row in tables["queries"] if row[0] == 1] == [("canoe", 6), ("oar", 5), ("ferry pier", 4)]
-    assert [row[1] for row in tables["queries"] if row[0] == 4] == ["ferry pier"]
+def test_topics_are_ranked_by_searches_and_the_root_takes_in_other(tables):
+    ranked = [(row[2], row[6]) for row in tables["topics"]]
+    assert ranked[:4] == [("All topics", 2000), ("Drinks", 1600), ("Water", 300), ("Other", 100)]
+    assert {row[0]: sum(row[2]) for row in tables["trends"] if row[0] <= 0} == {-1: 100, 0: 2000}
+
+
+def test_example_queries_count_users_and_hold_no_blocked_word_or_long_number(tables):
+    subjects = [row[1:3] for row in tables["queries"] if row[0] == 1 and not row[4]]
+    assert subjects == [("canoe", 6), ("oar", 5), ("ferry pier", 4), ("the ferry 2025", 3)]
+    assert [row[1] for row in tables["queries"] if row[0] == 4 and row[4]] == ["ferryline"]
+    assert [row[1] for row in tables["queries"] if row[0] == -1] == ["riddle"]
 
 
 def test_only_the_leaves_that_stand_out_are_rising_or_unmet(tables):
-    # Leaf 3 has 80 of the last two days' 520 visits, and 60 of the 1,380 before.
+    # Leaf 3 has 80 of the last two days' 534 visits, and 60 of the 1,422 before.
     [(topic, growth)] = [row[:2] for row in tables["demand"] if row[4] is not None]
-    assert (topic, growth) == (3, pytest.approx((80 / 520) / (60 / 1380), rel=0.03))
+    assert (topic, growth) == (3, pytest.approx((80 / 534) / (60 / 1422), rel=0.03))
     assert [(row[0], row[2], row[3]) for row in tables["demand"] if row[5] is not None] == [(4, 0.9, 144)]
 
 
 def test_many_topics_get_weekly_trends(tmp_path, monkeypatch, tables):
-    assert tables["trends"][3] == (3, list(range(8)), [10] * 6 + [40] * 2)
+    assert tables["trends"][4] == (3, list(range(8)), [10] * 6 + [40] * 2)
     monkeypatch.setattr(demand, "TREND_POINTS", 20)
-    assert tables_of(written(small_warehouse(), tmp_path))["trends"][3] == (3, [0, 1], [100, 40])
+    assert tables_of(written(small_warehouse(), tmp_path))["trends"][4] == (3, [0, 1], [100, 40])
 
 
 def test_a_large_log_gives_examples_from_its_last_days(tmp_path, monkeypatch):
@@ -48,7 +56,7 @@ def test_holds_no_user_id_and_nothing_of_too_few_users(tmp_path):
     assert written(db, tmp_path, min_users=2).read_text(encoding="utf-8").count("zyzzyva") >= 7
     text = written(db, tmp_path, min_users=3).read_text(encoding="utf-8")
     assert ("zyzzyva" in text, "person-" in text, "canoe tea" in text) == (False, False, False)
-    assert [row[2] for row in tables_of(tmp_path / "report.html")["topics"] if row[0] == 3] == ["canoe"]
+    assert [row[2:4] for row in tables_of(tmp_path / "report.html")["topics"] if row[0] == 3] == [("Topic 3", "canoe")]
 
 
 def test_the_policy_forbids_the_network_and_other_scripts(tmp_path):

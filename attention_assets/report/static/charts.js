@@ -34,11 +34,12 @@ function plot(element, traces, layout = {}, config = {}) {
 
 // Plotly shrinks a label until it fits, so a small tile gets the start of its name, or nothing. `side` is in pixels.
 function tileLabel(tile, side) {
-  if (tile.isGroup) return `<b>${plain(firstParts(tile.name, side / 7))}</b>`;
+  if (tile.isGroup) return `<b>${plain(firstParts(tile.name, side / 7))}</b>${side > 130 && tile.note ? `  ${plain(tile.note)}` : ""}`;
   if (side < 34) return " ";
-  const parts = firstParts(tile.name, side < 75 ? side / 5 : side / 2.5).split(/(?<=,) /);
-  const lines = parts.flatMap((part) => part.match(/\S.{0,11}(?=\s|$)|\S+/gu) ?? []).map(plain);
-  return [...lines, ...(side > 120 && tile.note ? [`<span style="font-size:12px">${tile.note}</span>`] : [])].join("<br>");
+  const wrapped = (text, letters) => text.match(new RegExp(`\\S.{0,${letters}}(?=\\s|$)|\\S+`, "gu")) ?? [];
+  const name = firstParts(tile.name, side < 75 ? side / 5 : side / 2.5).split(/(?<=,) /).flatMap((part) => wrapped(part, 11));
+  const beneath = [side > 75 && tile.note, ...(side > 125 && tile.words ? wrapped(shortened(tile.words, 60), Math.round(side / 9)) : [])];
+  return [...name.map(plain), ...beneath.filter(Boolean).map((line) => `<span style="font-size:11px">${plain(line)}</span>`)].join("<br>");
 }
 
 // As many of a name's comma-separated parts as fit in so many letters, and always the first.
@@ -48,17 +49,15 @@ function firstParts(name, letters) {
   return shortened(fitting.join(", "), 48);
 }
 
-const largestFirst = (one, other) => other.size - one.size;
-
-// Each tile has name, size, colour, hint and link, and may have a note and tiles inside it.
+// Each tile has name, size, colour, hint and link, and may have a note, words and tiles inside it. They are drawn in order.
 function treemap(label, tiles) {
   const flat = [];
   const total = tiles.reduce((sum, tile) => sum + tile.size, 0);
-  for (const tile of tiles.toSorted(largestFirst)) {
+  for (const tile of tiles) {
     const parent = `${flat.length}`;
-    const inside = tile.inside?.toSorted(largestFirst) ?? [];
+    const inside = tile.inside ?? [];
     const rest = tile.size - inside.reduce((sum, inner) => sum + inner.size, 0);
-    const more = inside.length && rest > 0 ? [{ ...tile, name: "…", note: "", hint: `the rest of ${tile.name}`, size: rest }] : [];
+    const more = inside.length && rest > tile.size / 1e6 ? [{ ...tile, name: "…", note: "", words: "", hint: `the rest of ${tile.name}`, size: rest }] : [];
     flat.push({ ...tile, parent: "", isGroup: inside.length > 0 }, ...[...inside, ...more].map((inner) => ({ ...inner, parent })));
   }
   return chart("div.map", label, (element) => {

@@ -27,7 +27,7 @@ function overallCrossing() {
   const several = (counts) => `${number(counts.filter((count) => count > 1).length)} of ${number(counts.length)}`;
   return ofTopics.length && ofClusters.length && h("div.card.crossing", {},
     h("h2", {}, "Do topics cut across concepts?"),
-    h("p.about", {}, "A topic holds what the same people look for. A WordNet cluster holds nouns of similar meaning. "
+    h("p.about", {}, "A topic holds what is about one subject and is looked for together. A WordNet cluster holds nouns of similar meaning. "
       + "Of those with two or more nouns in both groupings:"),
     figures([
       ["finest topics span several clusters", several(ofTopics)],
@@ -53,7 +53,7 @@ function clusterView(id, chosen) {
 function clusterLayout(line, tiles, caption, below, details) {
   return h("div.split", {},
     h("div.stage", {},
-      h("div.card", {}, h("div.toolbar", {}, breadcrumbs(line)), treemap(`Map of ${line.at(-1).name}`, tiles), h("p.caption", {}, caption)),
+      h("div.card", {}, h("div.toolbar", {}, breadcrumbs(line)), treemap(`Map of ${line.at(-1).name}`, tiles.toSorted((one, other) => other.size - one.size)), h("p.caption", {}, caption)),
       below),
     h("article.card", {}, heading(line.at(-1).name), details));
 }

@@ -42,17 +42,20 @@ const GREY = "#b4b9c0";
 
 const period = tables.period.row(0);
 const byId = (rows) => new Map(rows.map((row) => [row.id, row]));
-const topics = byId(tables.topics.rows().map((row) => Object.assign(row, { children: [], members: [], reach: 0 })));
+const topics = byId(tables.topics.rows().map((row) => Object.assign(row, { children: [], members: [] })));
 const clusters = byId(tables.clusters.rows().map((row) => Object.assign(row, { members: [], reach: 0 })));
 const root = topics.values().next().value;
+const OTHER_ID = -1;
+const otherTopic = topics.get(OTHER_ID);
 
-// Parents come before their children, and the most popular attentions first.
+// Parents come before their children, the largest topics first and Other last, and the most popular attentions first.
 for (const topic of topics.values()) {
   topic.parent = topics.get(topic.parent);
   topic.colour = topic.parent === root ? PALETTE[root.children.length % PALETTE.length] : topic.parent?.colour ?? PALETTE[0];
   topic.parent?.children.push(topic);
   topic.link = `#topics/${topic.id}`;
 }
+if (otherTopic) Object.assign(otherTopic, { colour: GREY, link: "#topics/other", words: "searches that fit no topic" });
 for (const cluster of clusters.values()) cluster.link = `#clusters/${cluster.id}`;
 
 const attentions = tables.attentions.rows();
@@ -63,9 +66,10 @@ for (const attention of attentions) {
   attention.topic?.members.push(attention);
   attention.cluster?.members.push(attention);
   if (attention.cluster) attention.cluster.reach += attention.users;
-  for (let topic = attention.topic; topic; topic = topic.parent) topic.reach += attention.users;
 }
 
+// What topics are ranked and sized by.
+const amountOf = (topic) => (period.searches ? topic.searches : topic.users);
 const demandOf = (topic) => tables.demand.of(topic)[0] ?? {};
 const lineOf = (topic) => (topic ? [...lineOf(topic.parent), topic] : []);
 const leavesOf = (topic) => (topic.children.length ? topic.children.flatMap(leavesOf) : [topic]);

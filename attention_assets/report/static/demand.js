@@ -10,7 +10,7 @@ function ranked(score) {
 function demandList(title, introduction, rows, describe) {
   const card = (row) => h("li.card", {},
     h("p.about", {}, lineOf(row.topic.parent).at(-1)?.name),
-    h("h2", {}, linkTo(row.topic)),
+    h("h2", {}, linkTo(row.topic)), wordsOf(row.topic),
     describe(row));
   const list = growing(h("ol.cards", {}), rows, card, FIRST_CARDS);
   list.querySelector(".more").addEventListener("click", () => drawCharts(list));
@@ -38,7 +38,7 @@ function unmetView() {
   if (!rows.length) return emptyView("No unmet demand stands out", `${overall}, and no topic is clearly above that.`);
   return demandList("Unmet demand", `${overall}. These topics are clearly above that: people ask, and find nothing to open.`, rows, (row) => [
     figures([["no click", percent(row.no_click)], ["such searches", number(row.unclicked)], ["users", number(row.topic.users)]]),
-    section("Queries", `users without a click${examplesSince()}`, bars(tables.queries.of(row.topic), {
+    section("Queries", `users without a click${examplesSince()}`, bars(tables.queries.of(row.topic).slice(0, 6), {
       label: (query) => query.query,
       size: (query) => query.unclicked_users,
       figure: (query) => `${number(query.unclicked_users)} of ${number(query.users)}`,

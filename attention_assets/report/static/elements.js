@@ -16,6 +16,7 @@ const NUMBERS = new Intl.NumberFormat("en");
 const number = (value) => NUMBERS.format(value);
 const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
+const shareOf = (topic) => (topic.searches && topic.searches < period.searches / 2000 ? "<0.1%" : `${(100 * topic.searches / period.searches).toFixed(1)}%`);
 const change = (growth) => (growth >= 2 ? `×${growth.toFixed(1)}` : `${growth < 1 ? "−" : "+"}${percent(Math.abs(growth - 1))}`);
 const dateText = (day) => new Date(day).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 const examplesSince = () => (period.examples_since > period.first ? ` since ${dateText(period.examples_since)}` : "");
@@ -23,6 +24,7 @@ const shortened = (text, most) => (text.length > most ? `${[...text].slice(0, mo
 
 const dot = (colour) => h("i.dot", { style: `background:${colour}` });
 const linkTo = (item) => h("a", { href: item.link }, item.colour && dot(item.colour), item.name);
+const wordsOf = (topic) => topic.words && h("small.words", {}, topic.words);
 const heading = (text) => h("h1", { tabindex: -1 }, text);
 
 // Nothing at all, if there is nothing to put in it.
@@ -49,9 +51,9 @@ function growing(list, items, render, first, holder = list) {
   return h("div", {}, list, more);
 }
 
-// `describe` gives each item's label, its size for the bar, and its figure.
+// `describe` gives each item's label, its size for the bar, and its figure, and may say what size is `most`.
 function bars(items, describe, first = 8) {
-  const most = items.reduce((most, item) => Math.max(most, describe.size(item)), 0);
+  const most = describe.most ?? items.reduce((most, item) => Math.max(most, describe.size(item)), 0);
   const row = (item) => h("li", { style: `--share:${percent(describe.size(item) / most)}` },
     h("span", {}, describe.label(item)), h("b", {}, (describe.figure ?? ((it) => number(describe.size(it))))(item)));
   return growing(h("ul.bars", {}), items, row, first);

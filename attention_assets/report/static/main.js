@@ -8,7 +8,7 @@ function render() {
   const name = VIEWS.has(asked) ? asked : "topics";
   for (const tab of document.querySelectorAll("header nav a")) tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
   for (const old of main.querySelectorAll(".chart")) Plotly.purge(old);
-  main.replaceChildren(VIEWS.get(name)(parseInt(id), attentions[parseInt(attention)]));
+  main.replaceChildren(VIEWS.get(name)(id === "other" ? OTHER_ID : parseInt(id), attentions[parseInt(attention)]));
   document.title = `${main.querySelector("h1").textContent} · Attention explorer`;
   drawCharts(main);
 }

@@ -31,9 +31,22 @@ function topicView(id, chosen) {
     h("article.card", {},
       topicSummary(topic), attentionCard(chosen),
       section("Trend", period.step > 1 ? `searches a day, by ${period.step} days` : "searches a day", trendChart(topic)),
-      section("Subtopics", "users", bars(topic.children, { label: linkTo, size: (child) => child.users }, 10)),
+      subtopics(topic),
       section("Members", "users", chips(members, chosen)),
       topicDetails(topic)));
+}
+
+// Other stays in sight when the list is cut short.
+function subtopics(topic) {
+  const describe = {
+    label: (child) => [linkTo(child), wordsOf(child)],
+    size: amountOf,
+    most: Math.max(...topic.children.map(amountOf)),
+    figure: (child) => (period.searches ? shareOf(child) : number(child.users)),
+  };
+  const lists = [topic.children.filter((child) => child !== otherTopic), topic.children.filter((child) => child === otherTopic)];
+  return topic.children.length
+    && section("Subtopics", period.searches ? "share of all searches" : "users", lists.map((list) => bars(list, describe, 8)));
 }
 
 function colourChoice() {
@@ -49,26 +62,33 @@ function colourChoice() {
 
 function topicMap(topic, chosen) {
   const { colour, key } = COLOURINGS[colouring];
-  const parts = (of) => (of.children.length ? of.children.filter((child) => child.reach) : of.members);
-  const tile = (part) => ({
-    name: part.name,
-    link: part.link,
-    size: part.reach ?? part.users,
-    colour: colour(part.topic ?? part),
-    chosen: part === chosen,
-    note: counted(part.users, "user"),
-    hint: [counted(part.users, "user"), part.size && counted(part.size, "attention")].filter(Boolean).join(" · "),
+  const subtopicTiles = (of) => of.children.filter(amountOf).map((child) => {
+    const note = period.searches ? shareOf(child) : counted(child.users, "user");
+    return { ...child, size: amountOf(child), colour: colour(child), note, hint: [note, child.words].filter(Boolean).join(" · ") };
   });
-  const outer = parts(topic).slice(0, OUTER_TILES);
-  if (!outer.length) return h("p.caption", {}, "Too few users share any attention of this topic to show it.");
-  const total = outer.reduce((sum, part) => sum + tile(part).size, 0);
-  // A topic is drawn open only if most of it can be tiles large enough for a label.
-  const tiles = outer.map((part) => {
-    const inside = part.children ? parts(part).map(tile).filter((inner) => inner.size * tileBudget() > total / 2) : [];
-    return { ...tile(part), inside: inside.reduce((sum, inner) => sum + inner.size, 0) > part.reach / 2 ? inside : [] };
+  const memberTiles = (of) => of.members.map((member) => {
+    const note = counted(member.users, "user");
+    return { ...member, size: member.users, colour: colour(of), chosen: member === chosen, note, hint: note };
   });
-  const cut = parts(topic).length > outer.length ? ` These are the largest ${outer.length} of ${number(parts(topic).length)}.` : "";
-  return [treemap(`Map of ${topic.name}`, tiles), h("p.caption", {}, `Area follows the members' users. Click a tile to open it.${cut}${key}`)];
+  const sum = (tiles) => tiles.reduce((total, tile) => total + tile.size, 0);
+  const hasSubtopics = topic.children.some((child) => child !== otherTopic && amountOf(child));
+  const parts = hasSubtopics ? subtopicTiles(topic) : memberTiles(topic);
+  if (topic === otherTopic) return h("p.caption", {}, "These searches are too unlike every topic, or have no known word.");
+  if (!parts.length) return h("p.caption", {}, "Too few users share any attention of this topic to show it.");
+  const outer = parts.filter((part, at) => at < OUTER_TILES || part.id === OTHER_ID);
+  // A topic is drawn open only if most of it can be several tiles large enough for a label.
+  const tiles = outer.map((tile) => {
+    const all = tile.children ? subtopicTiles(tile) : [];
+    // A user may be in several subtopics, so theirs are scaled to fit.
+    const scale = tile.size / sum(all);
+    const inside = all.map((inner) => ({ ...inner, size: inner.size * scale })).filter((inner) => inner.size * tileBudget() > sum(outer));
+    return { ...tile, inside: inside.length > 1 && sum(inside) > tile.size / 2 ? inside : [] };
+  });
+  const rest = sum(parts) - sum(outer);
+  if (hasSubtopics && rest) tiles.push({ name: `${number(parts.length - outer.length)} more`, size: rest, colour: GREY, hint: "See the list" });
+  const cut = rest ? ` These are the largest ${outer.length} of ${number(parts.length)}.` : "";
+  const area = hasSubtopics && period.searches ? "searches, each counted once" : "users";
+  return [treemap(`Map of ${topic.name}`, tiles), h("p.caption", {}, `Area follows ${area}. Click a tile to open it.${cut}${key}`)];
 }
 
 // Fewer tiles in a narrow window, so that their labels stay readable.
@@ -77,12 +97,14 @@ const tileBudget = () => Math.min(INNER_TILES, innerWidth / 8);
 function topicSummary(topic) {
   const demand = demandOf(topic);
   const about = topic === root
-    ? [counted(topics.size - 1, "topic"), period.first && `${dateText(period.first)} to ${dateText(period.last)}`]
-    : [`Topic ${topic.id}`, topic.focus && `gathers around the ${topic.kind} “${topic.focus}”`];
-  return [heading(topic.name), h("p.about", {}, about.filter(Boolean).join(" · ")), figures([
+    ? [counted(topics.size - (otherTopic ? 2 : 1), "topic"), period.first && `${dateText(period.first)} to ${dateText(period.last)}`]
+    : [topic !== otherTopic && `Topic ${topic.id}`, topic.focus && `gathers around the ${topic.kind} “${topic.focus}”`];
+  return [heading(topic.name), topic.words && h("p.words", {}, topic.words), h("p.about", {}, about.filter(Boolean).join(" · ")), figures([
     ["users", number(topic.users)],
     topic.searches && ["searches", number(topic.searches)],
-    ["attentions", number(topic.size)],
+    period.searches && topic !== root && ["of all searches", shareOf(topic)],
+    topic.site_searches >= topic.searches / 100 && topic.site_searches && ["only name a site", percent(topic.site_searches / topic.searches)],
+    topic.size && ["attentions", number(topic.size)],
     demand.no_click > 0 && ["no click", percent(demand.no_click)],
     topic !== root && demand.growth != null && ["growth", change(demand.growth)],
   ])];
@@ -102,8 +124,11 @@ function topicDetails(topic) {
 
 function topicEvidence(topic) {
   const users = (row) => row.users;
-  const links = leavesOf(topic).flatMap((leaf) => tables.links.of(leaf)).sort((one, other) => other.users - one.users);
+  const links = leavesOf(topic).flatMap((leaf) => tables.links.of(leaf)).sort((one, other) => other.weight - one.weight);
+  const queries = (forSite) => bars(tables.queries.of(topic).filter((row) => row.for_site === forSite), { label: (row) => row.query, size: users });
   const sections = [
+    section("Queries", `users${examplesSince()}`, queries(false)),
+    section("Queries for a site", `users${examplesSince()}`, queries(true)),
     section("Neighbours", "share of outside links", bars(tables.neighbours.of(topic), {
       label: (row) => linkTo(topics.get(row.neighbour)),
       size: (row) => row.share,
@@ -111,9 +136,9 @@ function topicEvidence(topic) {
     })),
     section("Strongest links", "users with both", bars(links.slice(0, LINKS), {
       label: (row) => [attentions[row.source].name, h("span.plus", {}, " + "), attentions[row.target].name],
-      size: users,
+      size: (row) => row.weight,
+      figure: (row) => (row.users ? number(row.users) : "similar"),
     })),
-    section("Queries", `users${examplesSince()}`, bars(tables.queries.of(topic), { label: (row) => row.query, size: users })),
   ].filter(Boolean);
   return sections.length && h("div.card.evidence", {}, sections);
 }

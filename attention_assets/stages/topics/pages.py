@@ -1,7 +1,12 @@
 """What Dagster shows of the topics."""
 
+from typing import Any
+
 from attention_assets.pages import charts
-from attention_assets.pages.page import Page, Source
+from attention_assets.pages.page import Grid, Page, Source
+from attention_assets.warehouse.topic_views import COMMON_QUERIES, OTHER, shown_topics
+
+SHOWN = 30
 
 
 def louvain_hierarchy(source: Source) -> Page:
@@ -17,11 +22,18 @@ def louvain_hierarchy(source: Source) -> Page:
             """SELECT modularity, start, same_leaf AS "share in the same leaf as before"
                FROM hierarchy_builds ORDER BY build_number DESC LIMIT 1"""
         ),
-        "preview: the largest topics": source.grid(
-            """SELECT topic_id, name, size,
-                   (SELECT list(name ORDER BY size DESC, topic_id)[:3].array_to_string(' · ')
-                    FROM louvain_hierarchy c WHERE c.parent_id = t.topic_id) AS "largest subtopics"
-               FROM louvain_hierarchy t WHERE depth = 1 ORDER BY size DESC, topic_id LIMIT 25"""
+        "preview: the top topics": source.grid(
+            f"""WITH named AS {_named(source)}
+                SELECT topic_id, name, words, size AS attentions,
+                    (SELECT list(name ORDER BY size DESC, topic_id)[:3].array_to_string(' · ')
+                     FROM named c WHERE c.parent_id = t.topic_id) AS "largest subtopics"
+                FROM named t WHERE depth = 1 ORDER BY size DESC, topic_id LIMIT {SHOWN}"""
+        ),
+        "their shares of the searches": "See `search_topics` and `topic_summaries`, which are built from this.",
+        "edges that were split": source.grid(
+            """SELECT if(users NOTNULL, 'shared users', 'similarity alone') AS "joined by", count(*) AS edges,
+                   sum(weight) / sum(sum(weight)) OVER () AS "share of the weight"
+               FROM topic_network GROUP BY 1 ORDER BY 1"""
         ),
         "topics by depth": charts.bars(by_depth, "depth", "topics", "attentions in leaves"),
         "leaves by size": charts.long_tail(by_size, "attentions", "leaves"),
@@ -31,8 +43,8 @@ def louvain_hierarchy(source: Source) -> Page:
 def topic_members(source: Source) -> Page:
     return {
         "preview: the leaves with the most users": source.grid(
-            """SELECT topic_id, name, list(attention ORDER BY weight_inside DESC, attention)[:10] AS members
-               FROM topic_members JOIN attentions USING (attention) JOIN louvain_hierarchy USING (topic_id)
+            f"""SELECT topic_id, name, list(attention ORDER BY weight_inside DESC, attention)[:10] AS members
+               FROM topic_members JOIN attentions USING (attention) JOIN {_named(source)} USING (topic_id)
                WHERE users >= $min_users GROUP BY topic_id, name ORDER BY sum(users) DESC, topic_id LIMIT 25"""
         ),
         "not placed": source.grid(
@@ -48,29 +60,80 @@ def user_topics(source: Source) -> Page:
     return {
         "topics per user": charts.long_tail(sizes, "leaf topics", "users"),
         "preview: the leaves with the most weight": source.grid(
-            """SELECT topic_id, name, count(*) AS users, sum(weight) AS weight
-               FROM user_topics JOIN louvain_hierarchy USING (topic_id) GROUP BY ALL ORDER BY weight DESC, 1 LIMIT 15"""
+            f"""SELECT topic_id, name, count(*) AS users, sum(weight) AS weight
+               FROM user_topics JOIN {_named(source)} USING (topic_id) GROUP BY ALL ORDER BY weight DESC, 1 LIMIT 15"""
         ),
     }
 
 
 def topic_summaries(source: Source) -> Page:
+    top = source.rows(
+        f"""SELECT topic_id, name, words, searches, share, site_searches AS "searches for a site", users,
+                (SELECT list(site ORDER BY rank)[:3] FROM topic_sites s
+                 WHERE s.topic_id = t.topic_id AND s.users >= $min_users) AS sites
+            FROM {shown_topics(source.min_users)} t WHERE depth = 1 ORDER BY place"""
+    )
     return {
-        "preview: the top topics with the most users": source.grid(
-            """SELECT topic_id, name, users, searches, kind AS "gathers around",
-                   (SELECT list(site ORDER BY rank)[:3] FROM topic_sites s WHERE s.topic_id = t.topic_id) AS sites
-               FROM topic_summaries t JOIN louvain_hierarchy USING (topic_id)
-               WHERE depth = 1 ORDER BY users DESC, topic_id LIMIT 25"""
-        ),
-        "kinds of topic": source.grid(
+        "preview: the top topics": _adding_up(source, top),
+        "what topics gather around": source.grid(
             "SELECT kind, count(*) AS topics FROM topic_summaries WHERE kind NOTNULL GROUP BY 1 ORDER BY 2 DESC, 1"
         ),
     }
 
 
 def query_topics(source: Source) -> Page:
-    return source.figures('SELECT avg((topic_id NOTNULL)::INT) AS "share with a topic" FROM query_topics')
+    def queries(condition: str, order: str, leaf: str = "topic_id") -> Grid:
+        figures = "confidence, kind" if leaf == "topic_id" else "runner_up_similarity AS similarity"
+        title = "topic" if leaf == "topic_id" else "nearest leaf"
+        return source.grid(
+            f"""SELECT query, users, name AS "{title}", {figures}
+                FROM {COMMON_QUERIES} q LEFT JOIN {_named(source)} t ON t.topic_id = q.{leaf}
+                WHERE users >= $min_users AND {condition} ORDER BY {order}, query LIMIT 15"""
+        )
+
+    by_confidence = source.columns(
+        "SELECT least(floor(confidence * 10), 9)::INT, count(*) FROM query_topics WHERE topic_id NOTNULL"
+        " GROUP BY 1 ORDER BY 1"
+    )
+    return {
+        **source.figures(
+            """SELECT avg((topic_id NOTNULL)::INT) AS "share of queries with a topic",
+                   avg((kind = 'site')::INT) AS "share that only name a site" FROM query_topics"""
+        ),
+        "preview: the most common": queries("q.topic_id NOTNULL", "users DESC"),
+        "the least certain": queries("q.topic_id NOTNULL", "confidence"),
+        "the most common without a topic": queries("q.topic_id ISNULL", "users DESC", "runner_up_id"),
+        "queries by confidence": charts.bars(by_confidence, "confidence, in whole tenths", "queries"),
+        "a wrong topic?": "Launch the job `explain` with the kind `query` to see why, and the runner-up.",
+    }
 
 
 def search_topics(source: Source) -> Page:
-    return source.figures('SELECT avg((topic_id NOTNULL)::INT) AS "share with a topic" FROM search_topics')
+    top = source.rows(
+        f"""WITH counted AS (
+                SELECT top_id AS topic_id, count(*) AS searches
+                FROM search_topics JOIN topic_centres USING (topic_id) GROUP BY 1)
+            SELECT topic_id, name, words, searches, searches / (SELECT count(*) FROM search_topics) AS share
+            FROM counted JOIN {_named(source)} USING (topic_id) ORDER BY searches DESC, topic_id"""
+    )
+    return {
+        **source.figures(
+            """SELECT avg((topic_id NOTNULL)::INT) AS "share of searches with a topic",
+                   avg((kind = 'site')::INT) AS "share that only name a site" FROM search_topics"""
+        ),
+        "preview: searches by top topic": _adding_up(source, top),
+    }
+
+
+def _named(source: Source) -> str:
+    """Without the figures of `topic_summaries`, which is built later and may still be the last build's."""
+    return f"(SELECT topic_id, parent_id, depth, size, name, words FROM {shown_topics(source.min_users)})"
+
+
+def _adding_up(source: Source, top: list[dict[str, Any]]) -> Grid:
+    """The first topics, the rest as one, and the searches without a topic: all searches, each once."""
+    [(searches, placed)] = source.db.execute("SELECT count(*), count(topic_id) FROM search_topics").fetchall()
+    rest = {f"{len(top) - SHOWN:,} more": sum(row["searches"] for row in top[SHOWN:]), OTHER: searches - placed}
+    blank = dict.fromkeys(top[0]) if top else {}
+    lines = [blank | {"name": name, "searches": n, "share": round(n / searches, 3)} for name, n in rest.items() if n]
+    return Grid([*top[:SHOWN], *lines])

@@ -38,6 +38,19 @@ def attention_vectors(source: Source) -> Page:
 
 
 def attention_similarity(source: Source) -> Page:
-    return source.figures(
-        'SELECT median(similarity) AS "median similarity", avg(mutual::INT) AS "share mutual" FROM attention_similarity'
-    )
+    return {
+        **source.figures(
+            """SELECT median(similarity) AS "median similarity", avg(mutual::INT) AS "share mutual"
+               FROM attention_similarity"""
+        ),
+        "preview: the neighbours of some common attentions": source.grid(
+            """WITH common AS (SELECT attention, users FROM attentions WHERE users >= $min_users),
+               ends AS (
+                   SELECT source AS attention, target AS other, similarity FROM attention_similarity
+                   UNION ALL SELECT target, source, similarity FROM attention_similarity)
+               SELECT attention, list(other ORDER BY similarity DESC, other)[:6] AS nearest,
+                   max(similarity) AS "highest similarity"
+               FROM (FROM (FROM common ORDER BY users DESC, attention LIMIT 200) ORDER BY md5(attention) LIMIT 15)
+               JOIN ends USING (attention) WHERE other IN (SELECT attention FROM common) GROUP BY 1 ORDER BY 1"""
+        ),
+    }
