@@ -23,6 +23,7 @@ def evaluate(
         int | None,
         typer.Option(min=0, metavar="DAYS", help="Test on the last so many days. Default: a third. 0 skips that test."),
     ] = None,
+    queries: Annotated[Path | None, _labels("query, label")] = None,
     senses: Annotated[Path | None, _labels("query, position, noun_senses")] = None,
     sites: Annotated[Path | None, _labels("site, label")] = None,
     attentions: Annotated[Path | None, _labels("attention, label")] = None,
@@ -34,7 +35,13 @@ def evaluate(
         from attention_assets.evaluation.overall import evaluate_folder
 
         measures = evaluate_folder(
-            folder, held_days=hold_out, senses=senses, sites=sites, attentions=attentions, progress=progress
+            folder,
+            held_days=hold_out,
+            queries=queries,
+            senses=senses,
+            sites=sites,
+            attentions=attentions,
+            progress=progress,
         )
     if as_json:
         print(json.dumps({measure.key: asdict(measure) for measure in measures}, indent=2))
@@ -42,6 +49,8 @@ def evaluate(
     for measure in measures:
         console.print(measure.title, style="bold")
         for name, figure in measure.figures.items():
-            console.print(f"  {figure:6.3f}  {name}")
+            console.print(f"  {figure:{'6,' if isinstance(figure, int) else '6.3f'}}  {name}")
         console.print(textwrap.indent(textwrap.fill(measure.reading, min(console.width, 100) - 2), "  "), style="dim")
         console.print()
+    for warning in (warning for measure in measures for warning in measure.warnings):
+        console.print(f"Warning: {warning}", style="yellow")

@@ -8,7 +8,9 @@ from rich.tree import Tree
 
 from attention_assets.cli.options import console
 from attention_assets.folder import DataFolder
+from attention_assets.pipeline.topic_health import topic_health
 from attention_assets.warehouse.connection import open_published
+from attention_assets.warehouse.topic_views import OTHER, OTHER_SEARCHES, shown_topics
 
 SHOWN_TOPICS = 12
 SHOWN_SUBTOPICS = 3
@@ -24,6 +26,8 @@ def print_summary(folder: DataFolder) -> None:
         if tree := _topic_tree(db):
             console.print()
             console.print(tree, soft_wrap=False)
+        for fault in health.faults() if (health := topic_health(db)) else []:
+            console.print(f"Warning: {fault}", style="yellow")
 
 
 def _rows_read(db: duckdb.DuckDBPyConnection) -> list[str]:
@@ -52,23 +56,34 @@ def _notes(db: duckdb.DuckDBPyConnection) -> list[str]:
 
 
 def _topic_tree(db: duckdb.DuckDBPyConnection) -> Tree | None:
-    [(topics, placed)] = db.execute("SELECT count(*), max(size) FROM louvain_hierarchy").fetchall()
+    [(topics, placed, searches, other)] = db.execute(
+        f"SELECT count(*), max(size), (SELECT count(*) FROM search_topics), ({OTHER_SEARCHES}) FROM louvain_hierarchy"
+    ).fetchall()
     if not topics:
         return None
     children = defaultdict(list)
-    for topic, parent, name, size, users in db.execute(
-        """SELECT topic_id, parent_id, name, size, users
-           FROM louvain_hierarchy JOIN topic_summaries USING (topic_id)
-           WHERE depth <= 2 ORDER BY size DESC, topic_id"""
+    for topic, parent, name, words, users, searched in db.execute(
+        f"""SELECT topic_id, parent_id, name, words, users, searches FROM {shown_topics()}
+        WHERE depth <= 2 ORDER BY place"""
     ).fetchall():
-        label = Text.assemble(name, (f"  {size:,} attentions, {users:,} users, topic {topic}", "dim"))
-        children[parent].append((topic, label))
-    tree = Tree(Text(f"{topics:,} topics over {placed:,} attentions. The largest:", "bold"))
+        amount = f"{searched / searches:.1%}" if searches else f"{users:,} users"
+        children[parent].append((topic, searched, _label(name, amount, f"{words or ''} (topic {topic})")))
+    order = f"share of {searches:,} searches" if searches else "users"
+    tree = Tree(Text(f"{topics:,} topics over {placed:,} attentions. The largest, by {order}:", "bold"))
     top = children[children[None][0][0]] or children[None]
-    for topic, label in top[:SHOWN_TOPICS]:
+    for topic, _, label in top[:SHOWN_TOPICS]:
         branch = tree.add(label)
-        for _, sublabel in children[topic][:SHOWN_SUBTOPICS]:
+        for *_, sublabel in children[topic][:SHOWN_SUBTOPICS]:
             branch.add(sublabel)
-    if len(top) > SHOWN_TOPICS:
-        tree.add(Text(f"and {len(top) - SHOWN_TOPICS:,} more", "dim"))
+    if rest := top[SHOWN_TOPICS:]:
+        share = f"{sum(searched for _, searched, _ in rest) / searches:.1%}" if searches else ""
+        tree.add(_label(f"and {len(rest):,} more", share, ""))
+    if other:
+        tree.add(_label(OTHER, f"{other / searches:.1%}", "searches that fit no topic"))
     return tree
+
+
+def _label(name: str, amount: str, detail: str) -> Text:
+    label = Text.assemble(name, "  ", (amount, "cyan"), "  ", (detail.strip(), "dim"))
+    label.rstrip()
+    return label

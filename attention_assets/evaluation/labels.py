@@ -6,10 +6,12 @@ from pathlib import Path
 
 import duckdb
 
+from attention_assets.api.tagging import Tagging
 from attention_assets.errors import UserError
 from attention_assets.evaluation.measure import Measure
+from attention_assets.explain.reader import Reader
 from attention_assets.senses.evaluation import score_queries
-from attention_assets.text import site_of
+from attention_assets.text import normalise, site_of
 
 SITE_USERS = 3
 ATTENTION_USERS = 5
@@ -59,17 +61,47 @@ def category_agreement(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) ->
 
 
 def agreement_by_depth(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> dict[int, float]:
-    """An attention whose leaf lies above a depth stays in that leaf."""
-    paths = db.execute(
-        """SELECT attention, list(ancestor_id ORDER BY depth)
-        FROM topic_members JOIN topic_paths USING (topic_id) JOIN louvain_hierarchy t ON t.topic_id = ancestor_id
-        GROUP BY attention"""
-    ).fetchall()
-    deepest = max((len(path) - 1 for _, path in paths), default=0)
+    """Of labelled attentions."""
+    return _by_depth(db, labels, dict(db.execute("SELECT attention, topic_id FROM topic_members").fetchall()))
+
+
+def _by_depth(
+    db: duckdb.DuckDBPyConnection, labels: dict[str, str], leaves: Mapping[str, int | None]
+) -> dict[int, float]:
+    """An item whose leaf lies above a depth stays in that leaf."""
+    paths = dict(
+        db.execute(
+            """SELECT p.topic_id, list(ancestor_id ORDER BY depth)
+            FROM topic_paths p JOIN louvain_hierarchy t ON t.topic_id = ancestor_id GROUP BY 1"""
+        ).fetchall()
+    )
+    placed = {item: paths[leaves[item]] for item in labels if leaves.get(item) is not None}
+    deepest = max((len(path) - 1 for path in paths.values()), default=0)
     return {
-        depth: agreement(labels, {attention: path[: depth + 1][-1] for attention, path in paths})
+        depth: agreement(labels, {item: path[: depth + 1][-1] for item, path in placed.items()})
         for depth in range(1, max(deepest, 1) + 1)
     }
+
+
+def _depth_figures(scores: dict[int, float]) -> dict[str, float]:
+    return {"best depth": max(scores.values())} | {f"depth {depth}": score for depth, score in scores.items()}
+
+
+def query_measure(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> Measure:
+    """A query that the log lacks is tagged, as `attention tag` would."""
+    title = "Queries' topics against your labels (AMI)"
+    labels = {normalise(query): label for query, label in labels.items()}
+    if len(set(labels.values())) < 2:
+        return Measure("queries", title, {}, "It takes two different labels.")
+    leaves = dict(Tagging(Reader(db)).tag(labels).select("query", "topic_id").iter_rows())
+    [(in_log,)] = db.execute(
+        "SELECT count(*) FROM query_topics WHERE query IN (SELECT unnest(?::VARCHAR[]))", [list(labels)]
+    ).fetchall()
+    reading = (
+        f"{_AMI} Over {len(labels):,} labelled queries, of which {in_log:,} are in the log"
+        f" and {sum(leaf is None for leaf in leaves.values()):,} have no topic."
+    )
+    return Measure("queries", title, _depth_figures(_by_depth(db, labels, leaves)), reading)
 
 
 def site_measure(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> Measure:
@@ -84,8 +116,7 @@ def attention_measure(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> 
     title, enough = "Topics against your labels (AMI)", f"attentions with {ATTENTION_USERS} users or more"
     if len(set((scorable := scorable_attentions(db, labels)).values())) < 2:
         return Measure("attentions", title, {}, f"It takes two different labels on {enough}.")
-    scores = agreement_by_depth(db, scorable)
-    figures = {"best depth": max(scores.values())} | {f"depth {depth}": score for depth, score in scores.items()}
+    figures = _depth_figures(agreement_by_depth(db, scorable))
     return Measure("attentions", title, figures, f"{_AMI} Over the {len(scorable):,} labelled {enough}.")
 
 

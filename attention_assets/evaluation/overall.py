@@ -4,9 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from attention_assets.evaluation.held_out import held_out_measures
-from attention_assets.evaluation.labels import attention_measure, read_labels, sense_measure, site_measure
+from attention_assets.evaluation.labels import (
+    attention_measure,
+    query_measure,
+    read_labels,
+    sense_measure,
+    site_measure,
+)
 from attention_assets.evaluation.measure import Measure
-from attention_assets.evaluation.structure import modularity, wordnet_coverage
+from attention_assets.evaluation.structure import topics, wordnet_coverage
 from attention_assets.folder import DataFolder
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.warehouse.connection import open_published
@@ -16,6 +22,7 @@ def evaluate_folder(
     folder: DataFolder,
     *,
     held_days: int | None = None,
+    queries: Path | None = None,
     senses: Path | None = None,
     sites: Path | None = None,
     attentions: Path | None = None,
@@ -23,7 +30,9 @@ def evaluate_folder(
 ) -> list[Measure]:
     """With `held_days` 0, nothing is rebuilt, and the measures that need it are left out."""
     with open_published(folder) as db:
-        measures = [wordnet_coverage(db), modularity(db)]
+        measures = [topics(db), wordnet_coverage(db)]
+        if queries:
+            measures.append(query_measure(db, read_labels(queries, "query")))
         if senses:
             measures.append(sense_measure(db, senses))
         if sites:
@@ -32,4 +41,4 @@ def evaluate_folder(
             measures.append(attention_measure(db, read_labels(attentions, "attention")))
     if held_days == 0:
         return measures
-    return [*held_out_measures(Pipeline(folder, progress=progress), held_days), *measures]
+    return [*measures, *held_out_measures(Pipeline(folder, progress=progress), held_days)]

@@ -6,6 +6,7 @@ import duckdb
 import polars as pl
 
 from attention_assets.evaluation.measure import Measure
+from attention_assets.pipeline.topic_health import topic_health
 
 MEMBERS_PER_LEAF = 10
 
@@ -17,9 +18,13 @@ def wordnet_coverage(db: duckdb.DuckDBPyConnection) -> Measure:
             sum(searches * sensed) / sum(searches * words), sum(searches * named) / sum(searches * words), count(*)
         FROM (SELECT query, count(DISTINCT search_id) AS searches, len(string_split(query, ' ')) AS words
               FROM window_log GROUP BY query)
-        LEFT JOIN (SELECT query, sum(last_word - first_word + 1) FILTER (synset IS NOT NULL) AS sensed,
-                       sum(last_word - first_word + 1) FILTER (synset IS NULL) AS named
-                   FROM query_keywords GROUP BY query) USING (query)"""
+        LEFT JOIN (SELECT query, count(*) FILTER (is_sensed) AS sensed, count(*) FILTER (NOT is_sensed) AS named
+                   -- Keywords may overlap, and a word counts once.
+                   FROM (SELECT query, bool_or(synset NOTNULL) AS is_sensed
+                         FROM (SELECT query, synset, unnest(range(first_word, last_word + 1)) AS word
+                               FROM query_keywords)
+                         GROUP BY query, word)
+                   GROUP BY query) USING (query)"""
     ).fetchall()
     if not shares[-1]:
         return Measure("coverage", title, {}, "There are no searches.")
@@ -37,22 +42,34 @@ def wordnet_coverage(db: duckdb.DuckDBPyConnection) -> Measure:
     )
 
 
-def modularity(db: duckdb.DuckDBPyConnection) -> Measure:
+def topics(db: duckdb.DuckDBPyConnection) -> Measure:
     title = "Topics"
-    [(score, placed)] = db.execute(
-        """SELECT (SELECT max_by(modularity, build_number) FROM hierarchy_builds WHERE EXISTS (FROM topic_members)),
-            (SELECT count(DISTINCT search_id)
-             FROM search_keywords JOIN keywords USING (keyword_id) SEMI JOIN topic_members USING (attention))
-            / (SELECT nullif(count(DISTINCT search_id), 0) FROM window_log)"""
+    [(modularity, is_old)] = db.execute(
+        """SELECT max_by(modularity, build_number) FILTER (EXISTS (FROM topic_members)),
+            EXISTS (FROM window_log) AND NOT EXISTS (FROM search_topics) FROM hierarchy_builds"""
     ).fetchall()
-    if score is None:
-        return Measure("topics", title, {}, "There are no topics.")
-    return Measure(
-        "topics",
-        title,
-        {"modularity": score} | ({} if placed is None else {"searches in a topic": placed}),
-        "Modularity of the top topics: 0 is chance. Keeping fewer edges raises it, so compare only like settings.",
-    )
+    health = topic_health(db)
+    warnings = health.faults() if health else []
+    if is_old:
+        warnings = ["These results give searches no topics yet; build them with `attention run`."]
+    if modularity is None:
+        return Measure("topics", title, {}, "There are no topics.", warnings)
+    figures: dict[str, float | None] = {}
+    reading = "Modularity is 0 by chance. Keeping fewer edges raises it, so compare only like settings."
+    if health:
+        figures = {
+            "searches in a topic": health.placed,
+            "searches in the largest top topic": health.largest,
+            "top topics with searches": health.top_topics,
+            "mean confidence": health.confidence,
+            "agreement of the queries that led to one site": health.site_agreement,
+        }
+        if health.site_agreement is not None:
+            reading = f"Agreement is 0 by chance and 1 at most; clicks shape the topics, which flatters it. {reading}"
+        if not health.is_judged:
+            reading = f"The log is too small to judge by these. {reading}"
+    measured = {name: figure for name, figure in figures.items() if figure is not None}
+    return Measure("topics", title, measured | {"modularity": modularity}, reading, warnings)
 
 
 def coherence(db: duckdb.DuckDBPyConnection, later: tuple[date, date] | None, seed: int) -> Measure:

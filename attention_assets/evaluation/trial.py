@@ -7,11 +7,12 @@ from datetime import date
 
 from attention_assets.folder import DataFolder
 from attention_assets.ingest.knowledge_base import knowledge_base_files
+from attention_assets.language.encoder import encoder_source
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import TABLES
 from attention_assets.settings import Settings, parse_settings
 
-_METHOD_SECTIONS = {"senses", "names", "clusters", "groups", "mappings"}
+_METHOD_SECTIONS = {"vectors", "senses", "names", "clusters", "groups", "mappings"}
 
 
 @contextmanager
@@ -32,6 +33,10 @@ def trial_of(pipeline: Pipeline, last_day: date) -> Iterator[Pipeline]:
                     (copy.root / path.name).symlink_to(path)
             shutil.copyfile(folder.published, copy.working)
             trial = Pipeline(copy, last_day, pipeline.progress)
+            # An encoder's folder may be given from the data folder.
+            vectors = trial.settings.vectors
+            vectors = vectors.model_copy(update={"encoder": encoder_source(vectors.encoder, folder.root)})
+            trial.settings = trial.settings.model_copy(update={"vectors": vectors})
             with trial.connect() as db:
                 # A warm start would bring in what the later days taught.
                 for table in TABLES:
@@ -43,6 +48,6 @@ def trial_of(pipeline: Pipeline, last_day: date) -> Iterator[Pipeline]:
 
 
 def with_published_method(settings: Settings) -> Settings:
-    """From senses to mappings. The cleaning stays, so that both methods learn from the same clicks."""
+    """From senses to mappings, with no encoder. The cleaning stays, so that both methods learn from the same clicks."""
     published = parse_settings({"preset": "published"})
     return settings.model_copy(update={name: getattr(published, name) for name in _METHOD_SECTIONS})

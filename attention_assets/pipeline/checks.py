@@ -8,6 +8,7 @@ import duckdb
 from attention_assets.pipeline.plan import Plan
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEP_OF
+from attention_assets.pipeline.topic_health import topic_health
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,17 @@ def is_a_tree(db: duckdb.DuckDBPyConnection, _: Plan) -> list[str]:
     return [f"{count} {fault}." for fault, sql in faults.items() if (count := db.execute(sql).fetchall()[0][0])]
 
 
+def topics_are_useful(db: duckdb.DuckDBPyConnection, _: Plan) -> list[str]:
+    """Nearly every search has a topic that fits it, no top topic swallows the log, and clicks bear the topics out."""
+    health = topic_health(db)
+    return health.faults() if health else []
+
+
 CHECKS = [
     Check("cleaned_log", rows_add_up),
     Check("query_keywords", log_is_usable, blocking=False),
     Check("taxonomy", has_no_cycle),
     Check("clusters", each_synset_in_one_cluster),
     Check("louvain_hierarchy", is_a_tree),
+    Check("search_topics", topics_are_useful, blocking=False),
 ]

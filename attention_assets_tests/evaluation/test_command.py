@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from datetime import date
 
 import pytest
@@ -11,6 +12,7 @@ from attention_assets.cli import app
 from attention_assets.errors import UserError
 from attention_assets.evaluation.overall import evaluate_folder
 from attention_assets.evaluation.trial import trial_of
+from attention_assets.folder import DataFolder
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.groups.test_steps import SUBJECTS, planted_log, profile_text
@@ -28,6 +30,7 @@ def folder(tmp_path_factory):
         "attention.toml": SETTINGS,
         "senses.csv": "query,position,noun_senses\ntuba,0,bass_horn.n.01\noboe,0,\n",
         "sites.csv": "\n".join(["site,label", *sites]),
+        "queries.csv": "\n".join(["query,label", *(f"My {line}" for line in words)]),
         "attentions.csv": "\n".join(["attention,label", *words]),
     }
     build(folder := make_folder(tmp_path_factory.mktemp("evaluated"), files))
@@ -39,6 +42,8 @@ def evaluate(folder, *options):
         app, ["evaluate", "--data", str(folder.root), *map(str, options)], catch_exceptions=False
     )
     assert result.exit_code == 0
+    # The trial of the published method needs no encoder.
+    assert result.stderr.count("encoding") == ("--hold-out" not in options)
     return result.stdout
 
 
@@ -50,7 +55,7 @@ def test_it_measures_everything_changes_nothing_and_clears_up_after_a_kill(folde
     before = contents(folder)
     (folder.scratch / "trial").mkdir(parents=True)
     (folder.scratch / "trial" / "left-behind").touch()
-    labels = [f"--{kind}={folder.root / kind}.csv" for kind in ("senses", "sites", "attentions")]
+    labels = [f"--{kind}={folder.root / kind}.csv" for kind in ("queries", "senses", "sites", "attentions")]
     figures = {key: measure["figures"] for key, measure in json.loads(evaluate(folder, "--json", *labels)).items()}
     assert contents(folder) == before
     assert figures["clicks"]["your settings"] > figures["clicks"]["popularity"] > 0
@@ -59,7 +64,15 @@ def test_it_measures_everything_changes_nothing_and_clears_up_after_a_kill(folde
     assert figures["topics"]["modularity"] > 0.5
     assert (figures["senses"]["precision"], figures["senses"]["recall"]) == (0.5, 1)
     assert figures["sites"] == {"categories": 1}
-    assert figures["attentions"]["best depth"] == 1
+    assert figures["attentions"]["best depth"] == figures["queries"]["best depth"] == 1
+    assert figures["coverage"]["typed words in a sense"] + figures["coverage"]["typed words in a name"] <= 1
+
+
+def test_a_trial_finds_an_encoder_that_is_given_from_the_data_folder(folder, tmp_path):
+    copy = DataFolder(shutil.copytree(folder.root, tmp_path / "copy"))
+    copy.settings.write_text('[vectors]\nencoder = "./model"')
+    with trial_of(Pipeline(copy), date(2026, 3, 4)) as trial:
+        assert trial.settings.vectors.encoder == str(copy.root / "model")
 
 
 def test_a_trial_knows_nothing_of_the_later_days(folder):
