@@ -37,7 +37,6 @@ def rules(min_users: int) -> dict[str, Rule]:
             general_word_vectors subject_vectors topic_centres""",
         Rule(attention): """keywords attentions topic_members unplaced_attentions member_history topic_attentions
             attention_concepts attention_vectors""",
-        Rule(f"users >= {min_users}"): "word_vectors text_vectors site_names",
         Rule(query): "synset_map tagged_queries query_keywords query_topics",
         Rule(site): "clicked_sites site_profiles site_categories site_vectors site_topics topic_sites click_vectors",
         Rule(f"synset IN {synsets}"): "taxonomy taxonomy_synsets clusters",
@@ -47,7 +46,7 @@ def rules(min_users: int) -> dict[str, Rule]:
             attention_similarity topic_network""",
         Rule(f"child NOT IN {rare['attention']} AND parent NOT IN {rare['attention']}"): "knowledge_base",
         Rule(columns=f"* REPLACE (CASE WHEN seed IN {synsets} THEN seed END AS seed)"): "cluster_summaries",
-        Rule(f"users >= {min_users}"): "misspellings",
+        Rule(f"users >= {min_users}"): "word_vectors text_vectors site_names misspellings",
         Rule(f"users >= {min_users} AND reason != 'override'"): "name_phrases",
         Rule(f"users >= {min_users} AND keyword_id IN ({keyword_ids})"): "keyword_forms",
         # Users are counted for each keyword, not for each way to spell it.

@@ -12,7 +12,8 @@ from attention_assets.groups.kmeans import Points, find_centres, nearest
 from attention_assets.groups.naming import LISTED, distinct_names, telling_attentions
 from attention_assets.identity import stable_ids
 from attention_assets.numerics.sparse_rows import scale, tf_idf, unit_rows
-from attention_assets.numerics.vectors import pack, unit, unpack
+from attention_assets.numerics.vectors import DIMENSIONS, pack, unit, unpack
+from attention_assets.stages.vectors.stored import load_subjects
 from attention_assets.step import Build
 from attention_assets.tables import groups as tables
 from attention_assets.tables.table import Table
@@ -34,6 +35,8 @@ class Population:
     """The weights of these owners over the vocabulary."""
     importance: Callable[[np.ndarray, sparse.csr_array], np.ndarray]
     """How much say each of these owners has in the fit."""
+    by_queries: Callable[[np.ndarray], np.ndarray | float]
+    """What whole queries add to these owners' vectors."""
     count: int | None
     members: Table
     vectors: Table
@@ -49,6 +52,7 @@ def build_user_communities(build: Build) -> None:
         owners=users,
         attentions=lambda numbers: tf_idf(counts.read(numbers), rarity),
         importance=lambda _, attentions: np.log1p(np.diff(attentions.indptr)),
+        by_queries=lambda _: 0.0,
         count=build.settings.groups.communities,
         members=tables.USER_COMMUNITIES,
         vectors=tables.USER_VECTORS,
@@ -66,6 +70,15 @@ def build_site_categories(build: Build) -> None:
         host = unit_rows(matrices.host_words(sites["site"].gather(numbers), vocabulary))
         return unit_rows(own.read(numbers)) + unit_rows(around.read(numbers)) + HOST_WEIGHT * host
 
+    subjects = load_subjects(build.frame)
+    clicked = build.frame("SELECT number, vector FROM click_vectors JOIN numbered_sites USING (site) ORDER BY number")
+
+    def by_queries(numbers: np.ndarray) -> np.ndarray:
+        rows = clicked.filter(pl.col("number").is_between(numbers[0], numbers[-1]))
+        found = np.zeros((len(numbers), DIMENSIONS), np.float32)
+        found[rows["number"].to_numpy() - numbers[0]] = subjects.lean(unpack(rows["vector"]))
+        return found
+
     population = Population(
         kind="site",
         group_kind="Category",
@@ -73,6 +86,7 @@ def build_site_categories(build: Build) -> None:
         owners=sites,
         attentions=attentions,
         importance=lambda numbers, _: np.log1p(sites["users"].to_numpy()[numbers]),
+        by_queries=by_queries,
         count=build.settings.groups.categories,
         members=tables.SITE_CATEGORIES,
         vectors=tables.SITE_VECTORS,
@@ -104,7 +118,7 @@ def _group(build: Build, population: Population, vocabulary: pl.DataFrame) -> pl
         """The owners, with whether each is `known`; their vectors; and the points to group them by."""
         attentions = population.attentions(numbers)
         described = np.diff(attentions.indptr) > 0
-        vectors = unit(unit(attentions @ meanings) - commonplace)
+        vectors = unit(unit(unit(attentions @ meanings) - commonplace) + population.by_queries(numbers))
         points = profiles.read(numbers) if profiles else vectors
         owners = population.owners[numbers].with_columns(known=points.sum(axis=1) > 0 if profiles else described)
         return owners, owners.select(owner_column, pack(vectors)).filter(described), points

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 Points: TypeAlias = np.ndarray | sparse.csr_array
 
 COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64)
-NEARLY_AS_GOOD = 0.9
+NEARLY_AS_GOOD = 0.95
 STARTS = 5
 
 

@@ -2,7 +2,7 @@
 
 from attention_assets.groups.grouping import build_site_categories, build_user_communities
 from attention_assets.groups.mappings import build_mappings
-from attention_assets.stages.vectors.tables import ATTENTION_VECTORS
+from attention_assets.stages.vectors.tables import ATTENTION_VECTORS, WORD_VECTORS
 from attention_assets.step import Step
 from attention_assets.tables.attentions import USER_ATTENTIONS
 from attention_assets.tables.groups import (
@@ -34,7 +34,7 @@ STEPS = [
         [SITE_CATEGORIES],
         build_site_categories,
         group="groups",
-        needs=[*_SEARCHES, ATTENTION_VECTORS, CLUSTERS, SITE_PROFILES],
+        needs=[*_SEARCHES, WORD_VECTORS, ATTENTION_VECTORS, CLUSTERS, SITE_PROFILES],
         companions=[CATEGORIES, SITE_VECTORS],
         settings=["groups", "profiles", "min_users", "seed"],
     ),

@@ -8,7 +8,7 @@ import polars as pl
 
 from attention_assets.numerics.vectors import DIMENSIONS, Directions, blocks, lengths, softmax, unit, unpack
 
-TEMPERATURE = 0.06
+TEMPERATURE = 0.065
 UNDESCRIBED = 0.35
 """A text that is less like every title is mostly described by none."""
 INFLATION = 0.1

@@ -178,7 +178,7 @@ def _write_unplaced(build: Build) -> None:
     build.insert(
         UNPLACED_ATTENTIONS,
         """
-        SELECT attention, if(node IS NULL, coalesce(excluded, $no_edge), $island) AS reason
+        SELECT attention, if(node IS NULL, coalesce(excluded, $no_edge), concat_ws('; ', excluded, $island)) AS reason
         FROM attentions LEFT JOIN nodes USING (attention) ANTI JOIN topic_members USING (attention)
         ORDER BY attention_id
         """,

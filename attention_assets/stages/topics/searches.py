@@ -36,7 +36,7 @@ def _judge_the_rest(build: Build, tagger: Tagger) -> None:
     if not (rows := build.value(f"SELECT count(*) FROM {rest}")):
         return
     sites = build.frame("SELECT length, vector FROM click_vectors ORDER BY site")
-    site_vectors = unpack(sites["vector"]) * sites["length"].to_numpy()[:, None]
+    site_vectors = unpack(sites["vector"]) * sites["length"].to_numpy()[:, None] * build.settings.vectors.clicks
     parts = parts_for(build, rows, BYTES_PER_QUERY)
     parts.send(
         "clicks",

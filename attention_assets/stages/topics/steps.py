@@ -45,6 +45,7 @@ STEPS = [
         build=build_query_topics,
         group="topics",
         needs=[network.LOUVAIN_HIERARCHY, WORD_VECTORS, CLEANED_LOG],
+        settings=["vectors"],
         overrides=["blocked_keywords"],
     ),
     Step(

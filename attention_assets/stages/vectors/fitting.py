@@ -41,12 +41,11 @@ def build_word_vectors(build: Build) -> None:
         vectors[unseen] = words.place(words.fit(vectors, teaches * ~unseen))[unseen]
     if is_query.any():
         by_clicks, by_sessions = (mean_of_others(uses, vectors) for uses in (sample.clicks.sqrt(), sample.baskets))
-        if not sample.is_whole:
-            _write_clicks(build, sample, vectors)
         vectors = unit(vectors + settings.clicks * by_clicks + settings.sessions * by_sessions)
     word_vectors = words.fit(vectors, teaches)
     vectors[is_query] = unit(vectors + BY_WORDS * words.place(word_vectors))[is_query]
 
+    _write_clicks(build, sample, vectors)
     names_a_site = _find_site_names(build, sample, texts) & is_query
     build.insert(tables.TEXT_VECTORS, sample.texts.with_columns(pack(vectors), names_a_site=names_a_site))
     build.insert(tables.WORD_VECTORS, _rows(words.texts, words.of_spellings(word_vectors), users=words.users))
@@ -114,7 +113,7 @@ def _write_clicks(build: Build, sample: Sample, vectors: np.ndarray) -> None:
     clicks = sample.clicks.sqrt()
     shared = np.flatnonzero(np.bincount(clicks.indices, minlength=clicks.shape[1]) > 1)
     clicks = clicks[:, shared]
-    means = (clicks.T @ vectors) * (build.settings.vectors.clicks / (clicks.sum(axis=0) + 1))[:, None]
+    means = (clicks.T @ vectors) / (clicks.sum(axis=0) + 1)[:, None]
     build.insert(tables.CLICK_VECTORS, _rows(sample.sites.gather(shared).alias("site"), means))
 
 

@@ -16,7 +16,7 @@ from attention_assets.stages.vectors.sample import Sample
 from attention_assets.stages.vectors.tables import SUBJECT_VECTORS
 from attention_assets.step import Build
 
-LATENT_DIMENSIONS = 64
+LATENT_DIMENSIONS = 40
 TRADE_PRIOR = 2.5
 """How strongly a log of one trade holds its topics' names to that trade, so that a game is not called `Islands`."""
 ONE_TRADE, EVERYTHING = 0.47, 0.6

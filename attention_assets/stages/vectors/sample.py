@@ -27,8 +27,6 @@ class Sample(NamedTuple):
     """1 for each session or profile that has it and another text."""
     owners: Matrix
     """1 for each sampled user who has it."""
-    is_whole: bool
-    """Whether it has every query of the log."""
 
 
 def read_sample(build: Build) -> Sample:
@@ -67,7 +65,6 @@ def read_sample(build: Build) -> Sample:
         Matrix(cells, (texts.height, len(sites))),
         _members(shared, texts.height, "user_id", "session_id"),
         _members(uses, texts.height, "user_id"),
-        is_whole=(~texts["supplied"]).sum() < MOST_QUERIES,
     )
 
 

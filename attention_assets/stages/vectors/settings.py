@@ -17,7 +17,7 @@ class Vectors(Section):
     For a log that is not in English, use `sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2`."""
     clicks: float = Field(default=3, ge=0, le=100)
     """How much the other queries that led to the same sites count, against 1 for a query's own text."""
-    sessions: float = Field(default=1.5, ge=0, le=100)
+    sessions: float = Field(default=2, ge=0, le=100)
     """The same for the other queries of its sessions."""
     subjects: float = Field(default=2, ge=0, le=100)
     """The same for the general subjects that a query is nearest to. It falls to 0 in a log of one trade."""

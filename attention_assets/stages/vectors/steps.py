@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.language.encoder import MODEL_FILES, encoder_source
 from attention_assets.settings import load_settings
@@ -16,7 +17,11 @@ from attention_assets.tables.senses import QUERY_KEYWORDS, SYNSET_MAP
 
 def _local_encoder(folder: DataFolder) -> list[Path]:
     """A model on the hub is in the fingerprint by its name and pinned revision, and one in a folder by its files."""
-    source = Path(encoder_source(load_settings(folder).vectors.encoder, folder.root))
+    try:
+        source = Path(encoder_source(load_settings(folder).vectors.encoder, folder.root))
+    except UserError:
+        # A run says what is wrong with the settings.
+        return []
     return [source / name for name in MODEL_FILES if source.is_absolute() and (source / name).exists()]
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Read = Callable[[str], pl.DataFrame]
 """The result of a query."""
 
-BY_WORDS = 2
+BY_WORDS = 1.5
 """A query's words carry what all their queries taught, so they count for more than its own text and clicks."""
 
 

@@ -29,7 +29,7 @@ TEXT_VECTORS = Table(
 )
 CLICK_VECTORS = Table(
     "click_vectors",
-    "What a click on each site says of a query that is not in `text_vectors`. Empty if all queries are.",
+    "The mean of the queries that led to each site, where two or more of `text_vectors` did.",
     [SITE, Column("length", "FLOAT", "Shorter for a site that few queries, or unlike ones, lead to"), VECTOR],
 )
 SITE_NAMES = Table(
