@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,6 @@ PINNED = {
 }
 MODEL_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 MOST_TOKENS = 32
-COMMON_WORDS = 24_000
 BATCH_TOKENS = 512
 """Few enough that a layer's states stay in the processor's cache."""
 
@@ -39,11 +38,10 @@ class Encoder:
         if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
             raise ValueError(f"it is a `{config.get('model_type')}` model, and only BERT models are supported")
         self.dimensions: int = config["hidden_size"]
-        self.key = _digest(folder)
-        """Names what is cached of this model."""
-        self._remembered: dict[tuple[str, ...], np.ndarray] = {}
+        self._key = _digest(folder)
+        self._remembered: dict[str, tuple[list[str], np.ndarray]] = {}
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-        graph = cached_file(f"encoder-{self.key}.onnx", lambda file: file.write(_convert(config, folder)))
+        graph = cached_file(f"encoder-{self._key}.onnx", lambda file: file.write(_convert(config, folder)))
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
@@ -69,29 +67,25 @@ class Encoder:
             vectors[rows] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
         return vectors
 
-    def remembered(self, texts: tuple[str, ...]) -> np.ndarray:
-        """As `encode`, for built-in texts that every build needs."""
-        if texts not in self._remembered:
-            self._remembered[texts] = self.encode(texts)
-        return self._remembered[texts]
+    def remembered(self, name: str, choose: Callable[["Encoder"], list[str]]) -> tuple[list[str], np.ndarray]:
+        """Texts that every build needs, and their vectors. They are chosen and encoded once on a machine.
 
-    @cached_property
-    def common_words(self) -> tuple[list[str], np.ndarray]:
-        """The commonest words that the model knows whole, and their vectors. They are encoded once on a machine."""
+        `name` must change whenever the choice does.
+        """
 
         def make() -> dict[str, np.ndarray]:
-            pieces = (
-                piece.removeprefix("▁") for piece, _ in sorted(self._tokenizer.get_vocab().items(), key=itemgetter(1))
-            )
-            words = list(dict.fromkeys(word for word in pieces if len(word) > 2 and word.isalpha() and word.islower()))
-            words = words[: 2 * COMMON_WORDS]
-            whole = [word for word, ids in zip(words, self.token_ids(words), strict=True) if len(ids) == 3]
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                vectors = self.encode(whole[:COMMON_WORDS], pool.map)
-            return {"words": np.array(whole[:COMMON_WORDS]), "vectors": vectors.astype(np.float16)}
+                vectors = self.encode(texts := choose(self), pool.map)
+            return {"texts": np.array(texts), "vectors": vectors.astype(np.float16)}
 
-        stored = cached_arrays(f"words-{self.key}", make)
-        return stored["words"].tolist(), stored["vectors"].astype(np.float32)
+        if name not in self._remembered:
+            stored = cached_arrays(f"{name}-{self._key}", make)
+            self._remembered[name] = stored["texts"].tolist(), stored["vectors"].astype(np.float32)
+        return self._remembered[name]
+
+    def pieces(self) -> list[str]:
+        """The model's vocabulary, which lists common words before rare ones."""
+        return [piece for piece, _ in sorted(self._tokenizer.get_vocab().items(), key=itemgetter(1))]
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = (self._tokenizer.encode(text, padding=None, truncation=None).ids for text in texts)

@@ -1,6 +1,7 @@
 """The general subjects of subjects.toml: titles for topics, and what a log about everything is grouped by."""
 
 import tomllib
+from functools import cached_property
 from importlib.resources import files
 
 import numpy as np
@@ -42,9 +43,21 @@ class Subjects:
         return softmax(self._nearness.cosines(vectors), TEMPERATURE)
 
     def describing(self, vectors: np.ndarray) -> np.ndarray:
-        """For each vector, how well each title alone describes it, in this log. The shares add up to less than 1."""
+        """For each vector, how well each title describes it in this log, from 0 to 1.
+
+        Near synonyms do not take from each other, and a broad subject describes what its narrower ones do.
+        """
         cosines = self._titles.cosines(vectors) + self._priors
-        return softmax(np.pad(cosines, [(0, 0), (0, 1)], constant_values=UNDESCRIBED), TEMPERATURE)[:, :-1]
+        chances = softmax(np.pad(cosines, [(0, 0), (0, 1)], constant_values=UNDESCRIBED), TEMPERATURE)
+        found = chances[:, :-1] / chances.max(axis=1, keepdims=True)
+        broad, family = self._families
+        found[:, broad] = chances[:, :-1] @ family
+        return found
+
+    @cached_property
+    def _families(self) -> tuple[np.ndarray, np.ndarray]:
+        titles, broad = (self.rows[name].to_numpy() for name in ("title", "broad"))
+        return titles == broad, (broad[:, None] == titles[titles == broad]).astype(np.float32)
 
     def lean(self, vectors: np.ndarray) -> np.ndarray:
         """Each unit vector moved toward the subjects that it is about."""

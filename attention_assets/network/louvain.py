@@ -65,9 +65,12 @@ def settle(
         labels = joined
 
 
-def absorb_small(graph: Graph, labels: np.ndarray, least_size: int) -> np.ndarray:
-    """Add each community of fewer nodes to the neighbour that it fits best. One without a neighbour stays."""
-    while (sizes := np.bincount(labels)).min() < least_size:
+def absorb_small(graph: Graph, labels: np.ndarray, least_size: int, counts: np.ndarray | None = None) -> np.ndarray:
+    """Add each community of fewer nodes to the neighbour that it fits best. One without a neighbour stays.
+
+    With `counts`, each node counts as so many.
+    """
+    while (sizes := np.bincount(labels, counts).astype(np.int64)).min() < least_size:
         degrees = np.bincount(labels, graph.degrees())
         hosts = find_hosts(*_merged(graph, labels), degrees, sizes, least_size)
         if hosts.max() == labels.max():

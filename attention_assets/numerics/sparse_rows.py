@@ -17,7 +17,8 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
 def scale(matrix: Matrix, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Matrix:
     data = matrix.data if rows is None else matrix.data * np.repeat(rows, np.diff(matrix.indptr))
     data = data if columns is None else data * columns[matrix.indices]
-    return Matrix((data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+    # scipy sorts indices in place, which would scramble a matrix that shared them.
+    return Matrix((data.astype(np.float32), matrix.indices.copy(), matrix.indptr), matrix.shape)
 
 
 def unit_rows(matrix: Matrix) -> Matrix:

@@ -6,9 +6,9 @@ from attention_assets.numerics.vectors import group_sums, unit
 
 LEAST_SIMILARITY = 0.36
 """Topics that are less alike would make no sense as one."""
-OWN_SHARE = 0.06
+OWN_SHARE = 0.04
 """A topic with this share of the demand stays by itself."""
-LEAST_SHARE, FEW = 0.002, 10
+LEAST_SHARE = 0.003
 HABIT = 0.75
 """What the previous build did counts as this share of its cost, so that nothing flickers."""
 MOST_COMPARED = 1000
@@ -23,23 +23,26 @@ def gather(tops: np.ndarray, vectors: np.ndarray, demand: np.ndarray, before: np
     `LEFT_OVER`.
 
     >>> vectors = np.array([[1, 0, 0, 0], [1, 0.1, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
-    >>> gather(np.arange(5), vectors, np.array([5, 5, 9, 1, 1]), np.full(5, ALONE), most=3).tolist()
+    >>> gather(np.arange(5), vectors, np.array([3, 3, 90, 2, 1]), np.full(5, ALONE), most=3).tolist()
     [0, 0, -1, -2, -2]
     """
     count = tops.max() + 1
     demands, groups = np.bincount(tops, demand), np.arange(count)
     # A sliver of the log is no heading, though there may be room for it.
-    most = min(most, max(int((demands >= LEAST_SHARE * demands.sum()).sum()), FEW))
-    if not most or count <= most:
+    is_sliver = demands < LEAST_SHARE * demands.sum()
+    if not most or (count <= most and not is_sliver.any()):
         return np.full(len(tops), ALONE, np.int32)
     former = np.array([_commonest(before[nodes]) for nodes in _members(tops)])
     centres = unit(group_sums(tops, vectors, np.sqrt(demand), count))
     large = np.sort(np.argsort(-demands, kind="stable")[:MOST_COMPARED])
-    groups[large] = large[_merge(centres[large], demands[large], former[large], most)]
+    groups[large] = large[_merge(centres[large], demands[large], former[large], min(most, (~is_sliver).sum()))]
     broad = np.where(np.bincount(groups)[groups] > 1, groups, ALONE)
-    if len(np.unique(groups)) > most:
-        ranked = np.argsort(-np.bincount(groups, demands * np.where(former == LEFT_OVER, HABIT, 1)), kind="stable")
-        broad[~np.isin(groups, ranked[: most - 1])] = LEFT_OVER
+    sizes = np.bincount(groups, demands * np.where(former == LEFT_OVER, HABIT, 1))
+    headings = np.argsort(-sizes, kind="stable")[: (sizes >= LEAST_SHARE * demands.sum()).sum()]
+    if len(headings) < len(np.unique(groups)) or len(headings) > most:
+        is_left = ~np.isin(groups, headings[: most - 1])
+        # One topic alone needs no heading above it.
+        broad[is_left] = LEFT_OVER if is_left.sum() > 1 else ALONE
     return broad[tops].astype(np.int32)
 
 
@@ -55,13 +58,15 @@ def _commonest(labels: np.ndarray) -> int:
 def _merge(centres: np.ndarray, demands: np.ndarray, former: np.ndarray, most: int) -> np.ndarray:
     """For each topic, the first of its group. Two groups are as alike as their topics are on average."""
     groups, weights = np.arange(len(demands)), np.sqrt(demands)
-    may_join = demands * np.where(former >= 0, HABIT, 1) < OWN_SHARE * demands.sum()
+    is_open, is_sliver = np.ones(len(demands), bool), demands < LEAST_SHARE * demands.sum()
+    is_small = demands * np.where(former >= 0, HABIT, 1) < OWN_SHARE * demands.sum()
 
     def costs_of(topic: int) -> np.ndarray:
         cosines, habit = centres @ centres[topic], np.where((former == former[topic]) & (former >= 0), HABIT, 1)
         costs = habit * (1 - cosines) * weights * weights[topic] / (weights + weights[topic])
         costs[topic] = np.inf
-        return np.where(may_join & may_join[topic] & (cosines >= habit * LEAST_SIMILARITY), costs, np.inf)
+        is_allowed = np.where(is_sliver | is_sliver[topic], is_open, is_open & is_small & is_small[topic])
+        return np.where(is_allowed & (cosines >= habit * LEAST_SIMILARITY), costs, np.inf)
 
     costs = np.array([costs_of(topic) for topic in range(len(groups))])
     for _ in range(len(groups) - most):
@@ -71,7 +76,8 @@ def _merge(centres: np.ndarray, demands: np.ndarray, former: np.ndarray, most: i
         former[one] = former[both[weights[both].argmax()]]
         centres[one] = np.average(centres[both], axis=0, weights=weights[both])
         weights[one] += weights[other]
-        groups[groups == other], may_join[other] = one, False
+        groups[groups == other], is_open[other] = one, False
+        is_sliver[one], is_small[one] = is_sliver[both].all(), is_small[both].all()
         costs[other] = costs[:, other] = np.inf
         costs[one] = costs[:, one] = costs_of(one)
     return groups

@@ -21,11 +21,13 @@ from attention_assets.step import Build
 LISTED = 10
 PRECISION_POWER = 0.4
 """It matters more that a name covers its topic than that it covers nothing else."""
-SUBJECT, LONGER, PAIR, NO_NOUN, SITE_NAME = 1.2, 1.1, 0.65, 0.3, 0.01
+SUBJECT, LONGER, PAIR, NO_NOUN, SITE_NAME = 1.1, 1.1, 0.7, 0.3, 0.01
 """Factors of a score: for a general subject, each further word, two names in one, a verb or an adjective, and a site's
 name on a topic that is not mostly searches for sites."""
-LEAST_OF_A_PAIR = 0.25
+COMMON_SUBJECT = 0.15
+LEAST_OF_A_PAIR = 0.2
 SITE_QUERY_WEIGHT = 0.25
+"""Of a query that only names a site, among queries about a subject."""
 Amount = TypeVar("Amount", float, np.ndarray)
 
 
@@ -55,8 +57,12 @@ class TopicTexts:
         leaf = own["topic_id"].zip_with(
             texts["supplied"], Leaves(centres, self._subjects).place(self._vectors)["topic_id"]
         )
-        weights = np.sqrt(texts["users"].to_numpy()) * np.where(texts["names_a_site"], SITE_QUERY_WEIGHT, 1)
-        self._of_leaves, self._members = self._by_leaf(leaf, weights), self._by_leaf(attentions["topic_id"], 1)
+        # More than 0 where most searches only name a site.
+        for_sites = np.where(texts["names_a_site"], 1, -1) * texts["searches"].to_numpy()
+        in_leaves, users = self._by_leaf(leaf), texts["users"].to_numpy()
+        site_weights = np.where((in_leaves @ for_sites > 0) @ in_leaves > 0, users, SITE_QUERY_WEIGHT * np.sqrt(users))
+        self._of_leaves = scale(in_leaves, columns=np.where(texts["names_a_site"], site_weights, np.sqrt(users)))
+        self._members = self._by_leaf(attentions["topic_id"])
 
         # Each member stands for itself as well, faintly, so that a topic without texts can be named.
         faint = scale(self._members, columns=1e-4 * attentions["users"].to_numpy())
@@ -65,8 +71,7 @@ class TopicTexts:
         self._covered, self._totals = Matrix(self._texts @ self._having), self._texts.sum(axis=1)
         self._overall = self._covered.max(axis=0).toarray() if attentions.height else np.zeros(0)
 
-        for_sites = np.where(texts["names_a_site"], 1, -1) * texts["searches"].to_numpy()
-        is_site_name, is_site_topic = for_sites @ having > 0, self._above @ (self._of_leaves.sign() @ for_sites) > 0
+        is_site_name, is_site_topic = for_sites @ having > 0, self._above @ (in_leaves @ for_sites) > 0
         cells = self._covered.tocoo()
         factors = attentions["aptness"].to_numpy()[cells.col]
         factors = factors * np.where(is_site_name[cells.col] & ~is_site_topic[cells.row], SITE_NAME, 1)
@@ -110,11 +115,12 @@ class TopicTexts:
             return
         leaves = np.flatnonzero(np.diff(self._of_leaves.indptr))
         texts = sparse.csc_array(self._of_leaves[leaves])
-        described = sum(texts[:, run] @ self._subjects.describing(self._vectors[run]) for run in blocks(texts.shape[1]))
-        # A broad subject describes what its narrower ones do.
-        is_within = (titles[:, None] == titles) | (broad[:, None] == titles)
-        by_leaf = described @ is_within
+        by_leaf = sum(texts[:, run] @ self._subjects.describing(self._vectors[run]) for run in blocks(texts.shape[1]))
         covered, overall = self._above[:, leaves] @ Matrix(by_leaf), by_leaf.sum(axis=0)
+        # A subject of much of the log, such as its trade, is no name for a small part of that.
+        is_common = overall[covered.indices] > COMMON_SUBJECT * self._totals.max()
+        covered.data[is_common & (2 * covered.data < overall[covered.indices])] = 0
+        covered.eliminate_zeros()
         best: dict[int, list[tuple[float, int]]] = {}
         for topic, column, score in _cells(strongest(self._scored(covered, overall), 4)):
             best.setdefault(topic, []).append((-score, column))
@@ -122,16 +128,16 @@ class TopicTexts:
         for topic, found in best.items():
             shares = covered[[topic]].toarray()[0]
             for (_, one), (_, other) in combinations(sorted(found), 2):
-                both, name = shares[one] + shares[other], joined(_first_half(titles[one]), _first_half(titles[other]))
-                is_even = min(shares[one], shares[other]) >= LEAST_OF_A_PAIR * both
-                if name and is_even and not (is_within[one, other] or is_within[other, one]):
+                both = shares[one] + shares[other] * (1 - shares[one] / self._totals[topic])
+                name = joined(_first_half(titles[one]), _first_half(titles[other]))
+                is_within = titles[one] == broad[other] or titles[other] == broad[one]
+                if name and not is_within and both - max(shares[one], shares[other]) >= LEAST_OF_A_PAIR * both:
                     score = _score(both, self._totals[topic], overall[one] + overall[other])
                     yield Candidate(topic, SUBJECT * PAIR * score, name, None)
 
-    def _by_leaf(self, leaf: pl.Series, weights: np.ndarray | float) -> Matrix:
+    def _by_leaf(self, leaf: pl.Series) -> Matrix:
         placed = leaf.is_not_null().arg_true().to_numpy().astype(np.int32)
-        cells = np.searchsorted(self._ids, leaf.drop_nulls().to_numpy()), placed
-        return Matrix((np.broadcast_to(weights, len(leaf))[placed].astype(float), cells), (len(self._ids), len(leaf)))
+        return incidence(np.searchsorted(self._ids, leaf.drop_nulls().to_numpy()), placed, (len(self._ids), len(leaf)))
 
     def _scored(self, covered: Matrix, overall: np.ndarray) -> Matrix:
         cells = covered.tocoo()

@@ -19,7 +19,8 @@ from attention_assets.stages.topics.network import Network, join_networks
 from attention_assets.stages.topics.quality import score_topics
 from attention_assets.stages.topics.refresh import Memory, Start, refresh
 from attention_assets.stages.topics.tables import TOPIC_CENTRES
-from attention_assets.stages.topics.tree import NEW, Worth
+from attention_assets.stages.topics.tree import LEAST_OF_SPLIT_SHARE, NEW, Worth, set_apart
+from attention_assets.stages.vectors.attentions import filler
 from attention_assets.stages.vectors.stored import load_subjects
 from attention_assets.step import Build
 from attention_assets.tables.network import (
@@ -31,8 +32,9 @@ from attention_assets.tables.network import (
     UNPLACED_ATTENTIONS,
 )
 
-LEAST_ISLAND_SHARE = 0.0005
+BUSY_SITE, LEAST_SEARCHES = 0.0005, 100
 TWINS = 0.7
+"""Subtopics with a higher cosine than this, beyond what the general subjects add, say nothing new."""
 _SHAPING = ["network", "similarity", "vectors", "seed"]
 
 
@@ -49,6 +51,8 @@ def build_hierarchy(build: Build) -> None:
             graph, settings, build.settings.seed, before, _memory(last, digests), _worth(build, network)
         )
         if start.start != "unchanged":
+            if build.settings.similarity.neighbours:
+                paths = set_apart(paths, _busy_sites(network.nodes))
             users = network.nodes["users"].to_numpy()
             broad = gather(renumber(paths[:2][-1]), network.vectors, users, broad, settings.top_topics)
         paths = _with_lasting_ids(build, attentions, with_broad_topics(paths, broad))
@@ -66,10 +70,10 @@ def build_hierarchy(build: Build) -> None:
 
 
 def _without_islands(network: Network, settings: Hierarchy) -> Network:
-    """A piece too small for a topic has no sibling to join. It stays if it is much searched, or if no other would."""
+    """A piece of the network has no sibling to join. It stays if it is large or much searched, or if no other would."""
     pieces, searches = network.graph.components(), network.nodes["searches"].to_numpy()
-    is_popular = np.bincount(pieces, searches) > LEAST_ISLAND_SHARE * searches.sum()
-    kept = ((np.bincount(pieces) >= settings.min_size) | is_popular)[pieces]
+    demand, least = np.bincount(pieces, searches), LEAST_OF_SPLIT_SHARE * settings.split_share * searches.sum()
+    kept = np.where((demand > 0) & (least > 0), demand >= least, np.bincount(pieces) >= settings.min_size)[pieces]
     return network if kept.all() or not kept.any() else network.among(kept)
 
 
@@ -80,6 +84,13 @@ def _worth(build: Build, network: Network) -> Worth:
     return Worth(
         shares, network.vectors * (searches > 0)[:, None], twins if build.settings.similarity.neighbours else np.inf
     )
+
+
+def _busy_sites(nodes: pl.DataFrame) -> np.ndarray:
+    """The names of sites that so many people search for that they would swamp a subject."""
+    searches, for_sites = pl.col("searches"), pl.col("site_searches")
+    is_busy = (2 * for_sites > searches) & (for_sites >= pl.max_horizontal(BUSY_SITE * searches.sum(), LEAST_SEARCHES))
+    return nodes.select(is_busy.arg_true()).to_series().to_numpy()
 
 
 def _digests(build: Build, attentions: pl.Series, graph: Graph) -> dict[str, str]:
@@ -177,11 +188,13 @@ def _centres(network: Network, paths: np.ndarray) -> pl.DataFrame:
 def _write_unplaced(build: Build) -> None:
     build.insert(
         UNPLACED_ATTENTIONS,
-        """
-        SELECT attention, if(node IS NULL, coalesce(excluded, $no_edge), concat_ws('; ', excluded, $island)) AS reason
+        f"""
+        SELECT attention, CASE WHEN attention IN ({filler(build)}) THEN $filler
+            WHEN node IS NULL THEN coalesce(excluded, $no_edge) ELSE concat_ws('; ', excluded, $island) END AS reason
         FROM attentions LEFT JOIN nodes USING (attention) ANTI JOIN topic_members USING (attention)
         ORDER BY attention_id
         """,
+        filler=f"filler: it goes with any subject (similarity.min_focus = {build.settings.similarity.min_focus})",
         no_edge=f"no edge: {what_an_edge_needs(build.settings.network)}",
         island="joined to too few others for a topic, and too little searched for one of its own"
         f" (hierarchy.min_size = {build.settings.hierarchy.min_size})",

@@ -1,5 +1,9 @@
 """Choosing each topic's name from its candidates."""
 
+from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
+
 import polars as pl
 
 from attention_assets.ingest.notes import unmatched_notes
@@ -10,10 +14,11 @@ from attention_assets.step import Build
 from attention_assets.text import lowered
 
 ROOT_NAME, LEFT_OVER_NAME = "All topics", "Smaller topics"
-GENERAL = " (general)"
-"""After its parent's name, for the subtopic that is just that topic."""
-HABIT, AGAIN = 1.5, 0.6
-"""Factors of a score: for the topic's previous name, and for its parent's."""
+HABIT = 1.5
+"""The factor of a score for the topic's previous name."""
+QUALIFIED, DETAIL = 0.55, 1.5
+"""And for a name that another topic has, told from it by what follows: `Cars (general)`, or `Cars: Orvio`, which is
+worth at most so many times `Orvio` alone."""
 
 Name = tuple[str, int | None]
 """With the fewest users of an attention in it."""
@@ -46,30 +51,33 @@ def choose_names(
     topics: pl.DataFrame, candidates: list[Candidate], previous: dict[int, str], fixed: dict[int, str]
 ) -> dict[int, Name]:
     """No two topics share a name. One nearer the top has the first choice, and then the one that it fits better."""
-    ids, parents, depths = (topics[column].to_list() for column in ("topic_id", "parent_id", "depth"))
-    offers = [
-        (
-            depths[row],
-            -round(score * factor * (HABIT if name + end == previous.get(ids[row]) else 1), 6),
-            name,
-            end,
-            row,
-        )
-        for row, score, name, _ in candidates
-        for end, factor in [("", 1), (GENERAL, AGAIN)]
-    ]
-    users = {each.name: each.users for each in candidates}
-    chosen, taken = dict(fixed), {name.casefold() for name in fixed.values()}
-    for _, _, name, end, row in sorted(offers):
-        if (
-            ids[row] not in chosen
-            and (name + end).casefold() not in taken
-            and (not end or chosen.get(parents[row]) == name)
-        ):
-            chosen[ids[row]] = name + end
-            taken.add(chosen[ids[row]].casefold())
-    names = {topic: chosen.get(topic, f"Topic {topic}") for topic in ids}
-    return {topic: (name, users.get(name.removesuffix(GENERAL))) for topic, name in names.items()}
+    ids, depths = topics["topic_id"].to_list(), topics["depth"].to_list()
+    offers = [*candidates, *_qualified(candidates)]
+
+    def rank(offer: Candidate) -> tuple[int, float, str, int]:
+        habit = HABIT if offer.name == previous.get(ids[offer.topic]) else 1
+        return depths[offer.topic], -round(habit * offer.score, 6), offer.name, offer.topic
+
+    chosen: dict[int, Name] = {topic: (name, None) for topic, name in fixed.items()}
+    taken = {name.casefold() for name in fixed.values()}
+    for row, _, name, users in sorted(offers, key=rank):
+        if ids[row] not in chosen and name.casefold() not in taken:
+            chosen[ids[row]] = name, users
+            taken.add(name.casefold())
+    return {topic: chosen.get(topic, (f"Topic {topic}", None)) for topic in ids}
+
+
+def _qualified(candidates: list[Candidate]) -> Iterator[Candidate]:
+    """Each topic's best name again, in case another topic has it: with its best other attentions, or as general."""
+    by_topic = groupby(sorted(candidates, key=lambda each: (each.topic, -each.score, each.name)), attrgetter("topic"))
+    for topic, (best, *others) in by_topic:
+        words = set(best.name.casefold().replace("s ", " ").removesuffix("s").split())
+        details = [each for each in others if each.users and not any(word in each.name.casefold() for word in words)]
+        for detail in details[:2] if best.users is None else []:
+            yield Candidate(
+                topic, min(QUALIFIED * best.score, DETAIL * detail.score), f"{best.name}: {detail.name}", detail.users
+            )
+        yield Candidate(topic, 0.99 * QUALIFIED * best.score, f"{best.name} (general)", best.users)
 
 
 def _given_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[int, str]:

@@ -8,7 +8,7 @@ import polars as pl
 from attention_assets.network.graph import Graph
 from attention_assets.numerics.vectors import DIMENSIONS, lengths, unpack
 from attention_assets.stages.topics.tables import TOPIC_NETWORK
-from attention_assets.stages.vectors.attentions import comparable
+from attention_assets.stages.vectors.attentions import comparable, filler
 from attention_assets.step import Build
 
 SHARPNESS = 6
@@ -22,7 +22,7 @@ SIMILARITY_OF_ITEMS = 0.4
 
 class Network(NamedTuple):
     nodes: pl.DataFrame
-    """attention, users, searches and focus, in order of attention."""
+    """attention, users, searches, focus and site_searches, in order of attention."""
     vectors: np.ndarray
     """0 for an attention that has none."""
     graph: Graph
@@ -36,12 +36,14 @@ def join_networks(build: Build) -> Network:
     """Also writes `topic_network`, and leaves the table `nodes`."""
     build.db.execute(
         f"""CREATE TEMP VIEW both_kinds AS
-        FROM user_attention_network FULL JOIN attention_similarity USING (source, target);
+        FROM user_attention_network FULL JOIN attention_similarity USING (source, target)
+        WHERE source NOT IN ({filler(build)}) AND target NOT IN ({filler(build)});
         CREATE TEMP TABLE nodes AS SELECT attention, (row_number() OVER (ORDER BY attention) - 1)::INTEGER AS node
         FROM (SELECT unnest([source, target]) AS attention FROM both_kinds UNION FROM ({comparable(build)}))"""
     )
     nodes = build.frame(
-        """SELECT attention, users, searches, coalesce(focus, 0) AS focus, vector
+        """SELECT attention, users, searches, coalesce(focus, 0) AS focus,
+            coalesce(site_searches, 0) AS site_searches, vector
         FROM nodes JOIN attentions USING (attention) LEFT JOIN attention_vectors USING (attention) ORDER BY node"""
     )
     vectors = np.zeros((nodes.height, DIMENSIONS), np.float32)

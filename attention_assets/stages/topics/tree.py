@@ -20,6 +20,9 @@ LARGEST_SHARE = 0.8
 """A split that leaves more of a topic in one community is discarded."""
 GENTLEST, FULL_RESOLUTION_SIZE = 0.5, 30
 """Below the root, the resolution falls from the setting at this size toward this share of it."""
+LEAST_OF_SPLIT_SHARE = 0.1
+"""A top topic has at least this much of `split_share`."""
+_WHOLE = 10**9
 OVERGROWTH = 1.5
 """A leaf of the previous build is split only at this multiple of `split_size`, so that none flickers at the limit."""
 
@@ -59,6 +62,9 @@ def grow(
                 levels = _split(part, settings, seed, earlier, worth and worth.among(nodes))
             else:
                 levels = top_levels(part, settings, seed, earlier)
+                if worth and len(levels) == 1:
+                    least = int(LEAST_OF_SPLIT_SHARE * settings.split_share * _WHOLE)
+                    levels = [absorb_small(part, levels[0], least, worth.shares * _WHOLE)]
         if not levels[0].any():
             # A lone child is merged into its parent.
             if len(levels) > 1:
@@ -121,3 +127,16 @@ def _split(
 
 def _is_worthwhile(levels: list[np.ndarray]) -> bool:
     return bool(np.bincount(levels[0]).max() <= LARGEST_SHARE * len(levels[0]))
+
+
+def set_apart(paths: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """The paths, with each of these nodes as a leaf of its own beside the leaf that it was in.
+
+    >>> set_apart(np.array([[0, 0, 0, 0], [1, 1, 1, 2], [3, 3, 4, 2]]), np.array([0, 3])).tolist()
+    [[0, 0, 0, 0], [1, 1, 1, 2], [5, 3, 4, 2]]
+    """
+    paths = paths.copy()
+    for node in nodes:
+        if (leaf := paths[-1, node]) != paths[0, node] and (paths[-1] == leaf).sum() > 1:
+            paths[paths[:, node] == leaf, node] = paths.max() + 1
+    return paths

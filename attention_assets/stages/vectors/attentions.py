@@ -27,13 +27,22 @@ def build_attention_vectors(build: Build) -> None:
     weights = Matrix(having.T * (np.sqrt(texts["users"].to_numpy()) / np.maximum(having.sum(axis=1), 1)).astype("f"))
     sums = weights @ load_subjects(build.frame).lean(unpack(texts["vector"]))
     focus = lengths(sums) / np.maximum(weights.sum(axis=1), 1e-9)
-    build.insert(ATTENTION_VECTORS, vocabulary.with_columns(pack(sums), focus=focus.round(3)))
+    for_sites = (texts["searches"] * texts["names_a_site"]).to_numpy() @ having
+    rows = vocabulary.with_columns(pack(sums), focus=focus.round(3), site_searches=for_sites.astype(np.int64))
+    build.insert(ATTENTION_VECTORS, rows)
 
 
 def comparable(build: Build) -> str:
     """SQL for the attentions that are joined by similarity."""
     return f"""SELECT attention FROM attention_vectors JOIN attentions USING (attention)
-        WHERE users >= {build.settings.min_users} AND focus > 0 AND {build.settings.similarity.neighbours} > 0"""
+        WHERE users >= {build.settings.min_users} AND focus > 0 AND {build.settings.similarity.neighbours} > 0
+        EXCEPT {filler(build)}"""
+
+
+def filler(build: Build) -> str:
+    """SQL for the searched attentions that go with any subject, and so join no topic."""
+    return f"""SELECT attention FROM attention_vectors JOIN attentions USING (attention)
+        WHERE searches > 0 AND focus > 0 AND focus < {build.settings.similarity.min_focus}"""
 
 
 def build_attention_similarity(build: Build) -> None:

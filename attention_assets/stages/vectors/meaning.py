@@ -1,5 +1,6 @@
 """What the texts mean before their use is looked at: by the encoder, or without one by the words they share."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from attention_assets.language.encoder import Encoder, encoder_source, load_encoder
+from attention_assets.language.general_words import general_words
 from attention_assets.language.subjects import Subjects, subject_titles
 from attention_assets.language.tokens import tokenise
 from attention_assets.numerics.regression import latent_vectors, principal_axes
@@ -28,7 +30,7 @@ class Meaning(NamedTuple):
     """For each text of the sample; 0 for one that the encoder did not see."""
     words: pl.Series
     word_vectors: np.ndarray
-    """The encoder's common words, in the same space."""
+    """The general words, in the same space."""
 
 
 def by_encoder(build: Build, sample: Sample, texts: pl.Series) -> Meaning:
@@ -59,7 +61,7 @@ def by_encoder(build: Build, sample: Sample, texts: pl.Series) -> Meaning:
     subjects, known = Subjects(rows), vectors[seen]
     share = sum(subjects.shares(known[block]).sum(axis=0) for block in blocks(len(known))) / len(known)
     build.insert(SUBJECT_VECTORS, rows.with_columns(share=share))
-    words, word_vectors = encoder.common_words
+    words, word_vectors = general_words(encoder)
     return Meaning(vectors, pl.Series("word", words), word_vectors @ axes - word_vectors.mean(axis=0) @ axes)
 
 
@@ -92,6 +94,8 @@ def breadth(texts: np.ndarray, narrow: np.ndarray, broad: np.ndarray) -> float:
 def _subjects(encoder: Encoder) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
     """The titles, each one's vector, and its broad subject's: the mean of all that subject's titles."""
     titles = subject_titles()
-    vectors, family = encoder.remembered(tuple(titles["title"])), titles["broad"].rle_id().to_numpy()
+    digest = hashlib.sha256(titles.write_csv().encode()).hexdigest()[:8]
+    _, vectors = encoder.remembered(f"subjects-{digest}", lambda _: titles["title"].to_list())
+    family = titles["broad"].rle_id().to_numpy()
     families = unit(group_sums(family, vectors, np.ones(len(family)), family[-1] + 1))
     return titles, unit(vectors - vectors.mean(axis=0)), unit(families - families.mean(axis=0))[family]

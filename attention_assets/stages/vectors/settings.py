@@ -28,7 +28,9 @@ class Vectors(Section):
 class Similarity(Section):
     """The edges between attentions that are alike."""
 
-    PUBLISHED: ClassVar[dict[str, Any]] = {"neighbours": 0}
+    PUBLISHED: ClassVar[dict[str, Any]] = {"neighbours": 0, "min_focus": 0}
 
     neighbours: int = Field(default=12, ge=0, le=100)
     """Each attention is joined to so many of those most like it. With 0, topics come from co-occurrence alone."""
+    min_focus: float = Field(default=0.4, ge=0, le=1)
+    """A searched attention whose `focus` is lower is filler, like `free`, and joins no topic. 0 keeps filler."""

@@ -12,7 +12,7 @@ WORD_VECTORS = Table(
 )
 GENERAL_WORD_VECTORS = Table(
     "general_word_vectors",
-    "The encoder's common words, for those that the log lacks. Which words they are does not depend on the log.",
+    "Common words and nouns, for those that the log lacks. Which words they are does not depend on the log.",
     [_WORD, _LENGTH, VECTOR],
 )
 TEXT_VECTORS = Table(
@@ -61,6 +61,7 @@ ATTENTION_VECTORS = Table(
         ATTENTION,
         Column("rarity", "FLOAT", "log(1 + all users / its users): how much having it says"),
         Column("focus", "FLOAT", "The length of that mean: near 1 if its queries are alike, and low for filler"),
+        Column("site_searches", "BIGINT", "Its searches that only name a site"),
         VECTOR,
     ],
 )
