@@ -7,6 +7,7 @@ import polars as pl
 
 from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.report.shown import OTHER_ID
+from attention_assets.warehouse.topic_views import IS_FIT_EXAMPLE
 
 TREND_POINTS = 600_000
 """For all topics together. Beyond it, a point stands for a week or more."""
@@ -76,15 +77,12 @@ _QUERIES = f"""WITH common AS MATERIALIZED (
     SELECT *, [replace(word, '''', '') FOR word, place IN string_split(query, ' ')
         IF NOT list_contains(places, place)] AS words
     FROM common JOIN covered USING (query)
-), blocked AS (SELECT coalesce(list(typed), []) AS forms FROM keyword_forms WHERE keyword_id IS NULL
 ), safe AS (
-    SELECT query, users, unclicked_users FROM loose, blocked
+    SELECT query, users, unclicked_users FROM loose
     WHERE regexp_full_match(
             coalesce(array_to_string([word FOR word IN words IF NOT list_contains($stop_words, word)], ''), ''),
             '[^\\pL\\pN]*(\\d[^\\pL\\pN]*){{0,{LOOSE_DIGITS}}}')
-        AND len([form FOR form IN forms IF contains(
-            regexp_replace(' ' || query || ' ', '[^\\pL\\pN]+', ' ', 'g'),
-            regexp_replace(' ' || form || ' ', '[^\\pL\\pN]+', ' ', 'g'))]) = 0
+        AND {IS_FIT_EXAMPLE}
 )
 SELECT coalesce(ancestor_id, {OTHER_ID}) AS topic, query, users, unclicked_users, kind = 'site' AS for_site
 FROM safe JOIN query_topics USING (query) LEFT JOIN topic_paths USING (topic_id)

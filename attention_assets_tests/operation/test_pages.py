@@ -10,7 +10,7 @@ from attention_assets.pages.page import Grid, Picture, Source
 from attention_assets.pages.similarity import measures_by_level
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets.warehouse.connection import open_published
-from attention_assets_tests.explain.anglers import angler_rows
+from attention_assets_tests.explain.anglers import OVERRIDES, angler_rows
 from attention_assets_tests.folders import build, make_folder
 
 
@@ -40,12 +40,15 @@ def test_a_preview_of_topics_counts_each_search_once(sample_folder, monkeypatch,
 
 def test_the_pages_of_vectors_and_topics_hold_no_text_of_too_few_users(tmp_path):
     rare = [(f"rare{user}", "zygomorphix trout", "2025-03-01 10:00:00") for user in range(4)]
-    build(folder := make_folder(tmp_path, {"logs/a.tsv": [*angler_rows(), *rare]}))
+    rare += [(f"caller{user}", "trout 202-555-0100", "2025-03-01 10:00:00") for user in range(9)]
+    build(folder := make_folder(tmp_path, {"logs/a.tsv": [*angler_rows(), *rare], "overrides.toml": OVERRIDES}))
     assets = [asset for asset, step in STEP_OF.items() if step.group in ("vectors", "network", "topics")]
     with open_published(folder) as db:
         for least, is_shown in ((3, True), (6, False)):
             grids = [part for asset in assets for part in page_of(asset, db, least).values() if isinstance(part, Grid)]
             assert ("zygomorphix" in str(grids).lower()) == is_shown
+        queries = str([part for part in page_of("query_topics", db, 3).values() if isinstance(part, Grid)])
+    assert ("trout" in queries, "sturgeon" in queries, "0100" in queries) == (True, False, False)
 
 
 def test_information_content_comes_from_the_logs_own_counts(tmp_path):

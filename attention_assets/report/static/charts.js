@@ -38,7 +38,7 @@ function tileLabel(tile, side) {
   if (side < 34) return " ";
   const wrapped = (text, letters) => text.match(new RegExp(`\\S.{0,${letters}}(?=\\s|$)|\\S+`, "gu")) ?? [];
   const name = firstParts(tile.name, side < 75 ? side / 5 : side / 2.5).split(/(?<=,) /).flatMap((part) => wrapped(part, 11));
-  const beneath = [side > 75 && tile.note, ...(side > 125 && tile.words ? wrapped(shortened(tile.words, 60), Math.round(side / 9)) : [])];
+  const beneath = [side > 75 && tile.note, ...(side > 125 && name.length < 3 && tile.words ? wrapped(shortened(tile.words, 60), Math.round(side / 9)) : [])];
   return [...name.map(plain), ...beneath.filter(Boolean).map((line) => `<span style="font-size:11px">${plain(line)}</span>`)].join("<br>");
 }
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from attention_assets.pages import charts
 from attention_assets.pages.page import Grid, Page, Source
-from attention_assets.warehouse.topic_views import COMMON_QUERIES, OTHER, shown_topics
+from attention_assets.warehouse.topic_views import COMMON_QUERIES, IS_FIT_EXAMPLE, OTHER, shown_topics
 
 SHOWN = 30
 
@@ -88,7 +88,7 @@ def query_topics(source: Source) -> Page:
         return source.grid(
             f"""SELECT query, users, name AS "{title}", {figures}
                 FROM {COMMON_QUERIES} q LEFT JOIN {_named(source)} t ON t.topic_id = q.{leaf}
-                WHERE users >= $min_users AND {condition} ORDER BY {order}, query LIMIT 15"""
+                WHERE users >= $min_users AND {condition} AND {IS_FIT_EXAMPLE} ORDER BY {order}, query LIMIT 15"""
         )
 
     by_confidence = source.columns(
