@@ -9,7 +9,7 @@ from sklearn.metrics import silhouette_score
 
 from attention_assets.groups import kmeans, recommender
 from attention_assets.groups.matrices import host_words
-from attention_assets.groups.vectors import associations, embed, pack, unit, unpack
+from attention_assets.numerics.vectors import unit
 
 
 def random_matrix(seed, shape, density=0.3):
@@ -37,22 +37,6 @@ def test_the_silhouette_is_scikit_learns(form):
     assert kmeans.nearest(form(points), centres).tolist() == groups.tolist()
     expected = silhouette_score(points, groups, metric="sqeuclidean")
     assert kmeans.silhouette(form(points), np.ones(len(points)), centres) == pytest.approx(expected)
-
-
-def test_attentions_that_never_meet_but_keep_the_same_company_are_close():
-    rows = [[1, 0, 1, 0, 0, 0], [0, 1, 1, 0, 0, 0], *[[0, 0, 0, 1, 1, 0]] * 9]
-    baskets = sparse.csr_array(np.array(rows, np.float32))
-    assert associations(baskets)[0, 1] == 0
-    vectors = embed([baskets], np.ones(6), seed=0)
-    assert vectors[0] @ vectors[1] > 0.05
-    assert vectors[0] @ vectors[3] == pytest.approx(0, abs=1e-3)
-    assert not vectors[5].any()
-
-
-def test_packing_keeps_cosines():
-    vectors = unit(np.random.default_rng(0).normal(size=(20, 64)))
-    packed = unpack(pack(vectors))
-    assert packed @ packed.T == pytest.approx(vectors @ vectors.T, abs=0.01)
 
 
 def test_a_host_spells_its_longest_keywords():

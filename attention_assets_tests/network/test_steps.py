@@ -1,15 +1,19 @@
 import gzip
 import math
+import shutil
+from statistics import fmean
 
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
+from attention_assets.folder import DataFolder
 from attention_assets.network import edges
 from attention_assets.sample.generator import planted_topics
 from attention_assets_tests.folders import build, make_folder, real_data, rows
 from attention_assets_tests.network.graphs import profiles
 
 GROUPS = ["a1 a2 a3 a4", "b1 b2 b3 b4", "c1 c2 c3"]
+CO_OCCURRENCE_ALONE = "[similarity]\nneighbours = 0\n"
 LEAVES = "SELECT string_agg(attention, ' ' ORDER BY attention) FROM topic_members GROUP BY topic_id ORDER BY 1"
 LAST_BUILD = "SELECT start, same_leaf FROM hierarchy_builds ORDER BY build_number DESC LIMIT 1"
 
@@ -45,14 +49,14 @@ def test_case_10_each_attention_is_placed_or_has_a_reason(tmp_path):
 
 
 def test_attentions_that_everyone_has_give_no_edge_and_a_note(tmp_path):
-    folder = hierarchy_of(tmp_path, profiles("a1 a2 a3"))
+    folder = hierarchy_of(tmp_path, profiles("a1 a2 a3"), CO_OCCURRENCE_ALONE)
     assert rows(folder, "SELECT DISTINCT reason[:7] FROM unplaced_attentions") == [("no edge",)]
     assert "fewer than all users" in rows(folder, "SELECT note FROM build_notes WHERE step = 'louvain_hierarchy'")[0][0]
 
 
 @pytest.mark.parametrize("triangles_only", [False, True])
 def test_a_members_ties_and_the_bridge_between_two_leaves(tmp_path, triangles_only):
-    settings = f"[network]\ntriangles_only = {str(triangles_only).lower()}"
+    settings = f"{CO_OCCURRENCE_ALONE}[network]\ntriangles_only = {str(triangles_only).lower()}"
     folder = hierarchy_of(tmp_path, profiles(*GROUPS, "d1 d2 d3", "e1 e2 e3", "a1 b1"), settings)
     bridge = 0 if triangles_only else math.log2(4.25) * math.log2(24 / 16)
     [ties] = rows(folder, "SELECT weight_inside, weight_outside FROM topic_members WHERE attention = 'a1'")
@@ -96,12 +100,13 @@ def test_one_percent_more_lastfm_users_keep_the_leaves(tmp_path):
     assert same_leaf >= 0.9
 
 
-def test_the_last_aol_day_keeps_the_leaves(tmp_path):
-    log = real_data("aol/aol-clicks.tsv.gz").read_bytes()
-    folder = make_folder(tmp_path, {"logs/aol.tsv.gz": log, "attention.toml": "[window]\nas_of = 2006-05-30"})
-    build(folder)
-    folder.settings.unlink()
-    build(folder, "louvain_hierarchy")
+def test_one_day_less_of_aol_keeps_the_leaves_and_the_queries_topics(aol_folder, tmp_path):
+    folder = DataFolder(shutil.copytree(aol_folder.root, tmp_path / "aol"))
+    tops = "SELECT query, top_id FROM query_topics LEFT JOIN topic_centres USING (topic_id)"
+    before = dict(rows(folder, tops))
+    folder.settings.write_text("[window]\nas_of = 2006-05-30")
+    build(folder, "query_topics")
     [(start, same_leaf)] = rows(folder, LAST_BUILD)
     assert start == "warm"
     assert same_leaf >= 0.9
+    assert fmean(before[query] == top for query, top in rows(folder, tops)) >= 0.9

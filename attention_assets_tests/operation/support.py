@@ -64,10 +64,14 @@ def snapshot(folder, without=(), as_they_are=False):
         for table in TABLES:
             if table.accumulates or table.name in ("build_steps", "build_notes", "topic_events"):
                 continue
-            skipped = {*without, *(["name"] if "topic_id" in table.column_names and not as_they_are else [])}
+            skipped = {
+                *without,
+                *(["name", "name_users"] if "topic_id" in table.column_names and not as_they_are else []),
+            }
             columns = [name for name in table.column_names if name not in skipped]
             # A group with nothing to be named after is called by its id.
-            values = ["regexp_replace(name, ' #?[0-9]+$', '')" if name == "name" else f'"{name}"' for name in columns]
+            shown = {"name": "regexp_replace(name, ' #?[0-9]+$', '')", "vector": "hash(vector)"}
+            values = [shown.get(name, f'"{name}"') for name in columns]
             kinds = [meaning.get(_kind_of(table, name)) for name in columns]
             found = db.execute(f"SELECT {', '.join(values)} FROM {table.name}")
             tables[table.name] = sorted(
@@ -90,6 +94,6 @@ def differences(one, other):
 
 
 def _kind_of(table, column):
-    if column in ("parent_id", "ancestor_id", "child_id"):
+    if column in ("parent_id", "ancestor_id", "child_id", "top_id", "runner_up_id"):
         return "cluster" if table.name.startswith("cluster") else "topic"
     return column.removesuffix("_id")

@@ -97,6 +97,7 @@ def test_erasure_does_not_wait_for_a_run_that_cannot_succeed(tmp_path):
     assert files_with_traces(written_files(folder)) == []
     assert published(folder, "SELECT count(*) FROM cleaned_log") == others
     assert published(folder, "SELECT count(*) FROM search_clicks") == clicks
+    assert [t.name for t in TABLES if "vector" in t.column_names and published(folder, f"FROM {t.name} LIMIT 1")] == []
     assert published(folder, "SELECT start FROM hierarchy_builds") == [("fresh",)], "Their word, but our row."
     folder.settings.write_text(COLD)
     build(folder)

@@ -112,7 +112,7 @@ def test_working_in_small_parts_changes_nothing(tmp_path, monkeypatch, settings)
     build(folder)
     whole = snapshot(folder, as_they_are=True)
     assert whole["topic_members"]
-    assert bool(whole["attention_contexts"]) == ("preset" not in settings)
+    assert bool(whole["attention_similarity"]) == ("preset" not in settings)
     monkeypatch.setattr(step, "MOST_ROWS", 1_500)
     assert differences(whole, snapshot(clean_build(folder, tmp_path / "parts"), as_they_are=True)) == []
 

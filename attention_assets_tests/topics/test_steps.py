@@ -5,13 +5,38 @@ import pytest
 from attention_assets_tests.folders import build, make_folder, rows
 
 UNDER = """(SELECT ancestor_id AS topic_id, log.* FROM cleaned_log AS log
-    JOIN search_keywords USING (search_id) JOIN attentions USING (keyword_id)
-    JOIN topic_members USING (attention) JOIN topic_paths USING (topic_id))"""
+    JOIN query_topics USING (query) JOIN topic_paths USING (topic_id))"""
+
+
+def test_each_query_and_each_search_has_one_row(sample_folder):
+    for table, columns in [("query_topics", "query"), ("search_topics", "log_date, search_id, user_id, query")]:
+        in_log = rows(sample_folder, f"SELECT DISTINCT {columns} FROM cleaned_log ORDER BY ALL")
+        assert rows(sample_folder, f"SELECT {columns} FROM {table} ORDER BY ALL") == in_log
+
+
+def test_the_top_topics_and_other_add_up_to_all_searches(sample_folder):
+    [(tops, other)] = rows(
+        sample_folder,
+        """SELECT sum(share), (SELECT avg((topic_id IS NULL)::INT) FROM search_topics)
+        FROM topic_summaries JOIN louvain_hierarchy USING (topic_id) WHERE depth = 1""",
+    )
+    assert 0 < other < 0.05
+    assert tops + other == pytest.approx(1)
+
+
+def test_a_users_weights_are_the_shares_of_their_searches(sample_folder):
+    plain = """SELECT user_id, topic_id, round(count(*) / sum(count(*)) OVER (PARTITION BY user_id), 6)
+        FROM search_topics WHERE topic_id NOTNULL GROUP BY 1, 2 ORDER BY ALL"""
+    assert rows(sample_folder, "SELECT user_id, topic_id, round(weight, 6) FROM user_topics ORDER BY ALL") == rows(
+        sample_folder, plain
+    )
 
 
 def test_summaries_count_each_user_and_search_once(sample_folder):
     plain = f"SELECT topic_id, count(DISTINCT user_id), count(DISTINCT search_id) FROM {UNDER} GROUP BY 1 ORDER BY 1"
-    summaries = rows(sample_folder, "SELECT topic_id, users, searches FROM topic_summaries ORDER BY 1")
+    summaries = rows(
+        sample_folder, "SELECT topic_id, users, searches FROM topic_summaries WHERE searches > 0 ORDER BY 1"
+    )
     assert summaries == rows(sample_folder, plain) != []
 
 
@@ -59,4 +84,4 @@ def test_a_removed_correction_does_not_linger(three_kinds):
     assert rows(three_kinds, name) == [("potato",)]
     three_kinds.overrides.unlink()
     build(three_kinds, "topic_summaries")
-    assert rows(three_kinds, name) == [("carrot, onion, potato",)]
+    assert rows(three_kinds, name) == [("Fruit and vegetables",)]

@@ -79,7 +79,7 @@ def _without_islands(network: Network, settings: Hierarchy) -> Network:
 
 def _worth(build: Build, network: Network) -> Worth:
     """A supplied item has no searches, and never keeps its topic from being split."""
-    searches, twins = network.nodes["searches"].to_numpy(), TWINS + 1.4 * load_subjects(build.frame).inflation
+    searches, twins = network.nodes["searches"].to_numpy(), TWINS + 2 * load_subjects(build.frame).inflation
     shares = np.where(searches > 0, searches / max(searches.sum(), 1), 1)
     return Worth(
         shares, network.vectors * (searches > 0)[:, None], twins if build.settings.similarity.neighbours else np.inf

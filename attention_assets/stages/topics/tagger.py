@@ -19,7 +19,7 @@ from attention_assets.text import normalise_all
 
 OTHER = "Other"
 """What is shown for a query without a topic."""
-LEAST_SIMILARITY = 0.3
+LEAST_SIMILARITY = 0.27
 """A query that is less like every leaf fits nowhere."""
 EVEN_ODDS, SPREAD = 0.52, 0.1
 """The similarity at which a leaf fits half the time, and how much more makes the odds e times better."""

@@ -1,0 +1,87 @@
+import polars as pl
+import pytest
+
+from attention_assets.stages.topics.candidates import Candidate
+from attention_assets.stages.topics.naming import choose_names
+from attention_assets_tests.folders import build, make_folder, rows
+
+TOPICS = pl.DataFrame({"topic_id": [10, 11, 12, 13], "depth": [0, 1, 2, 2]})
+NAME_OF = "SELECT name FROM query_topics JOIN louvain_hierarchy USING (topic_id) WHERE query = ?"
+
+
+def chosen(*candidates, previous=None):
+    names = choose_names(TOPICS, [Candidate(*each) for each in candidates], previous or {}, {10: "All topics"})
+    return [name for name, _ in list(names.values())[1:]]
+
+
+def test_the_topic_above_has_the_first_choice_and_no_name_is_used_twice():
+    offers = [(1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (3, 0.8, "Cars", None), (3, 0.3, "Orvio", 5)]
+    assert chosen(*offers) == ["Cars", "Cars (general)", "Cars: Orvio"]
+
+
+def test_a_good_name_of_its_own_beats_a_qualified_one_and_no_name_leaves_the_id():
+    assert chosen((1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (2, 0.6, "Tires", None)) == [
+        "Cars",
+        "Tires",
+        "Topic 13",
+    ]
+
+
+@pytest.mark.parametrize(("score", "name"), [(0.4, "Trucks"), (0.2, "Cars")])
+def test_a_topic_keeps_its_name_until_another_is_much_better(score, name):
+    assert chosen((1, 0.5, "Cars", None), (1, score, "Trucks", None), previous={11: "Trucks"})[0] == name
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    counts = {
+        **{"crown of ashes": 40, "crown of ashes 2": 30, "crown of ashes deluxe edition": 9, "crwn of ashes": 1},
+        **{"beagle": 8, "poodle": 8, "labrador": 8, "terrier": 8, "spaniel": 8},
+        **{"bidbarrow": 300, "bidbarrow sedan": 3, "used sedan": 8, "hatchback": 8, "minivan": 8, "convertible": 8},
+        **{"zanzibar quokkas": 2},
+    }
+    sites = {
+        "bidbarrow": "bidbarrow.example",
+        "bidbarrow sedan": "bidbarrow.example",
+        "used sedan": "bidbarrow.example",
+    }
+    log = [
+        (f"{query}{user}", query, "2026-03-01 10:00:00", *filter(None, [sites.get(query)]))
+        for query, users in counts.items()
+        for user in range(users)
+    ]
+    build(folder := make_folder(tmp_path_factory.mktemp("shop"), {"logs/a.tsv": log}))
+    return folder
+
+
+def test_a_topic_is_named_by_a_phrase_that_its_searches_share_or_else_by_a_subject(shop):
+    assert rows(shop, NAME_OF, "crwn of ashes") == [("Crown of Ashes",)]
+    assert rows(shop, NAME_OF, "poodle")[0][0] in {"Dogs", "Dog breeds"}
+
+
+def test_a_busy_site_neither_swamps_nor_names_a_subject(shop):
+    assert rows(shop, NAME_OF, "bidbarrow") == [("Bidbarrow",)]
+    assert "bidbarrow" not in rows(shop, NAME_OF, "hatchback")[0][0].lower()
+    assert rows(shop, "SELECT query FROM query_topics WHERE kind = 'site'") == [("bidbarrow",)]
+
+
+def test_words_of_few_users_name_nothing(shop):
+    assert rows(shop, "FROM louvain_hierarchy WHERE regexp_matches(lower(name || words), 'quokka|zanzibar|crwn')") == []
+
+
+def test_the_samples_top_topics_are_few_and_have_titles_beside_their_words(sample_folder):
+    tops = dict(rows(sample_folder, "SELECT name, words FROM louvain_hierarchy WHERE depth = 1"))
+    assert 10 <= len(tops) <= 30
+    assert {"Travel", "Music", "Health", "Sports"} <= tops.keys()
+    assert "travel" in tops["Travel"].split(", ")
+    assert rows(sample_folder, "SELECT count(*) - count(DISTINCT lower(name)) FROM louvain_hierarchy") == [(0,)]
+
+
+def test_corrections_go_by_id_or_attention_and_are_noted_when_they_match_nothing(shop):
+    [(topic,)] = rows(shop, "SELECT topic_id FROM query_topics WHERE query = 'hatchback'")
+    shop.overrides.write_text(f'[topic_names]\n{topic} = "Motors"\n" Poodle" = "Hounds"\nkayak = "Sea"')
+    build(shop, "query_topics")
+    assert [rows(shop, NAME_OF, query) for query in ("hatchback", "beagle")] == [[("Motors",)], [("Hounds",)]]
+    assert rows(shop, "SELECT note FROM build_notes WHERE step = 'louvain_hierarchy'") == [
+        ("overrides.toml: entry 3 of topic_names matches nothing in the topics.",)
+    ]

@@ -1,0 +1,70 @@
+"""The array helpers, against plain references."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import NearestNeighbors
+
+from attention_assets.numerics.regression import latent_vectors, mean_of_others, ridge
+from attention_assets.numerics.sparse_rows import scale, unit_rows
+from attention_assets.numerics.vectors import DIMENSIONS, Directions, nearest_neighbours, pack, unit, unpack
+
+
+def directions(count, seed=0):
+    return unit(np.random.default_rng(seed).normal(size=(count, DIMENSIONS)))
+
+
+def random_matrix(shape, seed):
+    return sparse.random_array(shape, density=0.1, format="csr", dtype=np.float32, rng=np.random.default_rng(seed))
+
+
+def test_packing_keeps_cosines():
+    vectors = directions(20)
+    packed = unpack(pack(vectors))
+    assert packed @ packed.T == pytest.approx(vectors @ vectors.T, abs=0.01)
+
+
+def test_a_cosine_is_the_same_in_any_batch():
+    centres, vectors = directions(70), directions(300, seed=1)
+    together = Directions(centres).cosines(vectors)
+    assert together == pytest.approx(vectors @ centres.T, abs=0.005)
+    assert np.array_equal(together, np.vstack([Directions(centres).cosines(vector[None]) for vector in vectors]))
+
+
+def test_nearest_neighbours_are_scikit_learns():
+    vectors = unpack(pack(directions(600)))
+    distances, _ = NearestNeighbors(n_neighbors=5, metric="cosine").fit(vectors).kneighbors()
+    nearest, cosines = nearest_neighbours(vectors, 5)
+    assert cosines == pytest.approx(1 - distances, abs=1e-5)
+    assert cosines == pytest.approx(np.einsum("id,ikd->ik", vectors, vectors[nearest]), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ridge_is_scikit_learns_around_the_prior(seed):
+    random, features = np.random.default_rng(seed), unit_rows(random_matrix((200, 40), seed))
+    targets, prior = (random.normal(size=(rows, 3)).astype(np.float32) for rows in (200, 40))
+    weights = random.integers(0, 5, 200)
+    theirs = Ridge(alpha=1, fit_intercept=False).fit(features.toarray(), targets - features @ prior, weights)
+    assert ridge(features, targets, weights, prior) == pytest.approx(theirs.coef_.T + prior, abs=1e-3)
+
+
+def test_the_mean_of_others_leaves_a_row_itself_out():
+    members, vectors = random_matrix((30, 12), 0), directions(30)
+    cells, expected = members.toarray(), np.zeros_like(vectors)
+    for row, column in zip(*cells.nonzero(), strict=True):
+        others = cells[:, column] * (np.arange(30) != row)
+        expected[row] += cells[row, column] / cells[row].sum() * (others @ vectors) / (others.sum() + 1)
+    assert mean_of_others(members, vectors) == pytest.approx(expected, abs=1e-5)
+
+
+def test_rows_that_share_columns_get_alike_latent_vectors():
+    counts = sparse.csr_array(np.array([[1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 1], [0, 0, 0, 0]], np.float32))
+    vectors = latent_vectors(counts, 2, seed=0)
+    assert vectors @ vectors[0] == pytest.approx([1, 1, 0, 0], abs=1e-3)
+
+
+def test_sorting_a_scaled_matrix_leaves_the_original_alone():
+    matrix = sparse.csr_array((np.array([1.0, 2.0]), np.array([1, 0]), np.array([0, 2])))
+    scale(matrix, rows=np.ones(1)).sort_indices()
+    assert matrix.toarray().tolist() == [[2, 1]]
