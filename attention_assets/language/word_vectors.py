@@ -8,7 +8,7 @@ import polars as pl
 from attention_assets.language.near_spellings import SpellingIndex
 from attention_assets.language.tokens import tokenise
 from attention_assets.numerics.sparse_rows import Matrix, incidence
-from attention_assets.numerics.vectors import unit, unpack
+from attention_assets.numerics.vectors import as_bytes, unit
 
 LETTERS_PER_EDIT = 4
 """A word of five letters may be one edit from the word that was meant, and one of nine letters two."""
@@ -19,15 +19,17 @@ SHORTEST_PART, LONGEST_PART, MOST_PARTS = 3, 16, 4
 class WordVectors:
     def __init__(self, rows: pl.DataFrame) -> None:
         """`rows` has word, users, length and vector. Of two rows for a word, the one with more users counts."""
-        self.rows = rows.sort("users", "word", descending=[True, False]).unique(
-            "word", keep="first", maintain_order=True
-        )
-        self.vocabulary = Vocabulary(self.rows["word"])
-        self._vectors = unpack(self.rows["vector"]) * self.rows["length"].to_numpy()[:, None]
+        order = rows.select("word", "users").with_row_index().sort("users", "word", descending=[True, False])
+        order = order.unique("word", keep="first", maintain_order=True)
+        self.vocabulary, row = Vocabulary(order["word"]), order["index"].to_numpy()
+        self._bytes, self._lengths = as_bytes(rows["vector"])[row], rows["length"].to_numpy()[row, None]
 
     def embed(self, texts: pl.Series) -> np.ndarray:
         """A unit vector for each text, which is in lower case. It is 0 if none of the text's words is known."""
-        return unit(self.vocabulary.words_in(texts) @ self._vectors)
+        words = self.vocabulary.words_in(texts)
+        used, columns = np.unique(words.indices, return_inverse=True)
+        words = Matrix((words.data, columns, words.indptr), (len(texts), len(used)))
+        return unit(words @ (unit(self._bytes[used]) * self._lengths[used]))
 
 
 class Vocabulary:

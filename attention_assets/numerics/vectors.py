@@ -32,7 +32,11 @@ def pack(vectors: np.ndarray) -> pl.Series:
 
 
 def unpack(column: pl.Series) -> np.ndarray:
-    return unit(column.cast(pl.Array(pl.Int8, DIMENSIONS)).to_numpy().reshape(-1, DIMENSIONS))
+    return unit(as_bytes(column))
+
+
+def as_bytes(column: pl.Series) -> np.ndarray:
+    return column.cast(pl.Array(pl.Int8, DIMENSIONS)).to_numpy().reshape(-1, DIMENSIONS)
 
 
 class Directions:

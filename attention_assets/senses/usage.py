@@ -53,7 +53,7 @@ def measure_usage(build: Build, terms: Terms, cut: Callable[[Tokens], pl.DataFra
     having = incidence(term, query, (len(terms.forms), queries.height))
     weights = scale(having, columns=np.sqrt(users))
     use = scale(weights, rows=1 / np.maximum(weights.sum(axis=1), 1)) @ unpack(queries["vector"])
-    fit = _cosines(terms, unit(use), lemma_vectors(load_word_vectors(build.frame)))
+    fit = _cosines(terms, unit(use), load_word_vectors(build.frame))
     # A word's forms pool their evidence, so that `review` and `reviews` end in one sense.
     lemma = terms.senses.select(pl.struct("lemma_id", "synset").rank("dense")).to_series().to_numpy().astype(np.int64)
     count = having.sum(axis=1)[terms.term]
@@ -67,9 +67,10 @@ def measure_usage(build: Build, terms: Terms, cut: Callable[[Tokens], pl.DataFra
     return Usage(pooled[lemma], pl.DataFrame({"users": having @ users, "focus": lengths(use), **counts}))
 
 
-def _cosines(terms: Terms, use: np.ndarray, lemmas: np.ndarray) -> np.ndarray:
+def _cosines(terms: Terms, use: np.ndarray, vectors: WordVectors) -> np.ndarray:
     synset, lemma = (terms.senses[name].to_numpy() for name in ("synset", "lemma_id"))
     fit, used = np.zeros(len(synset)), np.flatnonzero(lengths(use)[terms.term])
+    lemmas = lemma_vectors(vectors, synset[used])
     for rows in np.array_split(used, 1 + len(used) // SENSES_AT_ONCE):
         signatures = load_signatures()[synset[rows]]
         itself = incidence(np.arange(len(rows)), lemma[rows], signatures.shape)
@@ -78,10 +79,11 @@ def _cosines(terms: Terms, use: np.ndarray, lemmas: np.ndarray) -> np.ndarray:
     return fit
 
 
-def lemma_vectors(vectors: WordVectors) -> np.ndarray:
-    """A row for each of WordNet's lemmas, which is 0 unless it is a word that has a vector of its own."""
-    lemmas = pl.Series(load_lexicon().words)
-    known = lemmas.is_in(vectors.vocabulary.words.implode()).to_numpy()
-    found = np.zeros((len(lemmas), DIMENSIONS), np.float32)
-    found[known] = vectors.embed(lemmas.filter(known))
+def lemma_vectors(vectors: WordVectors, synsets: np.ndarray) -> np.ndarray:
+    """A row for each of WordNet's lemmas. It is 0 unless these synsets' signatures have it, and it has a vector."""
+    lemmas = np.unique(load_signatures()[np.unique(synsets)].indices)
+    texts = pl.Series([load_lexicon().words[lemma] for lemma in lemmas.tolist()], dtype=pl.String)
+    known = texts.is_in(vectors.vocabulary.words.implode()).to_numpy()
+    found = np.zeros((len(load_lexicon().words), DIMENSIONS), np.float32)
+    found[lemmas[known]] = vectors.embed(texts.filter(known))
     return found

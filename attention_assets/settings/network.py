@@ -52,7 +52,7 @@ class Hierarchy(Section):
     """A smaller community joins the sibling that it fits best (not with `every_level`), or is left unplaced."""
     warm_start: bool = True
     """Start from the previous build's topics, so that they stay stable. Ids carry over either way."""
-    inertia: float = Field(default=0.08, ge=0, le=1)
+    inertia: float = Field(default=0.35, ge=0, le=1)
     """In a warm start, an attention changes topic only for a gain above this share of its edges' weight."""
     compare_every: int = Field(default=7, ge=1)
     """After so many warm builds, compare with a cold start."""

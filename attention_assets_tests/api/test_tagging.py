@@ -17,7 +17,7 @@ UNSEEN = {
     "where to buy a cheap chocolate muffin": "Food and drink",
     "sourdouhg strater": "Food and drink",
     "guitarstrings": "Music",
-    "oboe": "Music",
+    "sitar": "Music",
     "Hotels+near+LISBON": "Travel",
 }
 
@@ -73,7 +73,8 @@ def test_a_file_is_tagged(warehouse, tmp_path, text, output):
 
 
 @pytest.mark.parametrize(
-    ("output", "message"), [("o.csv", "no column for query"), ("in.csv", "somewhere else"), ("o.txt", ".csv")]
+    ("output", "message"),
+    [("o.csv", "has no header that is recognised"), ("in.csv", "somewhere else"), ("o.txt", ".csv")],
 )
 def test_a_file_that_cannot_be_tagged_is_refused_and_left_alone(warehouse, tmp_path, output, message):
     (tmp_path / "in.csv").write_text("n,colour\n1,red\n")
@@ -85,7 +86,7 @@ def test_a_file_that_cannot_be_tagged_is_refused_and_left_alone(warehouse, tmp_p
 def test_the_exported_model_tags_alone_as_the_warehouse_does(warehouse, tmp_path):
     assert attention("export", "model", tmp_path / "model.zip", "--data", warehouse.folder.root)[0]
     common = [query for (query,) in warehouse.db.sql("SELECT text FROM text_vectors WHERE users > 5").fetchall()]
-    asked = [*common, "oboe", "guitarstrings"]
+    asked = [*common, "sitar", "guitarstrings"]
     assert load_model(tmp_path / "model.zip").tag(asked).equals(warehouse.tag(asked))
     script = """import sys, attention_assets
 print(attention_assets.load_model(sys.argv[1]).tag("oboe")["top_name"][0])

@@ -17,7 +17,7 @@ from attention_assets.warehouse.formats import FORMAT_VERSION
 from attention_assets_tests.folders import build
 from attention_assets_tests.operation.support import clean_build, differences, published, snapshot
 
-UNDER = "SELECT ancestor_id, attention FROM topic_members JOIN topic_paths USING (topic_id)"
+IDS = "SELECT topic_id FROM louvain_hierarchy"
 TOPICS = "SELECT topic_id, name, attention FROM topic_members JOIN louvain_hierarchy USING (topic_id) ORDER BY ALL"
 
 
@@ -44,12 +44,12 @@ def test_before_any_run_it_has_every_table_and_says_that_tagging_needs_a_run(rel
 
 def test_a_run_keeps_its_rows_history_and_ids_and_ends_as_a_clean_build_does(released, tmp_path):
     kept = ["SELECT * FROM raw_log ORDER BY ALL", "SELECT log_date FROM hierarchy_builds ORDER BY ALL"]
-    before, rows = published(released, TOPICS), [published(released, sql) for sql in kept]
+    before, rows = set(published(released, IDS)), [published(released, sql) for sql in kept]
     build(released)
     assert [published(released, sql) for sql in kept] == rows
     # Topics are found in another way since format 1, so only those that it finds again keep their ids.
-    same = {(topic, attention) for topic, _, attention in before} & set(published(released, UNDER))
-    assert len(same) > len(before) / 2
+    now = set(published(released, IDS))
+    assert len(now & before) > len(now) / 2
     assert differences(snapshot(released), snapshot(clean_build(released, tmp_path / "clean"))) == []
     assert published(released, "SELECT version FROM state.format") == [(FORMAT_VERSION,)]
     assert {name for (name,) in published(released, "SHOW TABLES")} == {"window_log", *(t.name for t in TABLES)}

@@ -4,7 +4,9 @@ That is one of the log's own attentions, a general subject, or two of either.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import combinations
+from operator import add
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -21,9 +23,10 @@ from attention_assets.step import Build
 LISTED = 10
 PRECISION_POWER = 0.4
 """It matters more that a name covers its topic than that it covers nothing else."""
-SUBJECT, LONGER, PAIR, NO_NOUN, SITE_NAME = 1.1, 1.1, 0.7, 0.3, 0.01
-"""Factors of a score: for a general subject, each further word, two names in one, a verb or an adjective, and a site's
-name on a topic that is not mostly searches for sites."""
+SUBJECT, LONGER, PAIR, NO_NOUN = 1.1, 1.1, 0.7, 0.3
+"""Factors of a score: for a general subject, each further word, two names in one, and a verb or an adjective."""
+OWN_SITE, OTHER_SITE = 1.3, 0.01
+"""And for a site's name, on a topic that is mostly searches for sites and on one that is not."""
 COMMON_SUBJECT = 0.15
 LEAST_OF_A_PAIR = 0.2
 SITE_QUERY_WEIGHT = 0.25
@@ -74,7 +77,9 @@ class TopicTexts:
         is_site_name, is_site_topic = for_sites @ having > 0, self._above @ (in_leaves @ for_sites) > 0
         cells = self._covered.tocoo()
         factors = attentions["aptness"].to_numpy()[cells.col]
-        factors = factors * np.where(is_site_name[cells.col] & ~is_site_topic[cells.row], SITE_NAME, 1)
+        factors = factors * np.where(
+            is_site_name[cells.col], np.where(is_site_topic[cells.row], OWN_SITE, OTHER_SITE), 1
+        )
         self._factors = Matrix((factors, cells.coords), cells.shape)
         self._scores = Matrix(self._scored(self._covered, self._overall).multiply(self._factors))
 
@@ -115,7 +120,9 @@ class TopicTexts:
             return
         leaves = np.flatnonzero(np.diff(self._of_leaves.indptr))
         texts = sparse.csc_array(self._of_leaves[leaves])
-        by_leaf = sum(texts[:, run] @ self._subjects.describing(self._vectors[run]) for run in blocks(texts.shape[1]))
+        by_leaf = reduce(
+            add, (texts[:, run] @ self._subjects.describing(self._vectors[run]) for run in blocks(texts.shape[1]))
+        )
         covered, overall = self._above[:, leaves] @ Matrix(by_leaf), by_leaf.sum(axis=0)
         # A subject of much of the log, such as its trade, is no name for a small part of that.
         is_common = overall[covered.indices] > COMMON_SUBJECT * self._totals.max()
