@@ -85,10 +85,7 @@ def leiden_levels(db: duckdb.DuckDBPyConnection, seed: int) -> list[dict[str, tu
 
 def query_clusterings(log: LabelledLog, seed: int) -> dict[str, float]:
     """The scores of k-means and BERTopic on the default encoder. Each gets whichever size scores best on the labels."""
-    queries = normalise_all(log.rows["query"]).drop_nulls().unique().sort().to_list()
-    random.Random(seed).shuffle(queries)
-    queries = sorted(sorted(queries, key=lambda query: key_of(query) not in log.labels)[:MOST_QUERIES])
-    vectors = load_encoder(DEFAULT_ENCODER).encode(queries)
+    queries, vectors = _encoded(log, seed)
 
     def score(groups: list[int]) -> float:
         return log.score(dict(zip(queries, groups, strict=True)))
@@ -96,6 +93,20 @@ def query_clusterings(log: LabelledLog, seed: int) -> dict[str, float]:
     k_means = (KMeans(k, random_state=seed).fit_predict(vectors).tolist() for k in CLUSTER_COUNTS)
     as_it_comes, *placed = map(score, bertopic_topics(queries, vectors, seed))
     return {"k-means": max(map(score, k_means)), "BERTopic": as_it_comes, "BERTopic, outliers placed": max(placed)}
+
+
+def k_means_of_unseen(log: LabelledLog, unseen: list[str], seed: int) -> float:
+    """The score of the nearest centres for queries that k-means was not fitted on, at the size that scores best."""
+    (_, vectors), asked = _encoded(log, seed), load_encoder(DEFAULT_ENCODER).encode(unseen)
+    found = (KMeans(k, random_state=seed).fit(vectors).predict(asked).tolist() for k in CLUSTER_COUNTS)
+    return max(log.score(dict(zip(unseen, groups, strict=True))) for groups in found)
+
+
+def _encoded(log: LabelledLog, seed: int) -> tuple[list[str], np.ndarray]:
+    queries = normalise_all(log.rows["query"]).drop_nulls().unique().sort().to_list()
+    random.Random(seed).shuffle(queries)
+    queries = sorted(sorted(queries, key=lambda query: key_of(query) not in log.labels)[:MOST_QUERIES])
+    return queries, load_encoder(DEFAULT_ENCODER).encode(queries)
 
 
 def bertopic_topics(queries: list[str], vectors: np.ndarray, seed: int) -> list[list[int]]:

@@ -29,7 +29,8 @@ from benchmarks.watch import Cost, megabytes, total, watch_build
 WARMING_ROWS = 60_000
 PAPER_USERS, PAPER_ATTENTIONS = 200_000_000, 433_000
 _DAILY = {step.name for step in STEPS if step.kind != "model"}
-_HIERARCHY = {"supplied_profiles", "user_attentions", "user_attention_network", "louvain_hierarchy"}
+_NAMES = [step.name for step in STEPS]
+_HIERARCHY = set(_NAMES[: _NAMES.index("louvain_hierarchy") + 1])
 
 
 def apart(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -26,14 +26,20 @@ class LabelledLog(NamedTuple):
         self.rows.write_csv(folder.logs / "log.csv")
         return folder
 
+    def held_out(self) -> tuple["LabelledLog", list[str]]:
+        """The log without its labelled queries, and those queries."""
+        is_labelled = _KEY.is_in(list(self.labels)).fill_null(False)
+        queries = self.rows.filter(is_labelled)["query"].unique().sort().to_list()
+        return self._replace(rows=self.rows.filter(~is_labelled)), queries
+
     def score(self, groups: Mapping[str, object]) -> float:
         """The adjusted mutual information of these groups. Of queries with one key, the last in order counts."""
         return agreement(self.labels, {key_of(query): groups[query] for query in sorted(groups)})
 
-    def score_topics(self, db: duckdb.DuckDBPyConnection) -> float:
-        """`query_topics` at the hierarchy's best level. A query whose leaf lies above a level stays in that leaf."""
+    def score_topics(self, db: duckdb.DuckDBPyConnection, table: str = "query_topics") -> float:
+        """At the hierarchy's best level. A query whose leaf lies above a level stays in that leaf."""
         paths = db.execute(
-            """SELECT query, path FROM query_topics LEFT JOIN (
+            f"""SELECT query, path FROM {table} LEFT JOIN (
                 SELECT p.topic_id, list(ancestor_id ORDER BY depth) AS path
                 FROM topic_paths p JOIN louvain_hierarchy t ON t.topic_id = ancestor_id GROUP BY 1
             ) USING (topic_id)"""

@@ -6,7 +6,8 @@ Without a part, all are run.
 
     queries                      whole queries' topics beside k-means and BERTopic
     ablation                     the same measures without clicks, sessions or the encoder
-    web, small, shop             limit those two tables to these logs
+    unseen                       the same measures with the labelled queries kept out of the build, and then tagged
+    web, small, shop             limit those three tables to these logs
     aol, lastfm, wikispeedia     the other measures on that data set
     senseval                     senses in running text
 """
@@ -32,11 +33,13 @@ from attention_assets.folder import DataFolder
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.senses.evaluation import score_queries, score_running_text
 from attention_assets.settings import parse_settings
+from attention_assets.stages.topics.stored import read_learnt
+from attention_assets.stages.topics.tagger import Tagger
 from benchmarks import alternatives
 from benchmarks.labelled_logs import LOGS
 
 DATA_SETS = ["aol", "senseval", "lastfm", "wikispeedia"]
-QUERY_TABLES = ["queries", "ablation"]
+QUERY_TABLES = ["queries", "ablation", "unseen"]
 ABLATIONS = {
     "Default": {},
     "No clicks": {"clicks": 0},
@@ -135,6 +138,17 @@ def query_tables(data: Path, work: Path, logs: list[str], tables: list[str]) -> 
             print_table(["Whole queries (AMI)", *logs], [[method, *row] for method, row in figures.items()])
 
 
+def unseen_table(data: Path, work: Path, logs: list[str]) -> None:
+    ours, theirs = [], []
+    for name in logs:
+        log, queries = LOGS[name](data).held_out()
+        with built(log.lay_out(work / f"{name}-unseen"), "query_topics") as db:
+            db.register("tagged", Tagger(read_learnt(lambda sql: db.sql(sql).pl())).tag(queries))
+            ours.append(f"{log.score_topics(db, 'tagged'):.3f}")
+        theirs.append(f"{alternatives.k_means_of_unseen(log, queries, seed=0):.3f}")
+    print_table(["Unseen queries (AMI)", *logs], [["Default", *ours], ["k-means", *theirs]])
+
+
 def article_subjects(path: Path) -> dict[str, str]:
     """The top subject of each article that has just one."""
     tops = defaultdict(set)
@@ -164,8 +178,10 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         work = Path(scratch)
         logs, tables = ([name for name in names if name in wanted] for names in (LOGS, QUERY_TABLES))
-        if logs or tables:
+        if (logs or tables) and tables != ["unseen"]:
             query_tables(data, work, logs or list(LOGS), tables or ["queries"])
+        if "unseen" in tables:
+            unseen_table(data, work, logs or list(LOGS))
         if "aol" in wanted:
             rows, senses["AOL queries, by length"] = aol(data, work)
         if "senseval" in wanted:

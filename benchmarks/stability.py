@@ -31,7 +31,7 @@ def cold_modularity(folder: DataFolder) -> float:
     with open_published(folder) as db:
         edges = db.sql("""
             WITH nodes AS (SELECT attention, row_number() OVER (ORDER BY attention) - 1 AS node FROM topic_members)
-            SELECT one.node AS source, other.node AS target, weight FROM user_attention_network
+            SELECT one.node AS source, other.node AS target, weight FROM topic_network
             JOIN nodes AS one ON one.attention = source JOIN nodes AS other ON other.attention = target ORDER BY ALL
         """).pl()
     source, target, weight = (column.to_numpy() for column in edges)

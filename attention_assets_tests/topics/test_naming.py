@@ -80,8 +80,10 @@ def test_the_samples_top_topics_are_few_and_have_titles_beside_their_words(sampl
 def test_corrections_go_by_id_or_attention_and_are_noted_when_they_match_nothing(shop):
     [(topic,)] = rows(shop, "SELECT topic_id FROM query_topics WHERE query = 'hatchback'")
     shop.overrides.write_text(f'[topic_names]\n{topic} = "Motors"\n" Poodle" = "Hounds"\nkayak = "Sea"')
-    build(shop, "query_topics")
+    build(shop, "topic_summaries")
     assert [rows(shop, NAME_OF, query) for query in ("hatchback", "beagle")] == [[("Motors",)], [("Hounds",)]]
+    renamed = "SELECT name FROM topic_summaries JOIN louvain_hierarchy USING (topic_id) WHERE renamed ORDER BY 1"
+    assert rows(shop, renamed) == [("Hounds",), ("Motors",)]
     assert rows(shop, "SELECT note FROM build_notes WHERE step = 'louvain_hierarchy'") == [
         ("overrides.toml: entry 3 of topic_names matches nothing in the topics.",)
     ]

@@ -68,5 +68,6 @@ STEPS = [
         group="topics",
         needs=[tables.SEARCH_TOPICS, tables.USER_TOPICS, network.LOUVAIN_HIERARCHY, USER_ATTENTIONS, QUERY_KEYWORDS],
         settings=["min_users"],
+        overrides=["topic_names"],
     ),
 ]

@@ -44,9 +44,11 @@ def _fill_summaries(build: Build, tree: Tree) -> None:
                 FROM topic_paths LEFT JOIN leaves USING (topic_id) GROUP BY ALL
             )
             SELECT topic_id, parent_id, searches, site_searches, searches / (SELECT sum(searches) FROM leaves) AS share,
-                site, coalesce(users, 0) AS site_users, coalesce(share, 0) AS share_of_site
+                site, coalesce(users, 0) AS site_users, coalesce(share, 0) AS share_of_site,
+                list_contains($given::TEXT[], name) AS renamed
             FROM louvain_hierarchy JOIN counted USING (topic_id)
-            LEFT JOIN (FROM topic_sites WHERE rank = 1) USING (topic_id)"""
+            LEFT JOIN (FROM topic_sites WHERE rank = 1) USING (topic_id)""",
+            given=list(build.overrides.topic_names.values()),
         )
         .join(audiences.group_by("topic_id").agg(users=pl.sum("count")), on="topic_id", how="left")
         .with_columns(pl.col("users").fill_null(0))

@@ -74,6 +74,7 @@ TOPIC_SUMMARIES = Table(
         Column("site_searches", "BIGINT", "Those of them that only name a site"),
         Column("kind", "VARCHAR", "What it gathers around: a `name`, a `concept` or a `site`; NULL for the root"),
         Column("focus", "VARCHAR", "That name, concept or site; NULL for the root"),
+        Column("renamed", "BOOLEAN", "Whether its name comes from overrides.toml"),
     ],
 )
 TOPIC_ATTENTIONS = Table(
