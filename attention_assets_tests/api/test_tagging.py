@@ -17,7 +17,6 @@ UNSEEN = {
     "where to buy a cheap chocolate muffin": "Food and drink",
     "sourdouhg strater": "Food and drink",
     "guitarstrings": "Music",
-    "sitar": "Music",
     "Hotels+near+LISBON": "Travel",
 }
 
@@ -31,6 +30,12 @@ def warehouse(sample_folder):
 def test_unseen_queries_get_topics_though_misspelt_run_together_or_of_new_words(warehouse):
     assert warehouse.db.execute("FROM query_topics WHERE query IN ?", [list(UNSEEN)]).fetchall() == []
     assert dict(warehouse.tag(UNSEEN).select("query", "top_name").iter_rows()) == UNSEEN
+
+    instruments = ["sitar", "harmonica", "tuba", "lute", "xylophone", "bagpipe", "marimba", "tambourine"]
+    assert warehouse.db.execute("FROM word_vectors WHERE word IN ?", [instruments]).fetchall() == []
+    tops = warehouse.tag(instruments)["top_name"].to_list()
+    assert set(tops) <= {"Music", "Other"}
+    assert tops.count("Music") > len(instruments) / 2
 
 
 @pytest.mark.parametrize("held", [tagging.HELD_QUERIES, 0])

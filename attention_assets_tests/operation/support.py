@@ -10,6 +10,9 @@ from attention_assets.warehouse.connection import open_published
 from attention_assets_tests.folders import build, make_folder
 
 COLD = "[hierarchy]\nwarm_start = false\n"
+NO_ENCODER = '[vectors]\nencoder = "none"\n'
+"""For tests of running rather than of results: a small build takes half as long."""
+QUICK = COLD + NO_ENCODER
 
 # Ids carry over from earlier builds, so two builds are compared by what each id stands for.
 _STANDS_FOR = {

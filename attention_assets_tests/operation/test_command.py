@@ -14,7 +14,7 @@ from attention_assets.overrides import Overrides, load_overrides
 from attention_assets.settings import Settings, load_settings, parse_settings
 from attention_assets_tests.command import run_command
 from attention_assets_tests.folders import AOL_HEADER, build, make_folder
-from attention_assets_tests.operation.support import hold_back_last_day, published, small_folder
+from attention_assets_tests.operation.support import NO_ENCODER, hold_back_last_day, published, small_folder
 
 
 def test_init_writes_files_that_change_nothing_until_a_line_is_uncommented(tmp_path):
@@ -71,7 +71,7 @@ def test_a_log_with_only_a_header_gives_empty_tables_and_the_reason(tmp_path):
 
 
 def test_run_status_and_diff_follow_a_new_day(tmp_path):
-    folder = small_folder(tmp_path, rows=4_000, days=3, settings="")
+    folder = small_folder(tmp_path, rows=4_000, days=3, settings=NO_ENCODER)
     data = ("--data", folder.root)
     put_back = hold_back_last_day(folder)
     build(folder)

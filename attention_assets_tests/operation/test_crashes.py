@@ -9,7 +9,14 @@ import pytest
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets_tests.folders import build
-from attention_assets_tests.operation.support import PROCESSES, differences, hold_back_last_day, small_folder, snapshot
+from attention_assets_tests.operation.support import (
+    PROCESSES,
+    QUICK,
+    differences,
+    hold_back_last_day,
+    small_folder,
+    snapshot,
+)
 
 
 def run_in_child(root, pipe, file_size_limit):
@@ -26,7 +33,7 @@ class TwoStates:
     """A folder whose last day comes and goes, with the right tables for each state."""
 
     def __init__(self, root):
-        self.folder = small_folder(root, rows=600, days=3)
+        self.folder = small_folder(root, rows=600, days=3, settings=QUICK)
         self._put_back = None
         self.right = []
         for _ in range(2):
@@ -65,15 +72,17 @@ def test_sigkill_at_random_moments_leaves_the_last_good_build(states):
     moments, kills = random.Random(0), 0
     while kills < 20:
         goal = states.switch()
-        run = states.start()
+        run, started = states.start(), time.monotonic()
         run.join(moments.uniform(0, duration))
         run.kill()
         run.join()
         assert run.exitcode in (0, -9)
         kills += run.exitcode == -9
+        if run.exitcode == 0:
+            duration = (duration + time.monotonic() - started) / 2
         assert snapshot(states.folder) in states.right
         # The other runs start from what a killed one left.
-        if kills % 4 == 0:
+        if run.exitcode and kills % 4 == 0:
             build(states.folder)
             assert differences(snapshot(states.folder), states.right[goal]) == []
     assert list(states.folder.root.rglob("*.partial")) == []

@@ -20,6 +20,7 @@ from attention_assets.pipeline.steps import STEP_OF
 from attention_assets_tests.folders import make_folder
 from attention_assets_tests.operation.support import (
     PROCESSES,
+    QUICK,
     clean_build,
     differences,
     hold_back_last_day,
@@ -76,7 +77,7 @@ def test_a_bad_file_or_setting_does_not_break_the_code_location(tmp_path):
 
 
 def test_the_schedule_cleans_and_tags_only_a_new_day(tmp_path):
-    folder = small_folder(tmp_path)
+    folder = small_folder(tmp_path, settings=QUICK)
     put_back = hold_back_last_day(folder)
     materialize(folder)
     schedule = definitions_for(folder).resolve_schedule_def("daily_refresh")
@@ -127,7 +128,7 @@ def run_one_day(root, day):
 
 
 def test_case_01_ten_days_as_ten_runs_at_once_all_succeed(tmp_path):
-    folder = small_folder(tmp_path / "data", days=10)
+    folder = small_folder(tmp_path / "data", days=10, settings=QUICK)
     days = Pipeline(folder).stage().days
     runs = [PROCESSES.Process(target=run_one_day, args=(folder.root, str(day))) for day in days]
     for run in runs:

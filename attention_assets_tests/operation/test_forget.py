@@ -22,8 +22,15 @@ from attention_assets_tests.operation.support import (
 )
 
 USER = "qx-lone-visitor"
-TRACES = [USER, "xylotheque", "zzvqhidden", "okapi"]
-QUERIES = ["xylotheque okapi", "okapi", "fresh", "xylotheque", *(f"xylotheque {word}" for word in "abcdefghijklmnop")]
+# None is among the general words, which every build holds whatever its log.
+TRACES = [USER, "xylotheque", "zzvqhidden", "numismatist"]
+QUERIES = [
+    "xylotheque numismatist",
+    "numismatist",
+    "fresh",
+    "xylotheque",
+    *(f"xylotheque {word}" for word in "abcdefghijklmnop"),
+]
 
 
 def with_lone_visitor(root, settings=COLD):
@@ -78,7 +85,7 @@ def test_forget_leaves_no_trace_and_keeps_the_user_out(tmp_path):
     assert files_with_traces(written_files(folder)) == []
     assert folder.report.exists()
     assert differences(snapshot(folder), snapshot(clean_build(folder, tmp_path / "clean"))) == []
-    (folder.logs / "late.tsv").write_text(log_text([(USER, "okapi", "2025-03-04 10:00:00")]))
+    (folder.logs / "late.tsv").write_text(log_text([(USER, "numismatist", "2025-03-04 10:00:00")]))
     Pipeline(folder).warehouse.reset()
     build(folder)
     assert tables_with_traces(folder) == set()

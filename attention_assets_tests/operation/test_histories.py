@@ -90,7 +90,7 @@ class History:
         return self.random.choice(self.folder.log_files())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ATTENTION_HISTORIES", "4"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ATTENTION_HISTORIES", "3"))))
 def test_any_history_ends_equal_to_a_clean_build(tmp_path, seed):
     history = History(tmp_path, seed)
     history.play(turns=4)

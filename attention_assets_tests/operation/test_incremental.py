@@ -150,7 +150,7 @@ def test_the_published_file_has_the_declared_columns_in_a_format_that_duckdb_1_r
 
 
 def test_retention_leaves_no_byte_of_a_dropped_day(tmp_path):
-    old = [("veteran-0", "quixotic zeppelin", "2025-03-01 09:00:00", "airships.example")]
+    old = [("veteran-0", "quixotic balloonist", "2025-03-01 09:00:00", "airships.example")]
     new = [(n, "garden hose", f"2025-03-0{day} 09:00:00") for n in range(5) for day in (3, 4)]
     folder = make_folder(tmp_path, {"logs/a.tsv": old + new})
     build(folder)
@@ -158,7 +158,9 @@ def test_retention_leaves_no_byte_of_a_dropped_day(tmp_path):
     folder.settings.write_text("retention_days = 2\n")
     build(folder)
     written = [path for path in [folder.published, *folder.state.rglob("*")] if path.is_file()]
-    assert [path for path in written if any(trace in path.read_bytes() for trace in (b"veteran", b"zeppelin"))] == []
+    assert [
+        path for path in written if any(trace in path.read_bytes() for trace in (b"veteran-0", b"balloonist"))
+    ] == []
 
 
 def test_too_little_memory_gets_a_clear_error(folder):

@@ -27,7 +27,7 @@ def test_the_built_wheel_holds_every_file_and_runs_the_demo(tmp_path):
     subprocess.run([sys.executable, "-m", *install], check=True)
     # Compiling the same kernels again would be most of the work.
     for compiled in (CHECKOUT / "attention_assets").rglob("*.nb[ic]"):
-        (target := site / compiled.relative_to(CHECKOUT)).parent.mkdir(exist_ok=True)
+        (target := site / compiled.relative_to(CHECKOUT)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(compiled, target)
     environment = os.environ | {"PYTHONPATH": str(site)}
     where = [sys.executable, "-c", "import attention_assets; print(attention_assets.__file__)"]
@@ -58,7 +58,7 @@ def read_only_install(tmp_path):
 
 def test_a_read_only_install_caches_kernels_for_the_user(tmp_path, read_only_install):
     script = """import polars as pl
-from attention_assets.senses import hashing
+from attention_assets.numerics import hashing
 hashing.hash_texts(pl.Series(["oak"]))
 print(hashing._hash_bytes.stats.cache_hits.total(), hashing._hash_bytes.stats.cache_path)"""
     runs = [subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=read_only_install) for _ in "12"]

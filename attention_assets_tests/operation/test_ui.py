@@ -18,7 +18,7 @@ from playwright.sync_api import expect
 from attention_assets.orchestration.home import prepare_home
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets_tests.browser import browser  # noqa: F401
-from attention_assets_tests.operation.support import published, small_folder
+from attention_assets_tests.operation.support import QUICK, published, small_folder
 
 CHECKOUT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 420
@@ -118,7 +118,7 @@ def test_one_click_builds_all_days_and_the_ui_explains_a_topic(tmp_path, browser
 
 
 def test_the_daemon_builds_a_dropped_file_and_the_calendar_follows(tmp_path):
-    folder = small_folder(tmp_path / "data", days=4)
+    folder = small_folder(tmp_path / "data", days=4, settings=QUICK)
     third, fourth = folder.log_files()[2:]
     new_days = third.read_text() + fourth.read_text().split("\n", 1)[1]
     third.unlink()
