@@ -44,7 +44,7 @@ class Hierarchy(Section):
     """Keep each level of Louvain's dendrogram as topics. Otherwise keep the coarsest, and split its topics again."""
     split_size: int = Field(default=16, ge=3)
     """A topic of so many attentions or more is split again."""
-    split_share: float = Field(default=0.005, ge=0, le=1)
+    split_share: float = Field(default=0.0025, ge=0, le=1)
     """A topic with less than this share of the log's searched keywords is not split again."""
     top_topics: int = Field(default=28, ge=0, le=1000)
     """Of more top topics, those that are alike are gathered, and the smallest share a heading. 0 for no limit."""

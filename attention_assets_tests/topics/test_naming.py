@@ -14,9 +14,10 @@ def chosen(*candidates, previous=None):
     return [name for name, _ in list(names.values())[1:]]
 
 
-def test_the_topic_above_has_the_first_choice_and_no_name_is_used_twice():
-    offers = [(1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (3, 0.8, "Cars", None), (3, 0.3, "Orvio", 5)]
-    assert chosen(*offers) == ["Cars", "Cars (general)", "Cars: Orvio"]
+@pytest.mark.parametrize(("covers_most", "name"), [(True, "Cars: Orvio"), (False, "Cars: Orvio and more")])
+def test_the_topic_above_has_the_first_choice_and_no_name_is_used_twice(covers_most, name):
+    offers = [(1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (3, 0.8, "Cars", None), (3, 0.3, "Orvio", 5, covers_most)]
+    assert chosen(*offers) == ["Cars", "Cars (general)", name]
 
 
 def test_a_good_name_of_its_own_beats_a_qualified_one_and_no_name_leaves_the_id():

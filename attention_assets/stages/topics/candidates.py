@@ -41,6 +41,8 @@ class Candidate(NamedTuple):
     name: str
     users: int | None
     """The fewest users of an attention in it."""
+    covers_most: bool = False
+    """Whether it is an attention that over half of the topic's queries have."""
 
 
 class TopicTexts:
@@ -99,8 +101,10 @@ class TopicTexts:
         for column in np.unique(best.indices).tolist():
             attention, synset, is_searched = self._attentions.row(column)[:3]
             titles[column] = in_a_title(attention, synset, word_users) if is_searched else attention
-        for topic, column, score in _cells(best):
-            yield Candidate(topic, score, as_title(titles[column]), users[column])
+        cells = best.tocoo()
+        covers_most = 2 * self._covered[cells.row, cells.col] > self._totals[cells.row]
+        for (topic, column, score), most in zip(_cells(best), covers_most.tolist(), strict=True):
+            yield Candidate(topic, score, as_title(titles[column]), users[column], most)
 
         first, texts = best.argmax(axis=1), self._texts.tocoo()
         left = texts.data * (self._having[texts.col, first[texts.row]] == 0)

@@ -16,9 +16,11 @@ from attention_assets.text import lowered
 ROOT_NAME, LEFT_OVER_NAME = "All topics", "Smaller topics"
 HABIT = 1.5
 """The factor of a score for the topic's previous name."""
-QUALIFIED, DETAIL = 0.55, 1.5
+GENERAL, QUALIFIED, DETAIL = 0.55, 0.75, 2.5
 """And for a name that another topic has, told from it by what follows: `Cars (general)`, or `Cars: Orvio`, which is
 worth at most so many times `Orvio` alone."""
+STEM = 4
+"""Words that start with the same letters, up to so many, repeat each other."""
 
 Name = tuple[str, int | None]
 """With the fewest users of an attention in it."""
@@ -60,7 +62,7 @@ def choose_names(
 
     chosen: dict[int, Name] = {topic: (name, None) for topic, name in fixed.items()}
     taken = {name.casefold() for name in fixed.values()}
-    for row, _, name, users in sorted(offers, key=rank):
+    for row, _, name, users, _ in sorted(offers, key=rank):
         if ids[row] not in chosen and name.casefold() not in taken:
             chosen[ids[row]] = name, users
             taken.add(name.casefold())
@@ -71,13 +73,13 @@ def _qualified(candidates: list[Candidate]) -> Iterator[Candidate]:
     """Each topic's best name again, in case another topic has it: with its best other attentions, or as general."""
     by_topic = groupby(sorted(candidates, key=lambda each: (each.topic, -each.score, each.name)), attrgetter("topic"))
     for topic, (best, *others) in by_topic:
-        words = set(best.name.casefold().replace("s ", " ").removesuffix("s").split())
-        details = [each for each in others if each.users and not any(word in each.name.casefold() for word in words)]
+        said = [" and ", *(word[:STEM] for word in best.name.casefold().split())]
+        details = [each for each in others if each.users and not any(part in each.name.casefold() for part in said)]
         for detail in details[:2] if best.users is None else []:
-            yield Candidate(
-                topic, min(QUALIFIED * best.score, DETAIL * detail.score), f"{best.name}: {detail.name}", detail.users
-            )
-        yield Candidate(topic, 0.99 * QUALIFIED * best.score, f"{best.name} (general)", best.users)
+            # Otherwise an example would read as all that the topic holds.
+            name = f"{best.name}: {detail.name}{'' if detail.covers_most else ' and more'}"
+            yield Candidate(topic, min(QUALIFIED * best.score, DETAIL * detail.score), name, detail.users)
+        yield Candidate(topic, GENERAL * best.score, f"{best.name} (general)", best.users)
 
 
 def _given_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[int, str]:

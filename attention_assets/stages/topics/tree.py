@@ -20,7 +20,7 @@ LARGEST_SHARE = 0.8
 """A split that leaves more of a topic in one community is discarded."""
 GENTLEST, FULL_RESOLUTION_SIZE = 0.5, 30
 """Below the root, the resolution falls from the setting at this size toward this share of it."""
-LEAST_OF_SPLIT_SHARE = 0.1
+LEAST_OF_SPLIT_SHARE = 0.2
 """A top topic has at least this much of `split_share`."""
 _WHOLE = 10**9
 OVERGROWTH = 1.5
