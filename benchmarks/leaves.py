@@ -10,8 +10,9 @@ from attention_assets.warehouse.connection import open_published
 
 # A search's id depends on the log alone, so one seed draws the same searches from every build of it.
 DRAW = """
-    SELECT query, coalesce(path, 'Other')
+    SELECT query, coalesce(path, 'Other'), confidence
     FROM (SELECT *, md5(concat($seed, ' ', search_id)) AS lot FROM search_topics ORDER BY lot LIMIT $searches)
+    JOIN (SELECT query, confidence FROM query_topics) USING (query)
     LEFT JOIN (
         SELECT p.topic_id, string_agg(name, ' > ' ORDER BY depth) AS path
         FROM topic_paths p JOIN louvain_hierarchy t ON t.topic_id = ancestor_id WHERE depth > 0 GROUP BY 1
@@ -34,8 +35,8 @@ def main() -> None:
         tops = db.execute(TOP_TOPICS).fetchall()
         [(placed, searches)] = db.execute("SELECT count(topic_id), count(*) FROM search_topics").fetchall()
     print(f"{len(drawn):,} of {searches:,} searches, seed {options.seed}")
-    for number, (query, path) in enumerate(drawn, 1):
-        print(f"{number}\t{query}\t{path}")
+    for number, (query, path, confidence) in enumerate(drawn, 1):
+        print(f"{number}\t{query}\t{path}\t{confidence:.2f}")
     print(f"\n{len(tops):,} top topics")
     for number, (name, count) in enumerate(tops, 1):
         print(f"{number}\t{name}\t{count / max(searches, 1):.1%}")

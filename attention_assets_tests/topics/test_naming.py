@@ -14,10 +14,15 @@ def chosen(*candidates, previous=None):
     return [name for name, _ in list(names.values())[1:]]
 
 
-@pytest.mark.parametrize(("covers_most", "name"), [(True, "Cars: Orvio"), (False, "Cars: Orvio and more")])
-def test_the_topic_above_has_the_first_choice_and_no_name_is_used_twice(covers_most, name):
-    offers = [(1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (3, 0.8, "Cars", None), (3, 0.3, "Orvio", 5, covers_most)]
+@pytest.mark.parametrize(("share", "name"), [(0.6, "Cars: Orvio"), (0.2, "Cars: Orvio and more")])
+def test_the_topic_above_has_the_first_choice_and_no_name_is_used_twice(share, name):
+    offers = [(1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (3, 0.8, "Cars", None), (3, 0.3, "Orvio", 5, share)]
     assert chosen(*offers) == ["Cars", "Cars (general)", name]
+
+
+def test_a_brand_that_few_of_a_topics_queries_have_is_given_as_an_example():
+    offers = [(1, 0.5, "Orvio", 5, 0.2, True), (2, 0.5, "Orvio", 5, 0.9, True), (3, 0.5, "Tires", 5, 0.2, False)]
+    assert chosen(*offers) == ["Orvio and more", "Orvio", "Tires"]
 
 
 def test_a_good_name_of_its_own_beats_a_qualified_one_and_no_name_leaves_the_id():

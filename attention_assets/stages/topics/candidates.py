@@ -41,8 +41,10 @@ class Candidate(NamedTuple):
     name: str
     users: int | None
     """The fewest users of an attention in it."""
-    covers_most: bool = False
-    """Whether it is an attention that over half of the topic's queries have."""
+    share: float = 1
+    """Of the topic's queries that have it, if it is one attention."""
+    is_proper: bool = False
+    """Whether it is a searched name, such as a brand."""
 
 
 class TopicTexts:
@@ -102,9 +104,10 @@ class TopicTexts:
             attention, synset, is_searched = self._attentions.row(column)[:3]
             titles[column] = in_a_title(attention, synset, word_users) if is_searched else attention
         cells = best.tocoo()
-        covers_most = 2 * self._covered[cells.row, cells.col] > self._totals[cells.row]
-        for (topic, column, score), most in zip(_cells(best), covers_most.tolist(), strict=True):
-            yield Candidate(topic, score, as_title(titles[column]), users[column], most)
+        shares = (self._covered[cells.row, cells.col] / self._totals[cells.row]).tolist()
+        is_proper = (self._attentions["is_searched"] & self._attentions["synset"].is_null()).to_list()
+        for (topic, column, score), share in zip(_cells(best), shares, strict=True):
+            yield Candidate(topic, score, as_title(titles[column]), users[column], share, is_proper[column])
 
         first, texts = best.argmax(axis=1), self._texts.tocoo()
         left = texts.data * (self._having[texts.col, first[texts.row]] == 0)

@@ -19,6 +19,7 @@ HABIT = 1.5
 GENERAL, QUALIFIED, DETAIL = 0.55, 0.75, 2.5
 """And for a name that another topic has, told from it by what follows: `Cars (general)`, or `Cars: Orvio`, which is
 worth at most so many times `Orvio` alone."""
+EXAMPLE_SHARE = 1 / 3
 STEM = 4
 """Words that start with the same letters, up to so many, repeat each other."""
 
@@ -54,7 +55,7 @@ def choose_names(
 ) -> dict[int, Name]:
     """No two topics share a name. One nearer the top has the first choice, and then the one that it fits better."""
     ids, depths = topics["topic_id"].to_list(), topics["depth"].to_list()
-    offers = [*candidates, *_qualified(candidates)]
+    offers = [*(_as_example(each) if each.is_proper else each for each in candidates), *_qualified(candidates)]
 
     def rank(offer: Candidate) -> tuple[int, float, str, int]:
         habit = HABIT if offer.name == previous.get(ids[offer.topic]) else 1
@@ -62,11 +63,16 @@ def choose_names(
 
     chosen: dict[int, Name] = {topic: (name, None) for topic, name in fixed.items()}
     taken = {name.casefold() for name in fixed.values()}
-    for row, _, name, users, _ in sorted(offers, key=rank):
+    for row, _, name, users, *_ in sorted(offers, key=rank):
         if ids[row] not in chosen and name.casefold() not in taken:
             chosen[ids[row]] = name, users
             taken.add(name.casefold())
     return {topic: chosen.get(topic, (f"Topic {topic}", None)) for topic in ids}
+
+
+def _as_example(candidate: Candidate) -> Candidate:
+    """So that one of many things in a topic does not read as all that it holds."""
+    return candidate._replace(name=f"{candidate.name} and more") if candidate.share < EXAMPLE_SHARE else candidate
 
 
 def _qualified(candidates: list[Candidate]) -> Iterator[Candidate]:
@@ -76,8 +82,7 @@ def _qualified(candidates: list[Candidate]) -> Iterator[Candidate]:
         said = [" and ", *(word[:STEM] for word in best.name.casefold().split())]
         details = [each for each in others if each.users and not any(part in each.name.casefold() for part in said)]
         for detail in details[:2] if best.users is None else []:
-            # Otherwise an example would read as all that the topic holds.
-            name = f"{best.name}: {detail.name}{'' if detail.covers_most else ' and more'}"
+            name = f"{best.name}: {_as_example(detail).name}"
             yield Candidate(topic, min(QUALIFIED * best.score, DETAIL * detail.score), name, detail.users)
         yield Candidate(topic, GENERAL * best.score, f"{best.name} (general)", best.users)
 
