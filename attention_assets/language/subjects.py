@@ -59,12 +59,12 @@ class Subjects:
         titles, broad = (self.rows[name].to_numpy() for name in ("title", "broad"))
         return titles == broad, (broad[:, None] == titles[titles == broad]).astype(np.float32)
 
-    def lean(self, vectors: np.ndarray) -> np.ndarray:
+    def lean(self, vectors: np.ndarray, strength: float = 1) -> np.ndarray:
         """Each unit vector moved toward the subjects that it is about."""
         if not self._weight:
             return vectors
         moved = np.empty((len(vectors), DIMENSIONS), np.float32)
         for block in blocks(len(vectors)):
             about = np.rint(self.shares(vectors[block]) * _STEPS) @ self._whole / (1000 * _STEPS)
-            moved[block] = unit(vectors[block] + self._weight * (about - self._usual))
+            moved[block] = unit(vectors[block] + strength * self._weight * (about - self._usual))
         return moved * (lengths(vectors) > 0)[:, None]

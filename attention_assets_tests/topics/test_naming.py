@@ -16,7 +16,7 @@ def chosen(*candidates, previous=None):
 
 @pytest.mark.parametrize(("share", "name"), [(0.6, "Cars: Orvio"), (0.2, "Cars: Orvio and more")])
 def test_the_topic_above_has_the_first_choice_and_no_name_is_used_twice(share, name):
-    offers = [(1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (3, 0.8, "Cars", None), (3, 0.3, "Orvio", 5, share)]
+    offers = [(1, 0.5, "Cars", None), (2, 0.9, "Cars", None), (3, 0.8, "Cars", None, 1), (3, 0.3, "Orvio", 5, share)]
     assert chosen(*offers) == ["Cars", "Cars (general)", name]
 
 

@@ -41,8 +41,8 @@ class Candidate(NamedTuple):
     name: str
     users: int | None
     """The fewest users of an attention in it."""
-    share: float = 1
-    """Of the topic's queries that have it, if it is one attention."""
+    share: float = 0
+    """Of the topic's queries that it describes; 0 for two names in one."""
     is_proper: bool = False
     """Whether it is a searched name, such as a brand."""
 
@@ -103,10 +103,8 @@ class TopicTexts:
         for column in np.unique(best.indices).tolist():
             attention, synset, is_searched = self._attentions.row(column)[:3]
             titles[column] = in_a_title(attention, synset, word_users) if is_searched else attention
-        cells = best.tocoo()
-        shares = (self._covered[cells.row, cells.col] / self._totals[cells.row]).tolist()
         is_proper = (self._attentions["is_searched"] & self._attentions["synset"].is_null()).to_list()
-        for (topic, column, score), share in zip(_cells(best), shares, strict=True):
+        for topic, column, score, share in self._with_shares(best, self._covered):
             yield Candidate(topic, score, as_title(titles[column]), users[column], share, is_proper[column])
 
         first, texts = best.argmax(axis=1), self._texts.tocoo()
@@ -136,9 +134,9 @@ class TopicTexts:
         covered.data[is_common & (2 * covered.data < overall[covered.indices])] = 0
         covered.eliminate_zeros()
         best: dict[int, list[tuple[float, int]]] = {}
-        for topic, column, score in _cells(strongest(self._scored(covered, overall), 4)):
+        for topic, column, score, share in self._with_shares(strongest(self._scored(covered, overall), 4), covered):
             best.setdefault(topic, []).append((-score, column))
-            yield Candidate(topic, SUBJECT * score, titles[column], None)
+            yield Candidate(topic, SUBJECT * score, titles[column], None, share)
         for topic, found in best.items():
             shares = covered[[topic]].toarray()[0]
             for (_, one), (_, other) in combinations(sorted(found), 2):
@@ -148,6 +146,11 @@ class TopicTexts:
                 if name and not is_within and both - max(shares[one], shares[other]) >= LEAST_OF_A_PAIR * both:
                     score = _score(both, self._totals[topic], overall[one] + overall[other])
                     yield Candidate(topic, SUBJECT * PAIR * score, name, None)
+
+    def _with_shares(self, scores: Matrix, covered: Matrix) -> Iterator[tuple[int, int, float, float]]:
+        cells = scores.tocoo()
+        shares = (covered[cells.row, cells.col] / self._totals[cells.row]).tolist() if cells.nnz else []
+        return ((*cell, share) for cell, share in zip(_cells(scores), shares, strict=True))
 
     def _by_leaf(self, leaf: pl.Series) -> Matrix:
         placed = leaf.is_not_null().arg_true().to_numpy().astype(np.int32)

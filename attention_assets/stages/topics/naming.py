@@ -16,9 +16,10 @@ from attention_assets.text import lowered
 ROOT_NAME, LEFT_OVER_NAME = "All topics", "Smaller topics"
 HABIT = 1.5
 """The factor of a score for the topic's previous name."""
-GENERAL, QUALIFIED, DETAIL = 0.55, 0.75, 2.5
-"""And for a name that another topic has, told from it by what follows: `Cars (general)`, or `Cars: Orvio`, which is
-worth at most so many times `Orvio` alone."""
+GENERAL = 0.55
+"""And for a name that another topic has, as in `Cars (general)`."""
+QUALIFIED, DETAIL = 0.35, 2.5
+"""`Cars: Orvio` is worth this much of the share that `Cars` describes, and at most so many times `Orvio` alone."""
 EXAMPLE_SHARE = 1 / 3
 STEM = 4
 """Words that start with the same letters, up to so many, repeat each other."""
@@ -76,15 +77,18 @@ def _as_example(candidate: Candidate) -> Candidate:
 
 
 def _qualified(candidates: list[Candidate]) -> Iterator[Candidate]:
-    """Each topic's best name again, in case another topic has it: with its best other attentions, or as general."""
+    """Each topic's best name as a general one, and its best subject narrowed by its best attentions."""
     by_topic = groupby(sorted(candidates, key=lambda each: (each.topic, -each.score, each.name)), attrgetter("topic"))
-    for topic, (best, *others) in by_topic:
-        said = [" and ", *(word[:STEM] for word in best.name.casefold().split())]
-        details = [each for each in others if each.users and not any(part in each.name.casefold() for part in said)]
-        for detail in details[:2] if best.users is None else []:
-            name = f"{best.name}: {_as_example(detail).name}"
-            yield Candidate(topic, min(QUALIFIED * best.score, DETAIL * detail.score), name, detail.users)
+    for topic, group in by_topic:
+        best, *_ = ranked = list(group)
         yield Candidate(topic, GENERAL * best.score, f"{best.name} (general)", best.users)
+        singles = [each for each in ranked if each.share]
+        if subject := next((each for each in singles if each.users is None), None):
+            stems = [word[:STEM] for word in subject.name.casefold().split()]
+            details = [each for each in singles if each.users and not any(s in each.name.casefold() for s in stems)]
+            for detail in details[:4]:
+                score = min(QUALIFIED * subject.share, DETAIL * detail.score)
+                yield Candidate(topic, score, f"{subject.name}: {_as_example(detail).name}", detail.users)
 
 
 def _given_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[int, str]:

@@ -19,6 +19,8 @@ from attention_assets.text import normalise_all
 
 OTHER = "Other"
 """What is shown for a query without a topic."""
+LEANING = 0.35
+"""A query leans less toward the general subjects than the leaves do, so that its own detail chooses among them."""
 LEAST_SIMILARITY = 0.27
 """A query that is less like every leaf fits nowhere."""
 EVEN_ODDS, SPREAD = 0.52, 0.1
@@ -44,7 +46,7 @@ class Leaves:
 
     def place(self, vectors: np.ndarray) -> pl.DataFrame:
         """topic_id, confidence, similarity, runner_up_id and runner_up_similarity for each vector."""
-        placed = (self._place(self._subjects.lean(vectors[block])) for block in blocks(len(vectors)))
+        placed = (self._place(self._subjects.lean(vectors[block], LEANING)) for block in blocks(len(vectors)))
         columns = [np.concatenate(parts) for parts in zip(*placed, strict=True)]
         # Setting nulls from a mask is much quicker than an expression, which matters for a single query.
         return pl.DataFrame(
@@ -59,7 +61,7 @@ class Leaves:
         cosines, row = self._centres.cosines(vectors), np.arange(len(vectors))
         best = cosines.argmax(axis=1)
         similarity = cosines[row, best]
-        discounted = similarity - self._subjects.inflation
+        discounted = similarity - self._subjects.inflation / 2
         fits = discounted >= LEAST_SIMILARITY
         # The top topics compete by their nearest leaves.
         unrivalled = softmax(np.maximum.reduceat(cosines, self._starts, axis=1), TEMPERATURE).max(axis=1)
