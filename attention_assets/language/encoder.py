@@ -49,7 +49,7 @@ class Encoder:
 
     def encode(self, texts: Sequence[str], spread: Callable[..., Iterator[Any]] = map) -> np.ndarray:
         """A unit vector for each text, the mean of its tokens' states. It does not depend on the other texts."""
-        ids = self.token_ids(texts)
+        ids = self.token_ids(self.recased(texts))
         lengths = np.array([len(tokens) for tokens in ids], int)
         batches = [
             batch
@@ -82,6 +82,16 @@ class Encoder:
             stored = cached_arrays(f"{name}-{self._key}", make)
             self._remembered[name] = stored["texts"].tolist(), stored["vectors"].astype(np.float32)
         return self._remembered[name]
+
+    def recased(self, texts: Sequence[str]) -> Sequence[str]:
+        """With a capital on each word that then takes fewer tokens: a model may know `Fahrrad` and not `fahrrad`."""
+        if self.token_ids(["A"]) == self.token_ids(["a"]):
+            return texts
+        words = list({word for text in texts for word in text.split()})
+        capitals = [word[0].upper() + word[1:] for word in words]
+        forms = zip(words, capitals, self.token_ids(words), self.token_ids(capitals), strict=True)
+        better = {word: capital for word, capital, ids, fewer in forms if len(fewer) < len(ids)}
+        return [" ".join(better.get(word, word) for word in text.split()) for text in texts]
 
     def pieces(self) -> list[str]:
         """The model's vocabulary, which lists common words before rare ones."""

@@ -60,6 +60,20 @@ def test_a_vector_depends_on_no_other_text_and_on_no_thread():
     assert np.array_equal(together, np.vstack([encoder.encode([text]) for text in TEXTS]))
 
 
+def test_a_model_that_tells_cases_apart_gets_the_case_that_it_knows(model_folder, tmp_path):
+    for name in ("config.json", "model.safetensors"):
+        (tmp_path / name).symlink_to(model_folder / name)
+    tokenizer = json.loads((model_folder / "tokenizer.json").read_text(encoding="utf-8"))
+    tokenizer["normalizer"]["lowercase"] = False
+    tokenizer["model"]["vocab"]["Fahrrad"] = tokenizer["model"]["vocab"].pop("bicycle")
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer), encoding="utf-8")
+    [cased], [known] = (
+        load_encoder(str(tmp_path)).encode(["red fahrrad"]),
+        load_encoder(DEFAULT_ENCODER).encode(["red bicycle"]),
+    )
+    assert np.array_equal(cased, known)
+
+
 def test_once_it_is_cached_the_hub_is_not_asked(model_folder, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
     assert load_encoder.__wrapped__(DEFAULT_ENCODER).dimensions == 384
