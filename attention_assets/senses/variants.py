@@ -14,6 +14,9 @@ from attention_assets.senses.vocabulary import bounds
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 
+_SCRAMBLE = np.uint64(0xD6E8FEB86659FD93)
+"""Hashes are linear in their letters. With a small factor, a change in an item could undo one in its text."""
+
 
 def find_spellings(corpus: Corpus, terms: Terms) -> None:
     """The table `spellings`, with each one's item, its text as `typed`, its base form as `keyword`, and its users.
@@ -64,8 +67,7 @@ def letters(column: str) -> str:
 
 def _spell(lemma_ids: np.ndarray, shard: Shard) -> pl.DataFrame:
     typed, spans = load_typed(shard.part, shard.tokens.words), shard.part["read"]
-    # Times three, so that an item and a text cannot stand in for each other.
-    item, row = spans["item"].to_numpy() * np.uint64(3), spans["row"].to_numpy()
+    item, row = spans["item"].to_numpy() * _SCRAMBLE, spans["row"].to_numpy()
     # Text is made once for each variant. Variants also differ in the punctuation after them.
     as_typed = hash_runs(hash_texts(typed.pieces["typed"]), typed.piece, *bounds(spans))
     variants = Keys(as_typed + item + (row.astype(np.uint64) << np.uint64(32)))
