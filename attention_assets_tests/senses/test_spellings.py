@@ -5,7 +5,7 @@ import pytest
 from rapidfuzz.distance import OSA
 
 from attention_assets.language.near_spellings import SpellingIndex
-from attention_assets_tests.folders import rows
+from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.senses.logs import built, keywords, searches, shop
 
 
@@ -78,3 +78,11 @@ def test_the_index_finds_what_comparing_every_pair_finds():
 def test_a_number_that_is_never_typed_alone_is_split_off_too(tmp_path):
     folder = built(tmp_path, shop() + searches("lighthouse9", 1))
     assert set(keywords(folder, "lighthouse9")) == {("lighthouse 9", None), *keywords(folder, "lighthouse")}
+
+
+def test_a_name_is_not_taken_for_another_names_spelling(tmp_path):
+    """These letters are so spaced that a simple sum of the hashes of a name and its spelling is the same for two."""
+    log = [(user, query, "2026-03-01 10:00:00") for query in ("subiba", "suviba", "sugiba") for user in range(3)]
+    folder = make_folder(tmp_path, {"logs/a.tsv": log, "overrides.toml": 'names.subiba = ["suviba"]'})
+    build(folder, "query_keywords")
+    assert [keywords(folder, query) for query in ("suviba", "sugiba")] == [[("subiba", None)], [("sugiba", None)]]
