@@ -12,8 +12,9 @@ demo: setup
 ui: setup
 	@$(BIN)/attention ui --data data/sample
 
+# The test processes already fill the cores, so more threads would only wait for each other.
 test: setup browser
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --durations 15
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: .venv/installed
 	$(BIN)/ruff check .
