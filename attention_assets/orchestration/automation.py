@@ -10,6 +10,7 @@ from filelock import Timeout
 
 from attention_assets.errors import UserError
 from attention_assets.folder import Calendar, DataFolder, file_stamp
+from attention_assets.orchestration.liveness import close_dead_runs
 from attention_assets.orchestration.partitions import range_tags
 from attention_assets.orchestration.refresh import JOB, days_to_refresh
 from attention_assets.pipeline.plan import digest
@@ -45,6 +46,7 @@ def files_sensor(folder: DataFolder) -> dg.SensorDefinition:
     @dg.sensor(job_name=JOB, minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
     def changed_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Launches one run when logs, profiles, the knowledge base, settings or corrections change."""
+        close_dead_runs(folder, context.instance)
         read = {path for step in STEPS for path in step.files(folder)}
         files = [path for path in {*read, folder.settings, folder.overrides} if path.exists()]
         state = digest({folder.name_of(path): file_stamp(path) for path in files})

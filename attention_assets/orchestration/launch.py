@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from datetime import date
+from uuid import uuid4
 
 import dagster as dg
 from filelock import FileLock
@@ -11,6 +12,7 @@ from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.orchestration.assembly import definitions_for
 from attention_assets.orchestration.home import prepare_home
+from attention_assets.orchestration.liveness import close_dead_runs, working_on
 from attention_assets.orchestration.partitions import range_tags
 from attention_assets.orchestration.refresh import JOB, days_to_refresh
 from attention_assets.pipeline.runner import Pipeline, shortages_explained
@@ -31,7 +33,7 @@ def materialize(
         shortages_explained(folder),
         dg.DagsterInstance.from_config(str(prepare_home(folder))) as instance,
     ):
-        _close_killed_runs(instance)
+        close_dead_runs(folder, instance)
         if fresh:
             pipeline.warehouse.reset()
         if (days := days_to_refresh(pipeline, instance)) is None:
@@ -39,7 +41,9 @@ def materialize(
         progress("starting the Dagster run")
         job = definitions_for(folder, as_of, {"progress": _progress_logger(progress)}).resolve_job_def(JOB)
         try:
-            job.execute_in_process({"loggers": {"progress": {}}}, instance, tags=range_tags(days) | FROM_COMMAND)
+            with working_on(folder, run_id := str(uuid4())):
+                tags = range_tags(days) | FROM_COMMAND
+                job.execute_in_process({"loggers": {"progress": {}}}, instance, tags=tags, run_id=run_id)
         except dg.Failure as failure:
             raise UserError(failure.description) from None
         except dg.DagsterExecutionInterruptedError:
@@ -56,13 +60,6 @@ def _is_free(lock: FileLock) -> bool:
             return True
     except TimeoutError:
         return False
-
-
-def _close_killed_runs(instance: dg.DagsterInstance) -> None:
-    """Commands take turns, so an earlier one that Dagster believes to be running is dead."""
-    unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
-    for run in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags=FROM_COMMAND)):
-        instance.report_run_failed(run, "The command was killed.")
 
 
 def _progress_logger(progress: Callable[[str], None]) -> dg.LoggerDefinition:

@@ -1,7 +1,7 @@
 """The DuckDB warehouse of one data folder, as a Dagster resource."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import date
 
 import dagster as dg
@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr
 
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
+from attention_assets.orchestration.liveness import working_on
 from attention_assets.pipeline.runner import Pipeline
 
 
@@ -19,6 +20,11 @@ class WarehouseResource(dg.ConfigurableResource):
     as_of: str | None = Field(default=None, description="The last day that the models cover, as YYYY-MM-DD")
 
     _pipeline: Pipeline | None = PrivateAttr(default=None)
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["WarehouseResource"]:
+        with working_on(DataFolder(self.data), context.run.run_id) if context.run else nullcontext():
+            yield self
 
     @contextmanager
     def pipeline(self, log: dg.DagsterLogManager) -> Iterator[Pipeline]:
