@@ -1,11 +1,13 @@
 """k-means, with the number of groups taken from the data."""
 
 import warnings
+from functools import cache
+from importlib import import_module
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Points: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -51,8 +53,15 @@ def _fit(points: Points, weights: np.ndarray, count: int, seed: int, starts: int
 
     model = KMeans(min(count, points.shape[0]), n_init=starts, max_iter=40, random_state=seed)
     # It warns when there are fewer distinct points than groups; the spare groups simply stay empty.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return model.fit(points, sample_weight=weights).cluster_centers_
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding the loaded libraries takes longer than a small fit. scikit-learn brings one of its own."""
+    import_module("sklearn.cluster")
+    return ThreadpoolController()
 
 
 def _dense(matrix: Points) -> np.ndarray:

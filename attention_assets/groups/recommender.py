@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from attention_assets.numerics.kernels import kernel
 from attention_assets.numerics.sparse_rows import unit_rows
 
 SHRINKAGE = 15.0
@@ -88,7 +88,7 @@ def _features(vectors: np.ndarray) -> np.ndarray:
     return np.hstack([VECTOR_WEIGHT * vectors, np.ones((len(vectors), 1))], dtype=np.float32)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _add_product(left: Parts, right: Parts, out: np.ndarray) -> None:
     (starts, columns, values), (right_starts, right_columns, right_values) = left, right
     for row in range(len(out)):
@@ -98,7 +98,7 @@ def _add_product(left: Parts, right: Parts, out: np.ndarray) -> None:
                 out[row, right_columns[other]] += value * right_values[other]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _rank(value: float, item: int, values: np.ndarray, items: np.ndarray) -> None:
     """Put an item in a falling list whose last value it beats. Of equals, the earlier stays ahead."""
     place = len(values) - 1
@@ -108,7 +108,7 @@ def _rank(value: float, item: int, values: np.ndarray, items: np.ndarray) -> Non
     values[place], items[place] = value, item
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _best(scores: np.ndarray, visits: Parts, count: int) -> tuple[np.ndarray, np.ndarray]:
     starts, visited_sites, _ = visits
     users, sites = np.empty(2 * count * len(scores), np.int32), np.empty(2 * count * len(scores), np.int32)
@@ -137,7 +137,7 @@ def _best(scores: np.ndarray, visits: Parts, count: int) -> tuple[np.ndarray, np
     return users[:found], sites[:found]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _explain(users: Parts, sites: Parts, width: int, user: np.ndarray, site: np.ndarray) -> np.ndarray:
     (user_starts, user_columns, user_values), (site_starts, site_columns, site_values) = users, sites
     found = np.full((len(user), INTERESTS), -1, np.int32)

@@ -1,6 +1,7 @@
 """WordNet's nouns as a knowledge base: their domains, their readable names, and which of them say nothing."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,7 @@ FILING_HEADS = [
 """As narrow as `person` by that measure, but only headings under which WordNet files unlike things."""
 
 
+@cache
 def from_wordnet(lexicon: Lexicon) -> tuple[KnowledgeBase, pl.DataFrame]:
     """WordNet's nouns, named as synsets, and the one `domain` of each `concept`: its lexicographer file."""
     nouns = np.flatnonzero(lexicon.pos == "n")

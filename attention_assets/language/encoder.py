@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from attention_assets.errors import UserError
-from attention_assets.wordnet.cache import cached_arrays, cached_file
+from attention_assets.wordnet.cache import cached_arrays, cached_bytes
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -34,14 +36,12 @@ class Encoder:
         import onnxruntime
         from tokenizers import Tokenizer
 
-        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-        if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
-            raise ValueError(f"it is a `{config.get('model_type')}` model, and only BERT models are supported")
-        self.dimensions: int = config["hidden_size"]
         self._key = _digest(folder)
+        graph = cached_bytes(f"encoder-{self._key}", lambda: _convert(folder))
+        self.dimensions: int = _config(folder)["hidden_size"]
         self._remembered: dict[str, tuple[list[str], np.ndarray]] = {}
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-        graph = cached_file(f"encoder-{self._key}.onnx", lambda file: file.write(_convert(config, folder)))
+        with _reading(folder / "tokenizer.json") as file:
+            self._tokenizer = Tokenizer.from_file(str(file)).compile()
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
@@ -151,13 +151,48 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(code + repr(stamps).encode()).hexdigest()[:16]
 
 
-def _convert(config: dict[str, Any], folder: Path) -> bytes:
-    from safetensors import SafetensorError
+def _config(folder: Path) -> dict[str, Any]:
+    with _reading(folder / "config.json") as file:
+        return dict(json.loads(file.read_text(encoding="utf-8")))
+
+
+def _convert(folder: Path) -> bytes:
+    """Runs again whenever one of the model's files has been written to, so this is where they are checked."""
     from safetensors.numpy import load_file
 
     from attention_assets.language.bert import bert_graph
 
+    for name in MODEL_FILES:
+        with _reading(folder / name) as file:
+            _check_download(file)
+    config = _config(folder)
+    if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
+        raise ValueError(f"it is a `{config.get('model_type')}` model, and only BERT models are supported")
+    with _reading(folder / "model.safetensors") as file:
+        weights = load_file(file)
+    return bert_graph(config, weights)
+
+
+def _check_download(file: Path) -> None:
+    """The hub's cache names a file by its SHA-256, or if it is small by its hash in git."""
+    if file.parent.name == "blobs" and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", file.name):
+        with file.open("rb") as content:
+            start = hashlib.sha256() if len(file.name) == 64 else hashlib.sha1(b"blob %d\0" % file.stat().st_size)
+            if hashlib.file_digest(content, lambda: start).hexdigest() != file.name:
+                raise ValueError("its checksum is wrong")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    """Yields the file itself. In the hub's cache `path` is a link, and deleting that would mend nothing."""
+    file = path.resolve()
     try:
-        return bert_graph(config, load_file(folder / "model.safetensors"))
-    except (SafetensorError, TypeError) as error:
-        raise ValueError(f"its weights cannot be read ({error})") from None
+        yield file
+    except OSError:
+        raise
+    except Exception as error:
+        # Each format's library has errors of its own.
+        raise UserError(
+            f"The encoder's file {file} cannot be read ({error}); if it was downloaded, delete it and run again,"
+            " and otherwise put a whole copy in its place."
+        ) from None

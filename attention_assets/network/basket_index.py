@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from attention_assets.numerics.kernels import kernel
 
 END = np.uint32(2**32 - 1)
 _TYPES = {"baskets": np.uint32, "starts": np.int64, "places": np.uint32, "origins": np.int64, "item_users": np.uint32}
@@ -74,7 +75,7 @@ def map_index(folder: Path) -> Index:
     return index._replace(starts=index.starts.reshape(-1, len(index.item_users) + 1))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _invert(
     sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int, baskets: np.ndarray, places: np.ndarray
 ) -> tuple:

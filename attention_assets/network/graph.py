@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from attention_assets.numerics.kernels import kernel
 
 
 class Graph(NamedTuple):
@@ -63,7 +64,7 @@ class Graph(NamedTuple):
         return float(self.weight_inside(labels).sum() / total - resolution * expected)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _compress(size: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple:
     starts = np.zeros(size + 1, np.int64)
     for edge in range(len(source)):
@@ -81,7 +82,7 @@ def _compress(size: int, source: np.ndarray, target: np.ndarray, weight: np.ndar
     return starts, targets, weights
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _degrees(starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     degrees = np.zeros(len(starts) - 1)
     for node in range(len(degrees)):
@@ -92,7 +93,7 @@ def _degrees(starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return degrees
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _weight_inside(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     inside = np.zeros(len(labels))
     for node in range(len(labels)):
@@ -102,7 +103,7 @@ def _weight_inside(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray,
     return inside
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _subgraph(
     starts: np.ndarray,
     targets: np.ndarray,
@@ -126,7 +127,7 @@ def _subgraph(
     return new_starts, new_targets[:kept], new_weights[:kept]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _components(starts: np.ndarray, targets: np.ndarray, labels: np.ndarray) -> np.ndarray:
     pieces, stack = np.full(len(labels), -1, np.int32), np.empty(len(labels), np.int32)
     count = 0
@@ -145,7 +146,7 @@ def _components(starts: np.ndarray, targets: np.ndarray, labels: np.ndarray) -> 
     return pieces
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _in_triangle(starts: np.ndarray, targets: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
     found = np.zeros(len(ones), np.bool_)
     for edge in range(len(ones)):

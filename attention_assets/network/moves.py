@@ -4,12 +4,12 @@ They view indices as unsigned, which spares numba a check for negative ones on e
 """
 
 import numpy as np
-from numba import njit
 
+from attention_assets.numerics.kernels import kernel
 from attention_assets.prefetch import prefetch
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def move_nodes(
     starts: np.ndarray,
     targets: np.ndarray,
@@ -53,7 +53,7 @@ def move_nodes(
                     waiting[ends[edge]] |= label_of[ends[edge]] != best
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def merge_nodes(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> tuple:
     """A graph with a node for each community. Edges inside one vanish: they count only through its degree."""
     rows, ends, label_of = starts.view(np.uint64), targets.view(np.uint32), labels.view(np.uint32)
@@ -81,7 +81,7 @@ def merge_nodes(starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, la
     return new_starts.view(np.int64), new_targets[:kept].view(np.int32), new_weights[:kept]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def find_hosts(
     starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, degrees: np.ndarray, sizes: np.ndarray, least: int
 ) -> np.ndarray:
@@ -99,7 +99,7 @@ def find_hosts(
     return in_order(hosts)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def in_order(labels: np.ndarray) -> np.ndarray:
     """Labels, all below their own count, renumbered in order of first appearance."""
     number, numbered = np.full(len(labels), -1, np.int32), np.empty(len(labels), np.int32)

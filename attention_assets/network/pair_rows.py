@@ -7,9 +7,9 @@ Positions are unsigned, as in the index.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from attention_assets.network.basket_index import Index
+from attention_assets.numerics.kernels import kernel
 from attention_assets.prefetch import prefetch
 
 _LOOK_AHEAD, _ONE = np.uint64(16), np.uint64(1)
@@ -24,7 +24,7 @@ class Edges(NamedTuple):
     weight: np.ndarray
 
 
-@njit(cache=True)
+@kernel()
 def weight_factors(most: int, users: int, discount: float) -> np.ndarray:
     """For counts up to `most`, the tables of a weight: `evidence[shared users] * rarity[the two ends' users]`."""
     factors = np.zeros((2, most + 1))
@@ -33,7 +33,7 @@ def weight_factors(most: int, users: int, discount: float) -> np.ndarray:
     return factors
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def count_rows(
     index: Index,
     evidence: np.ndarray,
@@ -73,7 +73,7 @@ def count_rows(
     return kept
 
 
-@njit(cache=True, forceinline=True)
+@kernel(forceinline=True)
 def _list_partners(
     index: Index,
     row: int,
@@ -119,7 +119,7 @@ def _list_partners(
     return found
 
 
-@njit(cache=True, forceinline=True)
+@kernel(forceinline=True)
 def _keep_strongest(edges: Edges, start: np.uint64, end: np.uint64, strongest: int, spare: np.ndarray) -> float:
     """Move so many of these edges to the front, and give the least weight among them. The lower partner wins a tie."""
     partner, _, _, weight = edges
@@ -132,7 +132,7 @@ def _keep_strongest(edges: Edges, start: np.uint64, end: np.uint64, strongest: i
     return weakest
 
 
-@njit(cache=True, forceinline=True)
+@kernel(forceinline=True)
 def _keep_largest(values: np.ndarray, wanted: int, edges: Edges, start: np.uint64, spare: np.ndarray) -> tuple:
     """Move the edges with the largest of these values to `start`, ties included. Give the least value and their end."""
     partner, _, shared, weight = edges
@@ -144,7 +144,7 @@ def _keep_largest(values: np.ndarray, wanted: int, edges: Edges, start: np.uint6
     return least, kept
 
 
-@njit(cache=True, forceinline=True)
+@kernel(forceinline=True)
 def _nth_largest(values: np.ndarray, rank: np.uint64, spare: np.ndarray) -> float:
     """Quickselect, with ranks from 1. It deals the values to two runs of `spare`, and goes on with one."""
     here = np.uint64(0)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numba import njit
 
+from attention_assets.numerics.kernels import kernel
 from attention_assets.prefetch import prefetch
 
 LONGEST_PHRASE = 6
@@ -89,12 +89,12 @@ def hash_runs(hashes: Hashes, ids: np.ndarray, first: np.ndarray, length: np.nda
     return _hash_runs(*hashes, as_numbers(ids), as_numbers(first), as_numbers(length))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _home(value: np.uint64, size: int) -> np.uint64:
     return (value * _BASE >> _TOP) & np.uint64(size - 1)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _slot(slots: np.ndarray, distinct: np.ndarray, hashes: np.ndarray, at: int) -> np.uint64:
     """The slot that has the number of `hashes[at]`, or the free one where it belongs."""
     prefetch(slots, _home(hashes[min(at + 2 * _LOOK_AHEAD, len(hashes) - 1)], len(slots)))
@@ -105,7 +105,7 @@ def _slot(slots: np.ndarray, distinct: np.ndarray, hashes: np.ndarray, at: int) 
     return slot
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _number(hashes: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     numbers, firsts = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32)
     distinct, count = np.empty(len(hashes), np.uint64), 0
@@ -118,7 +118,7 @@ def _number(hashes: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return numbers, distinct[:count], firsts[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _rows(slots: np.ndarray, distinct: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     found = np.empty(len(hashes), np.int32)
     for at in range(len(hashes)):
@@ -126,7 +126,7 @@ def _rows(slots: np.ndarray, distinct: np.ndarray, hashes: np.ndarray) -> np.nda
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _hash_bytes(data: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     value, shift = np.empty(len(starts) - 1, np.uint64), np.empty(len(starts) - 1, np.uint64)
     for text in range(len(value)):
@@ -138,7 +138,7 @@ def _hash_bytes(data: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.nd
     return value, shift
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _hash_runs(
     value: np.ndarray, shift: np.ndarray, ids: np.ndarray, first: np.ndarray, length: np.ndarray
 ) -> np.ndarray:
@@ -154,7 +154,7 @@ def _hash_runs(
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _mark(hashes: np.ndarray, size: int) -> np.ndarray:
     marks = np.zeros(size, np.uint8)
     for value in hashes:
@@ -163,7 +163,7 @@ def _mark(hashes: np.ndarray, size: int) -> np.ndarray:
     return marks
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _likely_runs(
     value: np.ndarray, shift: np.ndarray, ids: np.ndarray, room: np.ndarray, marks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

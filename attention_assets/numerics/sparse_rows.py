@@ -3,8 +3,9 @@
 from typing import TypeAlias
 
 import numpy as np
-from numba import njit
 from scipy import sparse
+
+from attention_assets.numerics.kernels import kernel
 
 Matrix: TypeAlias = sparse.csr_array
 
@@ -49,7 +50,7 @@ def strongest(matrix: Matrix, keep: int, times: Matrix | None = None) -> Matrix:
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def add_product(row: int, left: tuple, right: tuple, sums: np.ndarray, touched: np.ndarray) -> int:
     """Add one row of a product of positive matrices to `sums`; list the columns it reaches, and say how many."""
     count = 0
@@ -63,7 +64,7 @@ def add_product(row: int, left: tuple, right: tuple, sums: np.ndarray, touched: 
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _strongest(left: tuple, right: tuple, width: int, keep: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = len(left[0]) - 1
     data, indices, indptr = (

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from attention_assets.files import write_text
 from attention_assets.folder import DataFolder
+from attention_assets.orchestration.damage import require_whole_history
 
 INSTANCE_SETTINGS = """\
 # Written anew by each `attention run` and `attention ui`.
@@ -30,6 +31,7 @@ event_log_storage:
 
 def prepare_home(folder: DataFolder) -> Path:
     folder.state.mkdir(mode=0o700, exist_ok=True)
+    require_whole_history(folder.dagster_home)
     events = json.dumps(str(folder.dagster_home / "history" / "runs"), ensure_ascii=False)
     write_text(folder.dagster_home / "dagster.yaml", INSTANCE_SETTINGS.format(events=events))
     return folder.dagster_home

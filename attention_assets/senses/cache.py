@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from attention_assets.wordnet.cache import cached_file
+from attention_assets.wordnet.cache import cached_bytes
 from attention_assets.wordnet.lexicon import CACHE_NAME
 
 _MADE_BY = [
@@ -26,7 +26,7 @@ def cached_frame(make: Callable[[], pl.DataFrame]) -> Callable[[], pl.DataFrame]
     @cache
     @wraps(make)
     def load() -> pl.DataFrame:
-        name = f"{versioned(make.__name__.lstrip('_'))}.arrow"
-        return pl.read_ipc(cached_file(name, lambda file: make().write_ipc(file)).read_bytes()).rechunk()
+        stored = cached_bytes(versioned(make.__name__.lstrip("_")), lambda: make().write_ipc(None).getvalue())
+        return pl.read_ipc(stored).rechunk()
 
     return load

@@ -1,8 +1,8 @@
 """Choosing each word's sense from its usual use, its place in the query and the query's other words."""
 
 import numpy as np
-from numba import njit
 
+from attention_assets.numerics.kernels import kernel
 from attention_assets.senses.signatures import load_signatures
 from attention_assets.senses.spans import Terms
 
@@ -42,7 +42,7 @@ def senses_in_context(
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _choose(
     query_starts: np.ndarray,
     term: np.ndarray,

@@ -1,9 +1,10 @@
 """The step `synset_map`: each day's queries with their senses. A query is disambiguated once, and then cached."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
+import pyarrow as pa
 
 from attention_assets.senses.tagging import tag
 from attention_assets.settings.senses import Senses
@@ -55,8 +56,13 @@ def tag_batch(batch: pl.DataFrame, settings: Senses) -> pl.DataFrame:
 
 def register_synsets(build: Build) -> None:
     """The view `synsets`: each one's number, name and part of speech."""
-    names = pl.DataFrame({"name": load_lexicon().names, "pos": load_lexicon().pos}).with_row_index("synset")
-    build.db.register("synsets", names.cast({"synset": pl.Int32}).to_arrow())
+    build.db.register("synsets", _synsets())
+
+
+@cache
+def _synsets() -> pa.Table:
+    names = pl.DataFrame({"name": load_lexicon().names, "pos": load_lexicon().pos.tolist()}).with_row_index("synset")
+    return names.cast({"synset": pl.Int32}).to_arrow()
 
 
 def _batches(build: Build, count: int) -> Iterator[pl.DataFrame]:

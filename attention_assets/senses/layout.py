@@ -4,10 +4,10 @@ from enum import IntEnum, auto
 
 import numpy as np
 import polars as pl
-from numba import njit
 
 from attention_assets.language.tokens import ADDRESS_END, expand
 from attention_assets.numerics.hashing import as_numbers
+from attention_assets.numerics.kernels import kernel
 from attention_assets.senses.spans import without_overlaps
 from attention_assets.senses.vocabulary import CutQueries, bounds, single_tokens
 
@@ -108,7 +108,7 @@ class Layout:
         return without_overlaps(pl.DataFrame({"first": first, **columns}))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _offer(
     lengths: np.ndarray,
     terms: np.ndarray,

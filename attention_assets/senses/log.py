@@ -6,10 +6,10 @@ Queries, users and sites are numbered in no fixed order, so nothing may depend o
 
 import numpy as np
 import polars as pl
-from numba import njit
 
 from attention_assets.language.tokens import Tokens, Words
 from attention_assets.numerics.hashing import Keys, as_numbers
+from attention_assets.numerics.kernels import kernel
 from attention_assets.parts import Part
 from attention_assets.senses.typed import Typed
 
@@ -56,7 +56,7 @@ def load_tokens(part: Part, words: Words) -> Tokens:
     return Tokens(words=words, starts=part["starts"].to_series().to_numpy(), **arrays)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _distinct_users(
     user: np.ndarray, query: np.ndarray, token_starts: np.ndarray, first: np.ndarray, item: np.ndarray, items: int
 ) -> np.ndarray:
@@ -74,7 +74,7 @@ def _distinct_users(
     return users
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def first_in_query(query: np.ndarray, item: np.ndarray) -> np.ndarray:
     """Of rows sorted by query, those whose query has not had that item yet."""
     found = np.ones(len(query), np.bool_)

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numba import njit
 
 from attention_assets.numerics.hashing import Keys, as_numbers, hash_texts
+from attention_assets.numerics.kernels import kernel
 from attention_assets.parts import add_up
 from attention_assets.senses.corpus import Corpus, Finder, Shard
 from attention_assets.senses.vocabulary import bounds
@@ -103,7 +103,7 @@ def _terms(shard: Shard, runs: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(~same & (runs["share"] >= 0.2 + 0.5 * traits["fit"]))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _spells(
     value: np.ndarray,
     shift: np.ndarray,

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numba import njit
 
 from attention_assets.language.stopwords import BEFORE_A_VERB
 from attention_assets.language.tokens import ADDRESS_END, Tokens, Words
 from attention_assets.numerics.hashing import Keys, as_numbers, hash_texts, pair
+from attention_assets.numerics.kernels import kernel
 from attention_assets.senses.forms import candidates
 
 ROLES = ["last in its phrase", "before another word", "where a verb goes"]
@@ -102,7 +102,7 @@ def roles(tokens: Tokens, spans: pl.DataFrame) -> np.ndarray:
     return role
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _leftmost_longest(first: np.ndarray, length: np.ndarray) -> np.ndarray:
     kept, free = np.zeros(len(first), np.bool_), 0
     for span in range(len(first)):

@@ -3,8 +3,8 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
 
+from attention_assets.numerics.kernels import kernel
 from attention_assets.wordnet.lexicon import load_lexicon
 
 _FAR = 127
@@ -40,7 +40,7 @@ def _graph() -> tuple[np.ndarray, ...]:
     return np.argsort(order).astype(np.int32), *edges, component, anchor
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _choose(
     query_starts: np.ndarray,
     first: np.ndarray,
@@ -70,7 +70,7 @@ def _choose(
     return chosen
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _descend(
     members: np.ndarray,
     chosen: np.ndarray,
@@ -104,7 +104,7 @@ def _descend(
                 moving[at] = chosen[members[at]] + 1 < end[members[at]]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _tree_cost(nodes: np.ndarray, ceiling: int, reach: np.ndarray, search: tuple, known: np.ndarray) -> int:
     """Prim's algorithm, exact below `ceiling`. `reach` is how near the tree each node is, and -1 once it is in."""
     reach[:] = _FAR
@@ -124,7 +124,7 @@ def _tree_cost(nodes: np.ndarray, ceiling: int, reach: np.ndarray, search: tuple
     return cost
 
 
-@njit(cache=True, forceinline=True)
+@kernel(forceinline=True)
 def _distance_up_to(limit: int, one: int, other: int, search: tuple, known: np.ndarray) -> int:
     """A slot of `known` keeps the latest pair to fall in it, the limit it was searched to, and what that gave."""
     pair = min(one, other) << 20 | max(one, other)
@@ -136,7 +136,7 @@ def _distance_up_to(limit: int, one: int, other: int, search: tuple, known: np.n
     return min(distance, limit)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _distance(limit: int, source: int, target: int, search: tuple) -> int:
     """At most `limit`. Breadth first from both ends of one component, always growing the smaller front."""
     if source == target:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numba import njit
 
+from attention_assets.numerics.kernels import kernel
 from attention_assets.taxonomy.davies_bouldin import davies_bouldin
 from attention_assets.taxonomy.tree import Reach, Tree
 
@@ -29,7 +29,7 @@ def cluster(tree: Tree, threshold: float) -> Clustering:
     return Clustering(*_gather(tree.up, tree.down, deepest_first, threshold + TOLERANCE))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _gather(up: Reach, down: Reach, order: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     clusters = np.full(len(order), -1)
     distances = np.full(len(order), np.inf)

@@ -1,8 +1,8 @@
 """The Davies-Bouldin index under the taxonomy's distance, without a table of all pairs."""
 
 import numpy as np
-from numba import njit
 
+from attention_assets.numerics.kernels import kernel
 from attention_assets.taxonomy.tree import Reach, Tree, distances_from
 
 SHORTLIST = 32
@@ -30,7 +30,7 @@ def _remoteness(tree: Tree, clusters: np.ndarray) -> np.ndarray:
     return np.bincount(rows, steps)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _scatter_at_medoids(up: Reach, members: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """For a medoid, the mean distance to its cluster's members; -1 for other synsets. Ties go by name."""
     scatter = np.full(len(members), -1.0)
@@ -46,7 +46,7 @@ def _scatter_at_medoids(up: Reach, members: np.ndarray, starts: np.ndarray) -> n
     return scatter
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _worst_ratios(down: Reach, scatter: np.ndarray) -> np.ndarray:
     """Two medoids meet at a common ancestor. Under each, only a few medoids can be anyone's worst rival.
 

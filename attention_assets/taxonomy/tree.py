@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from attention_assets.numerics.kernels import kernel
 
 
 class Reach(NamedTuple):
@@ -71,7 +72,7 @@ class Tree:
         return float(distances_from(self.up, one, np.array([other]), np.full(len(self), np.inf))[0])
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def distances_from(up: Reach, source: int, targets: np.ndarray, scratch: np.ndarray) -> np.ndarray:
     """`scratch` holds infinity for each synset, before and after."""
     for at in range(up.indptr[source], up.indptr[source + 1]):

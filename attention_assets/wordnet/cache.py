@@ -1,8 +1,8 @@
 """The user's cache of what is made from WordNet or the encoder alone. It never holds anything from a log."""
 
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 from filelock import FileLock
@@ -25,16 +25,36 @@ def cache_lock(name: str) -> FileLock:
     return FileLock(cache_folder() / f"{name}.lock")
 
 
-def cached_file(name: str, write: Callable[[IO[bytes]], object]) -> Path:
-    path = cache_folder() / name
-    if not path.exists():
-        with cache_lock(path.stem):
-            if not path.exists():
-                with replacing(path) as partial, partial.open("wb") as file:
-                    write(file)
-    return path
-
-
 def cached_arrays(name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    with np.load(cached_file(f"{name}.npz", lambda file: np.savez(file, allow_pickle=False, **make()))) as stored:
-        return dict(stored)
+    """From the cache, where they are put first if they are missing or damaged."""
+    path = cache_folder() / f"{name}.npz"
+    if (stored := _read(path)) is not None:
+        return stored
+    with cache_lock(name):
+        if (stored := _read(path)) is None:
+            made = make()
+            with replacing(path) as partial, partial.open("wb") as file:
+                np.savez(file, allow_pickle=False, **made)
+            stored = _read(path) or made
+    return stored
+
+
+def cached_bytes(name: str, make: Callable[[], bytes]) -> bytes:
+    return cached_arrays(name, lambda: {"bytes": np.frombuffer(make(), np.uint8)})["bytes"].tobytes()
+
+
+def _read(path: Path) -> dict[str, np.ndarray] | None:
+    """The file is a zip archive, so reading a member to its end tests its checksum."""
+    arrays = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                with archive.open(member) as file:
+                    arrays[Path(member.filename).stem] = np.lib.format.read_array(file)
+                    # Neither is ever written. A garbled length gives one, and hides the rest.
+                    if file.read(1) or member.comment:
+                        return None
+    except Exception:
+        # Damage shows as an error of zipfile, of a decompressor, of numpy's header parser or of the file system.
+        return None
+    return arrays or None

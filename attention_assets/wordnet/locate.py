@@ -1,11 +1,15 @@
 """Finding the files of WordNet 3.0, and opening them with NLTK."""
 
 import io
+import json
 import os
 import re
 import sys
 import warnings
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -78,14 +82,30 @@ def _own_copy() -> Path:
     """NLTK follows no links, and wants a `lexnames` file that system packages lack."""
     folder = cache_folder() / "wordnet-3.0"
     with cache_lock("wordnet"):
-        if not (folder / "lexnames").exists():
+        record = folder / "checksums.json"
+        if not record.exists() or record.read_bytes() != _checksums(folder).encode():
             source = find_wordnet()
             for name in FILES:
-                with replacing(folder / name) as partial:
+                with replacing(folder / name) as partial, _reading(source):
                     partial.write_bytes((source / name).read_bytes())
             lines = [f"{number:02d}\t{name}\t{part}\n" for number, (name, part) in enumerate(_LEXNAMES)]
             write_text(folder / "lexnames", "".join(lines))
+            write_text(record, _checksums(folder))
     return folder
+
+
+def _checksums(folder: Path) -> str:
+    files = [folder / name for name in (*FILES, "lexnames")]
+    return json.dumps({file.name: zlib.crc32(file.read_bytes()) for file in files if file.exists()})
+
+
+@contextmanager
+def _reading(folder: Traversable) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error):
+        archive = Path(str(folder)).parent
+        raise UserError(f"{archive} is damaged; delete it and run again, which downloads WordNet anew.") from None
 
 
 def _installed() -> Traversable | None:
@@ -104,7 +124,7 @@ def _installed() -> Traversable | None:
 def _is_wordnet(folder: Traversable) -> bool:
     if not all((folder / name).is_file() for name in FILES):
         return False
-    with (folder / "data.adj").open("rb") as file:
+    with _reading(folder), (folder / "data.adj").open("rb") as file:
         return bool(re.search(rb"Word[Nn]et 3\.0 Copyright", file.read(4096)))
 
 

@@ -92,8 +92,8 @@ def test_a_model_that_cannot_be_had_says_how_to_go_on(monkeypatch):
     ("file", "content", "message"),
     [
         ("config.json", '{"model_type": "mpnet"}', "only BERT"),
-        ("model.safetensors", "cut off", "weights cannot be read"),
-        ("tokenizer.json", "{", "cannot be used"),
+        ("model.safetensors", "cut off", "model.safetensors cannot be read"),
+        ("tokenizer.json", "{", "tokenizer.json cannot be read"),
         ("tokenizer.json", None, "It needs config.json"),
     ],
 )

@@ -2,7 +2,8 @@
 
 import numpy as np
 import polars as pl
-from numba import njit
+
+from attention_assets.numerics.kernels import kernel
 
 BYTES_PER_ROW = 200
 """For the rows that are counted at once."""
@@ -33,7 +34,7 @@ class Tree:
         return pl.DataFrame({per: cell, "topic_id": self.ids[topic], "count": count})
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count(parents: np.ndarray, cells: np.ndarray, units: np.ndarray, leaves: np.ndarray, least: int) -> np.ndarray:
     """Climbs from each leaf until it meets a topic that has already counted this unit."""
     counts, last_visit = np.zeros(len(parents), np.int64), np.full(len(parents), -1)
