@@ -5,11 +5,13 @@ import signal
 import socket
 import threading
 
+import dask
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
+from filelock import FileLock
 
 from attention_assets.errors import UserError
-from attention_assets.pipeline import executors
+from attention_assets.pipeline import cluster as dask_cluster
 from attention_assets_tests.folders import build
 from attention_assets_tests.operation.support import differences, small_folder, snapshot
 
@@ -60,10 +62,37 @@ def test_two_workers_give_the_same_tables_even_if_one_is_killed(tmp_path, local_
 
 
 def test_an_unreachable_scheduler_gets_a_clear_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(executors, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(dask_cluster, "CONNECT_SECONDS", 1)
     with socket.socket() as ours_but_not_listening:
         ours_but_not_listening.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours_but_not_listening.getsockname()[1]}"
         folder = small_folder(tmp_path, rows=100, settings=f'[compute]\nscheduler = "{address}"')
         with pytest.raises(UserError, match=f"No Dask scheduler answers at {address}"):
             build(folder)
+
+
+@pytest.mark.parametrize(("lost", "message"), [("workers", "has had no workers"), ("scheduler", "was lost")])
+def test_a_cluster_lost_during_a_step_is_an_error_and_frees_the_lock(tmp_path, monkeypatch, lost, message):
+    for name in ("LOST_SECONDS", "CONNECT_SECONDS"):
+        monkeypatch.setattr(dask_cluster, name, 3)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path / "dask"}
+    with (
+        # Closing the cluster tries to reach its scheduler for this long.
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **options) as cluster,
+    ):
+
+        class Saboteur(SchedulerPlugin):
+            def transition(self, key, start, finish, *args, **kwargs):
+                if finish == "processing":
+                    [worker] = cluster.workers.values()
+                    cluster.loop.add_callback(worker.close if lost == "workers" else cluster.scheduler.close)
+
+        cluster.scheduler.add_plugin(Saboteur())
+        settings = f'[compute]\nscheduler = "{cluster.scheduler_address}"'
+        folder = small_folder(tmp_path / "data", rows=400, days=4, settings=settings)
+        with pytest.raises(UserError, match=message):
+            build(folder, "cleaned_log")
+    with FileLock(folder.state / "writer.lock").acquire(blocking=False):
+        folder.settings.write_text("")
+    assert "cleaned_log" in build(folder, "cleaned_log")
