@@ -14,8 +14,8 @@ from attention_assets.warehouse.connection import literal
 
 ASK_FOR_PRIVATE = "ask for a private copy with --private (in Python, private=True)"
 
-_FORMULA = r"^(?:[\t\r]|[\s\pZ]*[-=+@－＝＋＠])"
-"""What a spreadsheet would run."""
+_FORMULA = r'(^|[;\t\r\n])([\pZ\f\v"]*[-=+@－＝＋＠])'
+"""What a spreadsheet would run. One that splits on semicolons or tabs starts a cell there, whatever the quotes."""
 
 
 def export_table(reader: Reader, table: str, path: Path, min_users: int | None) -> Export:
@@ -72,10 +72,10 @@ def write_rows(reader: Reader, sql: str, path: Path, private: bool) -> int:
 
 
 def _without_formulas(reader: Reader, sql: str) -> str:
-    """An apostrophe before such text makes it text."""
+    """An apostrophe before a formula makes it text."""
     columns = [
-        f"""CASE WHEN regexp_matches("{name}", '{_FORMULA}') THEN '''' || "{name}" ELSE "{name}" END AS "{name}" """
-        if kind == "VARCHAR"
+        rf"""regexp_replace("{name}"::VARCHAR, '{_FORMULA}', '\1''\2', 'g') AS "{name}" """
+        if "VARCHAR" in kind
         else f'"{name}"'
         for name, kind, *_ in reader.db.execute(f"DESCRIBE {sql}").fetchall()
     ]

@@ -6,8 +6,10 @@ import polars as pl
 import pytest
 
 from attention_assets import open_warehouse
+from attention_assets.api.exports import write_rows
 from attention_assets.api.sharing import PERSONAL_COLUMNS, rules
 from attention_assets.errors import UserError
+from attention_assets.explain.reader import Reader
 from attention_assets.pipeline.steps import TABLES
 from attention_assets_tests.command import attention
 from attention_assets_tests.explain.anglers import AWKWARD, RARE
@@ -54,10 +56,23 @@ def test_case_21_queries_are_plain_text_in_exports(warehouse, tmp_path):
     warehouse.export_table("raw_log", tmp_path / "raw.csv", private=True)
     with (tmp_path / "raw.csv").open(newline="", encoding="utf-8") as file:
         queries = {row["query"] for row in csv.DictReader(file)}
-    assert {"'=1+1", *(f"trout {text}" for text in AWKWARD)} <= queries
+    assert {"'=1+1", *(f"trout {text}".replace(";-", ";'-") for text in AWKWARD)} <= queries
     assert "=1+1" not in queries
     warehouse.export_table("raw_log", tmp_path / "raw.parquet", private=True)
     assert "=1+1" in pl.read_parquet(tmp_path / "raw.parquet")["query"]
+
+
+@pytest.mark.parametrize("separators", [",", ";", "\t", ",;\t"])
+def test_no_cell_is_a_formula_whatever_a_spreadsheet_splits_on(warehouse, tmp_path, separators):
+    texts = ["tent;=1+1;", "tent\t=1+1\t", "a;\t@b", 'a;"=1+1";', "a; +1", "a;-;=1", "a\n=1+1", "a\r=1", "\t=1"]
+    warehouse.db.register("texts", pl.DataFrame({"text": texts, "listed": [[text] for text in texts]}).to_arrow())
+    write_rows(
+        Reader(warehouse.db), "SELECT -1 AS n, *, {'key': text} AS s FROM texts", tmp_path / "a.csv", private=True
+    )
+    written = (tmp_path / "a.csv").read_text(encoding="utf-8")
+    cells = [cell.lstrip('" \t') for cell in re.split(f"[{separators}\n]", written)]
+    assert [cell for cell in cells if cell.startswith(tuple("=+-@")) and not cell.startswith("-1")] == []
+    assert pl.read_csv(tmp_path / "a.csv")["text"].str.replace_all("'", "").to_list() == texts
 
 
 def test_the_command_says_how_many_rows_it_withheld(anglers, warehouse, tmp_path):
