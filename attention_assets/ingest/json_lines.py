@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from itertools import accumulate
 
 import duckdb
 import polars as pl
 
+from attention_assets.errors import UserError
 from attention_assets.ingest.columns import LOG, Kind, note_absent, unmapped
 from attention_assets.ingest.source import Source
 from attention_assets.ingest.worker import connect
@@ -25,6 +27,8 @@ _UBI_CLICKS = ["click", "click_through", "item_click", "result_click"]
 _UBI_SEARCHES = ["search", "on_search"]
 _BULK_ACTION = r'^\s*\{\s*"(?:index|create)"\s*:\s*\{\s*(?:"_[^{}]*)?\}\s*\}\s*$'
 _MAX_DEPTH = 4
+MAX_NESTING = 100
+"""Parsers of JSON recurse, and far beyond this they run out of stack."""
 
 
 def read_json_lines(blocks: Iterator[pl.DataFrame], kind: Kind, source: Source) -> Iterator[pl.DataFrame]:
@@ -35,6 +39,7 @@ def read_json_lines(blocks: Iterator[pl.DataFrame], kind: Kind, source: Source) 
             rows = block.filter(text.is_null() | text.str.contains(r"[^\s\x1a\[\]]") & ~text.str.contains(_BULK_ACTION))
             if rows.is_empty():
                 continue
+            _refuse_deep_nesting(rows, source)
             db.register("lines", rows.with_columns(text.str.strip_chars_end(", \t")).to_arrow())
             db.execute(
                 r"""CREATE OR REPLACE VIEW records AS SELECT line,
@@ -53,6 +58,15 @@ def read_json_lines(blocks: Iterator[pl.DataFrame], kind: Kind, source: Source) 
                 .then(pl.lit("not a JSON object"))
             ).drop("valid")
             yield _searches_and_clicks(fields) if ubi else fields
+
+
+def _refuse_deep_nesting(rows: pl.DataFrame, source: Source) -> None:
+    text = pl.col("text")
+    opened = text.str.count_matches("{", literal=True) + text.str.count_matches("[", literal=True)
+    brackets = text.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^"\[\]{}]+|"', "")
+    for line, found in rows.filter(opened > MAX_NESTING).select("line", brackets).iter_rows():
+        if max(accumulate(1 if bracket in "[{" else -1 for bracket in found), default=0) > MAX_NESTING:
+            raise UserError(f"{source.name}, line {line}: JSON nested over {MAX_NESTING} deep; remove that line.")
 
 
 def _paths(db: duckdb.DuckDBPyConnection) -> list[Keys]:

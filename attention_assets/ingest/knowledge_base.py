@@ -17,6 +17,8 @@ from attention_assets.tables.ingest import KNOWLEDGE_BASE
 _SUFFIXES = {".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _SUFFIXES |= {".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"}
 _SHOWN_OF_CYCLE = 20
+MAX_LEVELS = 500
+"""Labelling holds every concept with all its ancestors, which grows with the square of the depth. WordNet has 20."""
 
 
 def knowledge_base_files(folder: DataFolder) -> list[Path]:
@@ -33,7 +35,7 @@ def build_knowledge_base(build: Build) -> None:
         source = Source(path, path.name, build.settings.input)
         stamp, edges = source.stamp(), _edges(source)
         source.require_stamp(stamp)
-        _refuse_cycle(edges, source.name)
+        _check_shape(edges, source.name)
         build.insert(KNOWLEDGE_BASE, edges.select("child", "parent"))
         if edges.is_empty():
             source.notes.add("has no row with a child and a parent, so labels come from WordNet")
@@ -56,7 +58,8 @@ def _edges(source: Source) -> pl.DataFrame:
     return rows.drop_nulls("parent").group_by("child", "parent").agg(pl.min("line")).sort("child", "parent")
 
 
-def _refuse_cycle(edges: pl.DataFrame, name: str) -> None:
+def _check_shape(edges: pl.DataFrame, name: str) -> None:
+    """Refuses a cycle, and too many levels."""
     # Only a concept that has children can be on a cycle, and most rows are leaves.
     inner = edges.filter(pl.col("child").is_in(edges["parent"].implode()))
     lines = {(child, parent): line for child, parent, line in inner.iter_rows()}
@@ -74,3 +77,11 @@ def _refuse_cycle(edges: pl.DataFrame, name: str) -> None:
         raise UserError(
             f"{name} has a cycle, {' → '.join(shown)}; remove one of its rows, such as line {line}."
         ) from None
+    # The order starts one level above the leaves.
+    for _ in range(MAX_LEVELS - 1):
+        order.done(*order.get_ready())
+    if above := set(order.get_ready()):
+        line = min(line for (_, parent), line in lines.items() if parent in above)
+        raise UserError(
+            f"{name}, line {line}: its parent is over {MAX_LEVELS} levels above a leaf; make the hierarchy flatter."
+        )

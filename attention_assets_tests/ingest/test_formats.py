@@ -172,3 +172,14 @@ def test_the_lines_that_the_error_shows_make_the_file_readable(tmp_path, content
 def test_a_file_that_cannot_be_read_is_named(tmp_path, content, message):
     with pytest.raises(UserError, match=f"logs/input .*{message}"):
         parsed(tmp_path, content)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [('{"a":', "}"), ("[", "]")])
+def test_json_that_is_nested_too_deep_is_refused_with_its_line(tmp_path, opening, closing):
+    def log(depth):
+        record = '{"user": "1", "query": "%s", "time": "2026-03-01", "more": %s}\n'
+        return record % ('\\"' + "[" * 200, [[]] * 200) + record % ("kite", opening * depth + "1" + closing * depth)
+
+    assert len(searches(tmp_path, log(99))) == 2
+    with pytest.raises(UserError, match="logs/input, line 2: JSON nested over 100 deep"):
+        searches(tmp_path, log(2_000))

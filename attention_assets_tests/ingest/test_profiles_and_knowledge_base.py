@@ -97,3 +97,14 @@ def test_case_13_a_cycle_is_named(tmp_path, edges, cycle):
 def test_a_wrong_knowledge_base_row_is_refused(tmp_path, row):
     with pytest.raises(UserError, match=r"knowledge-base\.csv, line 3"):
         build(make_folder(tmp_path, {"knowledge-base.csv": f"child,parent\na,b\n{row}"}), "knowledge_base")
+
+
+def test_a_knowledge_base_that_is_too_deep_is_refused_with_its_line(tmp_path):
+    def chain(levels):
+        edges = "".join(f"c{level},c{level + 1}\n" for level in range(1, levels))
+        return make_folder(tmp_path, {"knowledge-base.csv": f"child,parent\n{edges}"})
+
+    build(chain(500), "knowledge_base")
+    for levels in (501, 10_000):
+        with pytest.raises(UserError, match=r"knowledge-base\.csv, line 501: .* over 500 levels"):
+            build(chain(levels), "knowledge_base")
