@@ -9,6 +9,7 @@ from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Kind, Row, Section
 from attention_assets.folder import DataFolder
 from attention_assets.ingest.notes import ADVICE
+from attention_assets.ingest.personal_numbers import PERSONAL_NUMBER
 from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.text import lowered_sql, normalise, site_of, site_sql
 
@@ -54,7 +55,11 @@ def explain_missing(
         why, setting = _model_filter(reader, kind, name, bool(read_as))
         filters.insert(0, {"filter": why, "setting": setting, "rows": kept or None})
     filters = [row | {"setting": _with_values(folder, row["setting"]) or None} for row in filters]
-    total, users = reader.row("SELECT count(*), count(DISTINCT user_id) FROM traced").values()
+    # However many users have typed someone's number or address, that does not make it public.
+    total, users = reader.row(
+        "SELECT count(*), count(DISTINCT user_id) FILTER (coalesce(reason, '') NOT IN $private) FROM traced",
+        private=[PERSONAL_NUMBER, "e-mail address"],
+    ).values()
     note = f"Counted over the first {TRACED_ROWS:,} rows found." if total == TRACED_ROWS else ""
     sections = [Section("Why it is missing", rows=filters, note=note), Section("Read as part of", rows=read_as)]
     can_be_a_name = kind in ("keyword", "query") and kept and not is_blocked

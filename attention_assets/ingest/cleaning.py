@@ -6,6 +6,7 @@ Every rule looks at one user's day at most, so it comes out the same whatever is
 import polars as pl
 
 from attention_assets.ingest.keystrokes import is_keystroke
+from attention_assets.ingest.personal_numbers import PERSONAL_NUMBER, with_personal_numbers
 from attention_assets.settings.ingest import Cleaning
 from attention_assets.text import normalise, normalise_all
 
@@ -13,6 +14,7 @@ IDS_PER_DAY = 10**10
 
 _EMAIL = r"[\w.+-]@[\w-]+\.\pL{2}"
 _ADDRESS = r"(?:^| )(?:https?:|www\.)|\w\.(?:com|net|org|edu|gov|mil|info|biz|[a-z]{2})(?:$|[/ ])"
+_CONTACT = r"(?i)^(?:tel|callto|sms|mailto|whatsapp):"
 _QUERY, _TIME, _SITE = pl.col("query"), pl.col("searched_at"), pl.col("site")
 
 
@@ -37,7 +39,10 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     rows = rows.with_columns(user_day=(_changes("log_date") | _changes("user_id")).cum_sum())
     # Keystrokes are found first, or the start of an e-mail address would stand as a search.
     typing = {"keystroke": pl.lit(is_keystroke(rows, rules.typing_seconds))} if rules.typing_seconds else {}
-    rows = without(rows, _unusable(rules, blocked_users) | typing).drop("query_id")
+    numbers = {PERSONAL_NUMBER: pl.lit(_shows_personal_number(rows, rules))}
+    rows = without(rows, _unusable(rules, blocked_users) | numbers | typing).drop("query_id")
+    # A link that calls or writes to someone is no site, and its address is that person's.
+    rows = rows.with_columns(site=pl.when(~_SITE.str.contains(_CONTACT)).then(_SITE))
     if rules.robot_queries:
         rows = without(rows, {"robot": _is_robot(rows, rules.robot_queries)})
     idle = _TIME.diff() > pl.duration(minutes=rules.session_minutes)
@@ -78,6 +83,17 @@ def _unusable(rules: Cleaning, blocked_users: list[str]) -> dict[str, pl.Expr]:
         "e-mail address": _QUERY.str.contains(_EMAIL),
     }
     return reasons if rules.keep_addresses else reasons | {"web address": _QUERY.str.contains(_ADDRESS)}
+
+
+def _shows_personal_number(rows: pl.DataFrame, rules: Cleaning) -> pl.Series:
+    """Also where the user's query of that day holds only its first digits, as a box logs while one types."""
+    holds = _QUERY.is_in(with_personal_numbers(rows["query"], rules.own_numbers).implode())
+    days = rows.select("user_day", "query").with_row_index()
+    days = days.filter(pl.col("user_day").is_in(pl.col("user_day").filter(holds).implode())).sort("user_day", "query")
+    # In this order, the queries that go on from one come right after it.
+    whole = pl.when(holds).then(_QUERY).backward_fill().over("user_day")
+    shown = days.filter(holds | whole.str.starts_with(_QUERY) & _QUERY.str.contains(r"\d\PL*$"))["index"]
+    return pl.repeat(False, rows.height, eager=True).scatter(shown.sort(), True)
 
 
 def _is_robot(rows: pl.DataFrame, most_queries: int) -> pl.Expr:

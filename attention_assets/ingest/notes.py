@@ -13,6 +13,7 @@ ADVICE = {
     "too many fields": "a field that holds the delimiter needs quotes",
     "robot": "see cleaning.robot_queries",
     "keystroke": "if the search box does not search as one types, set cleaning.typing_seconds to 0",
+    "personal number": "if they hold item numbers and not card or phone numbers, set cleaning.own_numbers",
     "placeholder": "see cleaning.placeholders",
     "query too long": "see cleaning.max_query_length",
     "no click": "see cleaning.keep_unclicked",

@@ -50,7 +50,7 @@ STEPS = [
         build_supplied_profiles,
         "ingest",
         companions=[REJECTED_PROFILE_ROWS],
-        settings=["input", "timezone", "retention_days"],
+        settings=["input", "timezone", "retention_days", "cleaning"],
         overrides=["blocked_users"],
         files=lambda folder: [*folder.profile_files(), *_forgotten(folder)],
     ),

@@ -7,6 +7,7 @@ from attention_assets.forgotten import load_forgotten
 from attention_assets.ingest.calendar import bulk_of, first_retained
 from attention_assets.ingest.log_file import Parse
 from attention_assets.ingest.notes import file_notes, rejection_notes, unmatched_notes
+from attention_assets.ingest.personal_numbers import PERSONAL_NUMBER, with_personal_numbers
 from attention_assets.ingest.profile_file import parse_profiles
 from attention_assets.ingest.source import Source
 from attention_assets.step import Build
@@ -30,9 +31,13 @@ def build_supplied_profiles(build: Build) -> None:
             {"path": path, "blocked": blocked},
         ).fetchall()
         judged = f"""(SELECT * REPLACE (coalesce(reason, CASE WHEN list_contains($blocked::VARCHAR[], user_id)
-            THEN 'blocked user' WHEN $copy THEN 'copy of another file' END) AS reason), $name AS file
+            THEN 'blocked user' WHEN $copy THEN 'copy of another file'
+            WHEN attention IN (SELECT unnest($personal::VARCHAR[])) THEN '{PERSONAL_NUMBER}' END) AS reason),
+            $name AS file
             FROM {_ROWS} WHERE log_date IS NULL OR log_date >= $retained)"""
         given = {"path": path, "name": name, "blocked": blocked, "copy": content in contents, "retained": retained}
+        items = build.frame(f"SELECT DISTINCT attention FROM {_ROWS}", path=path)["attention"]
+        given["personal"] = with_personal_numbers(items, build.settings.cleaning.own_numbers, are_items=True).to_list()
         build.insert(SUPPLIED_PROFILES, f"SELECT * EXCLUDE (reason) FROM {judged} WHERE reason IS NULL", **given)
         build.insert(
             REJECTED_PROFILE_ROWS, f"SELECT file, line, reason FROM {judged} WHERE reason IS NOT NULL", **given

@@ -15,7 +15,7 @@ EXAMPLE_ROWS = 3_000_000
 """Example queries come from the last days that hold this many rows, so that a large log costs no more."""
 EXAMPLES, EXAMPLES_OF_OTHER = 6, 30
 LOOSE_DIGITS = 4
-"""An example may have so many digits outside its keywords: a model or a year, but no phone or card number."""
+"""An example may have so many digits outside its keywords: a model or a year, but no order or account number."""
 SIGNIFICANCE = 3.5
 """In standard deviations. Chance alone takes about one topic in 4,000 this far."""
 

@@ -1,5 +1,6 @@
 """Settings for reading and cleaning logs."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
@@ -77,6 +78,9 @@ class Cleaning(Section):
     deletes from its end. 0 turns this off."""
     placeholders: list[str] = Field(default=PLACEHOLDERS)
     """What analytics tools and scripts write in place of a query. These rows are set aside."""
+    own_numbers: list[re.Pattern[str]] = Field(default=[])
+    """Regular expressions for the site's own long numbers, such as `[0-9]{12}` for UPC barcodes. Without one, a query
+    that holds what may be a card, phone or social-security number is set aside."""
     max_query_length: int = Field(default=300, ge=1, le=1000)
     """Queries of more characters are set aside."""
     keep_unclicked: bool = True

@@ -9,11 +9,11 @@ COMMON_QUERIES = """(SELECT query_topics.*, users, searches
     FROM query_topics JOIN text_vectors ON text = query AND NOT supplied)"""
 """`query_topics` with users and searches: of all queries, or in a large log of those with the most users."""
 
-IS_FIT_EXAMPLE = r"""NOT regexp_matches(query, '(\d[^\pL\pN]{0,2}){9}') AND NOT EXISTS (
+IS_FIT_EXAMPLE = r"""NOT EXISTS (
     FROM keyword_forms WHERE keyword_id IS NULL AND contains(
         regexp_replace(' ' || query || ' ', '[^\pL\pN]+', ' ', 'g'),
         regexp_replace(' ' || typed || ' ', '[^\pL\pN]+', ' ', 'g')))"""
-"""Whether `query` has no blocked keyword, and no number as long as a phone's or a card's."""
+"""Whether `query` has no blocked keyword."""
 
 
 def shown_topics(min_users: int = 0) -> str:
