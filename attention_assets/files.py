@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -25,6 +26,16 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def copy_access(source: Path, target: Path) -> None:
+    """Who may read it: the mode and access list, and the group and owner as far as this user may set them."""
+    stat = source.stat()
+    shutil.copystat(source, target)
+    os.utime(target)
+    for owner, group in ((-1, stat.st_gid), (stat.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(PermissionError):
+            os.chown(target, owner, group)
 
 
 def write_text(target: Path, text: str) -> None:

@@ -3,9 +3,13 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
+from typing import Any
 
 from attention_assets.errors import UserError
 from attention_assets.files import write_text
@@ -38,9 +42,10 @@ class DataFolder:
         self.report = self.root / "report.html"
         self.state = self.root / ".attention"
         self.working = self.state / "working.duckdb"
-        self.staged = self.state / "staged"
         self.scratch = self.state / "scratch"
         self.dagster_home = self.state / "dagster"
+        self.needs_compaction = self.state / "compact-before-publishing"
+        """There while the working database's freed blocks hold rows that must not be published."""
         self._calendar = self.state / "calendar.json"
         self._digests = self.state / "digests.json"
 
@@ -56,10 +61,10 @@ class DataFolder:
         return folder
 
     def log_files(self) -> list[Path]:
-        return _files_under(self.logs)
+        return self._files_under(self.logs)
 
     def profile_files(self) -> list[Path]:
-        return _files_under(self.profiles)
+        return self._files_under(self.profiles)
 
     def name_of(self, path: Path) -> str:
         """How tables and messages name an input file: `logs/march.tsv`."""
@@ -67,24 +72,52 @@ class DataFolder:
 
     def digests(self, paths: list[Path]) -> dict[str, str]:
         """The SHA-256 of each file, by name. A file is read again only when the file system says it was touched."""
-        known = json.loads(self._digests.read_text(encoding="utf-8")) if self._digests.exists() else {}
+        known = _cached(self._digests) or {}
         found = {}
         for path in paths:
-            name, stamp = self.name_of(path), file_stamp(path)
-            found[name] = known[name] if known.get(name, [None])[0] == stamp else [stamp, _sha256(path)]
+            with self._reading(path):
+                name, stamp = self.name_of(path), file_stamp(path)
+                found[name] = known[name] if known.get(name, [None])[0] == stamp else [stamp, _sha256(path)]
         if not found.items() <= known.items():
-            still_there = {name: entry for name, entry in known.items() if (self.root / name).exists()}
+            still_there = {name: entry for name, entry in known.items() if os.path.lexists(self.root / name)}
             write_text(self._digests, json.dumps(still_there | found))
         return {name: digest for name, (_, digest) in found.items()}
 
     def calendar(self) -> Calendar | None:
         """The calendar as last staged. Reading it touches no log and no database."""
-        days = json.loads(self._calendar.read_text(encoding="utf-8")) if self._calendar.exists() else None
+        days = _cached(self._calendar)
         return Calendar(*map(date.fromisoformat, days)) if days else None
 
     def save_calendar(self, calendar: Calendar | None) -> None:
         if calendar != self.calendar():
             write_text(self._calendar, json.dumps(calendar and [str(calendar.first), str(calendar.last)]))
+
+    def _files_under(self, directory: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+        """Links are followed. What cannot be read is an error, as it would otherwise pass for removed."""
+        files = []
+        with self._reading(directory):
+            if (not directory.is_symlink() and not directory.exists()) or directory.resolve() in above:
+                return []
+            paths = sorted(filter(_may_be_data, directory.iterdir()))
+        for path in paths:
+            with self._reading(path):
+                mode = path.stat().st_mode
+            if S_ISDIR(mode):
+                files += self._files_under(path, above | {directory.resolve()})
+            elif S_ISREG(mode):
+                files.append(path)
+        return files
+
+    @contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            name, is_missing = self.name_of(path), isinstance(error, FileNotFoundError)
+            if is_missing and not path.is_symlink():
+                raise UserError(f"{name} changed while it was being read; run again.") from None
+            cause = "it links to a place that is not there" if is_missing else (error.strerror or "").lower()
+            raise UserError(f"{name} cannot be read ({cause}); mend or remove it. The results stay.") from None
 
 
 def file_stamp(path: Path) -> str:
@@ -98,13 +131,17 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _files_under(directory: Path) -> list[Path]:
+def _cached(path: Path) -> Any:
+    """None if the file is missing or damaged: the next run writes it again."""
+    with suppress(FileNotFoundError, ValueError):
+        return json.loads(path.read_bytes())
+    return None
+
+
+def _may_be_data(path: Path) -> bool:
     """Hidden files, Office lock files, job markers and unfinished downloads are not data."""
-    return sorted(
-        path
-        for path in directory.rglob("*")
-        if path.is_file()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(directory).parts)
-        and path.name not in {"_SUCCESS", "Thumbs.db", "desktop.ini"}
+    return (
+        not path.name.startswith((".", "~$"))
+        and path.name not in {"_SUCCESS", "Thumbs.db", "desktop.ini", "lost+found"}
         and path.suffix not in {".part", ".partial", ".tmp", ".crdownload"}
     )

@@ -29,6 +29,13 @@ class Forgotten:
         ]
         return f"coalesce({' OR '.join(tests)}, false)" if tests else "false"
 
+    def in_raw_log(self) -> str:
+        """The same for a row of `raw_log`. Each id is hashed once, however many rows it has."""
+        return " OR ".join(
+            f"{id_} IN (FROM (SELECT DISTINCT {id_} FROM raw_log) WHERE {self.sql(id_)})"
+            for id_ in ("user_id", "account_id")
+        )
+
 
 def load_forgotten(folder: DataFolder) -> Forgotten:
     entries = []

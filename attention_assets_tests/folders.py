@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from attention_assets.folder import DataFolder
+from attention_assets.ingest.held import drop_held, held_files
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.warehouse.connection import attach
 
@@ -32,6 +33,13 @@ def make_folder(root, files):
 def build(folder, *assets):
     """Build and publish everything, or build only these assets and what they need. Returns the steps that ran."""
     return Pipeline(folder).build_up_to(*assets) if assets else Pipeline(folder).run()
+
+
+def prune(folder, file=None):
+    """Drop the held rows, or those of one file, without the run that `attention prune` adds."""
+    build(folder, "supplied_profiles")
+    with Pipeline(folder).connect() as db:
+        drop_held(db, [held.file for held in held_files(db) if file is None or held.is_from(file)])
 
 
 def rows(folder, sql, *parameters):

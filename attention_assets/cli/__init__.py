@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from attention_assets.cli import build, diff, evaluate, explain, forget, report, setup, use
+from attention_assets.cli import build, diff, evaluate, explain, forget, prune, report, setup, use
 from attention_assets.errors import UserError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 
-for command in (setup.init, setup.demo, build.run, build.status, build.ui, forget.forget):
+for command in (setup.init, setup.demo, build.run, build.status, build.ui, prune.prune, forget.forget):
     app.command(rich_help_panel="Build")(command)
 app.command(rich_help_panel="Understand")(explain.explain)
 app.command(rich_help_panel="Understand")(report.report)

@@ -22,7 +22,7 @@ AsOf = Annotated[
 
 def run(
     data: Data = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Build from nothing; drops earlier ids and history.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Drop earlier ids and history, but no log row.")] = False,
     as_of: AsOf = None,
 ) -> None:
     """Bring every table up to date, doing only what changed."""

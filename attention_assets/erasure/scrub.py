@@ -2,8 +2,11 @@
 
 import duckdb
 
+from attention_assets.forgotten import Forgotten
+from attention_assets.ingest.file_days import withdraw
 from attention_assets.pipeline.steps import DAILY_STEPS, TABLES
 from attention_assets.stages.vectors.tables import SITE_NAMES
+from attention_assets.tables.ingest import RAW_LOG
 from attention_assets.tables.table import Table
 from attention_assets.warehouse.store import transaction
 
@@ -23,31 +26,32 @@ GROUP BY text HAVING bool_and(user_id IN $users)
 """
 
 
-def files_of(db: duckdb.DuckDBPyConnection, users: list[str]) -> set[str]:
-    found = db.execute(
-        """SELECT file FROM raw_log WHERE trim(user_id) IN $users
-           UNION SELECT file FROM supplied_profiles WHERE user_id IN $users""",
-        {"users": users},
-    )
-    return {file for (file,) in found.fetchall()}
+def scrub(db: duckdb.DuckDBPyConnection, users: list[str], forgotten: Forgotten) -> None:
+    """Needs no input file, so it works when a run cannot. Counts that included them wait for the next run.
 
-
-def scrub(db: duckdb.DuckDBPyConnection, users: list[str]) -> None:
-    """Needs no input file, so it works when a run cannot. Counts that included them wait for the next run."""
+    `users` are the ids under which the tables know them. Where others share such an id, as at a public terminal, the
+    rows of those others stay in `raw_log`, from which the next run brings them back.
+    """
     with transaction(db):
+        db.execute(
+            """DELETE FROM build_steps WHERE log_date IS NULL
+                OR log_date IN (SELECT log_date FROM raw_log WHERE user_id IN ?)""",
+            [users],
+        )
+        withdraw(db, forgotten.in_raw_log())
         db.execute(_OWN_TEXTS, {"users": users})
         db.execute(
             "DELETE FROM search_clicks WHERE searcher_id IN (SELECT searcher_id FROM searchers WHERE user_id IN ?)",
             [users],
         )
-        for table in TABLES:
+        for table in (table for table in TABLES if table is not RAW_LOG):
             for schema in ("main", "previous") if table.remembered else ("main",):
                 _scrub_table(db, f"{schema}.{table.name}", table, users)
         # These hold parts of queries. One that no more users typed than are now erased may be theirs alone.
         for learnt in ("misspellings", "name_phrases", "keyword_forms"):
             db.execute(f"DELETE FROM {learnt} WHERE users <= ?", [len(users)])
         # Baskets name users by a number that the other users' ids would give away.
-        db.execute("DELETE FROM baskets; DELETE FROM build_steps WHERE log_date IS NULL; DELETE FROM state.published")
+        db.execute("DELETE FROM baskets; DELETE FROM state.published")
         # Every vector was fitted on their searches too.
         for table in TABLES:
             if "vector" in table.column_names or table is SITE_NAMES:
@@ -59,7 +63,7 @@ def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: 
     columns = {column.name: column.type for column in table.columns}
     if columns.pop("user_id", ""):
         db.execute(f"DELETE FROM {name} WHERE trim(user_id) IN ?", [users])
-    if table.name in _DAILY:
+    if table.name in _DAILY or table.keeps_input:
         # These are not built again, so only their own query may take a row away.
         columns = {"query": "VARCHAR"} if "query" in columns and "user_id" not in table.column_names else {}
     if "topic_id" in columns:

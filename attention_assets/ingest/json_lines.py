@@ -16,6 +16,7 @@ Keys = tuple[str, ...]
 
 _UBI: dict[str, list[Keys]] = {
     "user": [("client_id",), ("user_id",)],
+    "account": [("user_id",)],
     "query": [("user_query",)],
     "time": [("timestamp",)],
     "click": [("event_attributes", "object", "object_id"), ("event_attributes", "object", "url")],

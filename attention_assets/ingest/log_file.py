@@ -1,20 +1,17 @@
-"""Parsing one log file to Parquet, with a summary of what it holds. It knows nothing of the other files."""
+"""Parsing one log file to Parquet. It knows nothing of the other files."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 import polars as pl
-from pydantic import BaseModel
 
 from attention_assets.forgotten import Forgotten
 from attention_assets.ingest.columns import LOG
 from attention_assets.ingest.formats import identifier, present, read_rows
-from attention_assets.ingest.sites import HostCount, count_hosts
 from attention_assets.ingest.source import Source
-from attention_assets.ingest.times import TimeReader
-from attention_assets.ingest.worker import connect, is_forgotten, read_ahead, write_blocks
+from attention_assets.ingest.times import TimeReader, without_cut_time
+from attention_assets.ingest.worker import is_forgotten, read_ahead, write_blocks
 
 SCHEMA = pl.Schema(
     {
@@ -26,21 +23,15 @@ SCHEMA = pl.Schema(
         "searched_at": pl.Datetime("us"),
         "click": pl.String(),
         "query_id": pl.String(),
+        "account_id": pl.String(),
+        "utc_offset": pl.Int32(),
     }
 )
 """A row with a `reason` keeps nothing else but its line."""
 
+FORGOTTEN = "forgotten user"
 NO_USER = ("-", "(not set)", "undefined", "NaN", "nan")
 _NO_CLICK = (*NO_USER, "NA", "N/A", "n/a", "None", "none", "false", "FALSE", "False")
-
-
-class Summary(BaseModel):
-    layout: str = ""
-    notes: list[str] = []
-    rows: dict[date, int] = {}
-    digests: dict[date, int] = {}
-    undated: int = 0
-    hosts: HostCount = HostCount()
 
 
 @dataclass(frozen=True)
@@ -56,31 +47,32 @@ class Parse:
         return read_ahead(blocks) if self.has_spare_threads else blocks
 
 
-def parse_log(task: Parse) -> Summary:
-    summary = Summary()
-    write_blocks(_summed(task.stage(_blocks(task)), summary), SCHEMA, task.target)
-    if not summary.rows and not summary.undated:
+def parse_log(task: Parse) -> Source:
+    """Returns the source with its layout and notes."""
+    if not write_blocks(task.stage(_blocks(task)), SCHEMA, task.target):
         task.source.notes.add("holds no rows")
-    summary.layout, summary.notes = task.source.layout, sorted(task.source.notes)
-    return summary
+    return task.source
 
 
 def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
     source = task.source
     times = TimeReader(source, task.zone, lambda: ((b["line"], _when(b)) for b in read_rows(source, LOG)))
-    for block in task.stage(read_rows(source, LOG)):
+    for block in without_cut_time(task.stage(read_rows(source, LOG)), source, "time", "date"):
+        if "account" not in block:
+            block = block.with_columns(account=pl.lit(None, pl.String))
         rows = block.select(
             "line",
             "problem",
             "query",
             user_id=identifier("user", *NO_USER),
-            searched_at=times.read(_when(block)),
+            account_id=identifier("account", *NO_USER),
             click=identifier("click", *_NO_CLICK),
             query_id=present("query_id"),
-        )
+        ).hstack(times.read(_when(block)).rename({"time": "searched_at"}))
         no_user = pl.col("user_id").is_null()
+        forgotten = is_forgotten(rows["user_id"], task.forgotten) | is_forgotten(rows["account_id"], task.forgotten)
         reason = pl.coalesce(
-            pl.when(is_forgotten(rows["user_id"], task.forgotten)).then(pl.lit("forgotten user")),
+            pl.when(forgotten).then(pl.lit(FORGOTTEN)),
             "problem",
             pl.when(pl.col("searched_at").is_null()).then(pl.lit("unreadable time")),
             pl.when(no_user & (pl.col("click").is_null() | pl.col("query_id").is_null())).then(pl.lit("no user")),
@@ -105,18 +97,3 @@ def _when(block: pl.DataFrame) -> pl.Series:
         .then(day + " " + clock)
         .otherwise(pl.coalesce(clock.replace("", None), day))
     ).to_series()
-
-
-def _summed(blocks: Iterator[pl.DataFrame], summary: Summary) -> Iterator[pl.DataFrame]:
-    with connect() as db:
-        for block in blocks:
-            # A sum of row hashes is the same wherever the blocks end.
-            hashes = block.select("log_date", digest=block.select(SCHEMA.names()).hash_rows())
-            for day, rows, digest in hashes.group_by("log_date").agg(pl.len(), pl.sum("digest")).iter_rows():
-                if day is None:
-                    summary.undated += rows
-                else:
-                    summary.rows[day] = summary.rows.get(day, 0) + rows
-                    summary.digests[day] = (summary.digests.get(day, 0) + digest) % 2**64
-            summary.hosts += count_hosts(db, block["click"])
-            yield block

@@ -5,9 +5,10 @@ import duckdb
 OFF_CALENDAR = "date far from the rest"
 
 ADVICE = {
-    OFF_CALENDAR: "if the dates are right, raise input.max_gap_days",
+    OFF_CALENDAR: "if the dates are right, they are read once more rows join them, or see input.max_gap_days",
     "unreadable time": "see input.time_format and input.date_order",
     "unreadable date": "see input.time_format and input.date_order",
+    "file ends inside the time": "it may be cut off, so copy it again",
     "unreadable weight": "see input.decimal_mark",
     "unreadable text": "see input.encoding",
     "too many fields": "a field that holds the delimiter needs quotes",
@@ -51,6 +52,14 @@ def rejection_notes(db: duckdb.DuckDBPyConnection, table: str, routine_too: bool
         + (f"; {ADVICE[reason]}." if reason in ADVICE else ".")
         for reason, count, first in found
     ]
+
+
+def retell_rejections(db: duckdb.DuckDBPyConnection, step: str = "cleaned_log") -> None:
+    """After a rename, which cleans no day again although the notes name files."""
+    if db.execute("DELETE FROM build_notes WHERE step = ? AND note LIKE '% set aside (%'", [step]).fetchall()[0][0]:
+        empty = not db.execute("FROM cleaned_log LIMIT 1").fetchall()
+        notes = rejection_notes(db, "(FROM rejected_rows WHERE log_date IS NOT NULL)", routine_too=empty)
+        db.execute("INSERT INTO build_notes (step, note) SELECT ?, unnest(?::VARCHAR[])", [step, notes])
 
 
 def file_notes(notes: dict[str, list[str]]) -> list[str]:

@@ -6,8 +6,8 @@ import polars as pl
 
 from attention_assets.ingest.columns import PROFILE
 from attention_assets.ingest.formats import identifier, present, read_rows
-from attention_assets.ingest.log_file import NO_USER, Parse
-from attention_assets.ingest.times import TimeReader
+from attention_assets.ingest.log_file import FORGOTTEN, NO_USER, Parse
+from attention_assets.ingest.times import TimeReader, without_cut_time
 from attention_assets.ingest.weights import WeightReader
 from attention_assets.ingest.worker import is_forgotten, write_blocks
 
@@ -41,14 +41,14 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
         TimeReader(source, task.zone, lambda: column("date")),
         WeightReader(source, lambda: column("weight")),
     )
-    for block in task.stage(read_rows(source, PROFILE)):
+    for block in without_cut_time(task.stage(read_rows(source, PROFILE)), source, "date"):
         rows = block.select(
             "line",
             "problem",
             user_id=identifier("user", *NO_USER),
             attention=_composed(block["attention"].str.strip_chars()).replace("", None),
             weight=weights.read(block["weight"]),
-            log_date=times.read(block["date"]).dt.date(),
+            log_date=times.read(block["date"])["time"].dt.date(),
             has_weight=present("weight").is_not_null(),
             has_date=present("date").is_not_null(),
         )
@@ -63,7 +63,7 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
             "unreadable date": pl.col("has_date") & pl.col("log_date").is_null(),
         }
         reason = pl.coalesce(
-            pl.when(is_forgotten(rows["user_id"], task.forgotten)).then(pl.lit("forgotten user")),
+            pl.when(is_forgotten(rows["user_id"], task.forgotten)).then(pl.lit(FORGOTTEN)),
             "problem",
             *(pl.when(test).then(pl.lit(name)) for name, test in faults.items()),
         )

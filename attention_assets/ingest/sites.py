@@ -1,10 +1,10 @@
 """What a click counts for: a host, a part of one, or a page or item."""
 
 from collections import Counter
+from typing import Any
 
 import duckdb
 import polars as pl
-from pydantic import BaseModel
 
 from attention_assets.text import site_sql
 
@@ -16,41 +16,31 @@ _ITEM_PARAMETER = r"(?i)[?&]((?:id|pid|p|v|sku|(?:item|product|article|doc)s?_?(
 _WHOLE_PATH = 100
 
 
-class HostCount(BaseModel):
-    """Clicks on web addresses, and for the busiest hosts their clicks and a few of their pages."""
-
-    total: int = 0
-    clicks: dict[str, int] = {}
-    pages: dict[str, list[str]] = {}
-
-    def __add__(self, other: "HostCount") -> "HostCount":
-        clicks = Counter(self.clicks) + Counter(other.clicks)
-        busiest = sorted(clicks, key=lambda host: (-clicks[host], host))[:3]
-        pages = {h: sorted({*self.pages.get(h, []), *other.pages.get(h, [])})[:ONE_HOST_PAGES] for h in busiest}
-        return HostCount(total=self.total + other.total, clicks={h: clicks[h] for h in busiest}, pages=pages)
-
-    @property
-    def one_host(self) -> bool:
-        """As on a shop's own search, where the host tells no click from another."""
-        return any(
-            clicks >= ONE_HOST_SHARE * self.total and len(self.pages[host]) >= ONE_HOST_PAGES
-            for host, clicks in self.clicks.items()
+def busiest_hosts_sql(rows: str) -> str:
+    """For each file and day of these rows: its clicks on web addresses, and those and a few pages of the top host."""
+    return f"""WITH clicks AS MATERIALIZED (
+            SELECT *, hash({site_sql("click")}) AS host
+            FROM (SELECT file, log_date, click, count(*) AS clicks FROM {rows} WHERE click IS NOT NULL GROUP BY ALL)
+            WHERE regexp_matches(click, '{_WEB_ADDRESS}')
+        ), busiest AS (
+            SELECT file, log_date, sum(clicks) AS web_clicks, max_by(host, (clicks, host)) AS host
+            FROM (SELECT file, log_date, host, sum(clicks) AS clicks FROM clicks GROUP BY ALL) GROUP BY ALL
         )
+        SELECT file, log_date, {{'web_clicks': web_clicks::BIGINT, 'host': host, 'clicks': sum(clicks)::BIGINT,
+            'pages': min(DISTINCT hash({_page_sql("click")}), {ONE_HOST_PAGES})}} AS hosts
+        FROM busiest JOIN clicks USING (file, log_date, host) GROUP BY file, log_date, web_clicks, host"""
 
 
-def count_hosts(db: duckdb.DuckDBPyConnection, clicks: pl.Series) -> HostCount:
-    db.register("clicks", clicks.drop_nulls().rename("click").value_counts().to_arrow())
-    hosts = db.execute(
-        f"""CREATE OR REPLACE TEMP TABLE hosts AS
-            SELECT click, count, {site_sql("click")} AS host FROM clicks WHERE regexp_matches(click, '{_WEB_ADDRESS}');
-        SELECT host, sum(count) AS clicks, sum(clicks) OVER () FROM hosts GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1"""
-    ).fetchall()
-    for host, count, total in hosts:
-        [(pages,)] = db.execute(
-            f"SELECT min(DISTINCT md5({_page_sql('click')}), {ONE_HOST_PAGES}) FROM hosts WHERE host = ?", [host]
-        ).fetchall()
-        return HostCount(total=total, clicks={host: count}, pages={host: pages})
-    return HostCount()
+def has_one_host(days: list[dict[str, Any]]) -> bool:
+    """As on a shop's own search, where the host tells no click from another. Takes what the query above gives."""
+    clicks: Counter[int] = Counter()
+    for day in days:
+        clicks[day["host"]] += day["clicks"]
+    return any(
+        count >= ONE_HOST_SHARE * sum(day["web_clicks"] for day in days)
+        and len({page for day in days if day["host"] == host for page in day["pages"]}) >= ONE_HOST_PAGES
+        for host, count in clicks.most_common(1)
+    )
 
 
 def site_rule_sql(click: str, rule: str, path_depth: int, one_host: bool) -> str:

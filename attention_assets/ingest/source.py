@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -35,6 +36,8 @@ class Source:
     """The format and the columns, once they are known."""
     notes: set[str] = field(default_factory=set)
     """What the user should know of how it was read. Each continues a sentence that starts with the name."""
+    unfinished: tuple[int, str] = (0, "")
+    """The number and text of a last line that has no line end, once it has been read."""
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -82,7 +85,9 @@ class Source:
     def lines(self) -> Iterator[pl.DataFrame]:
         """Blocks of `line` and `text`, which is NULL for a line that is too long."""
         number, rest = 1, ""
-        for text in self._text():
+        for text in chain(self._text(), [None]):
+            if text is None:
+                self.unfinished, text = (number, rest), "\n"
             whole, end, rest = (rest + text).rpartition("\n")
             rest = rest[: MAX_LINE_BYTES + 1]
             if end:
@@ -95,7 +100,7 @@ class Source:
                 number += block.height
 
     def _text(self) -> Iterator[str]:
-        """Ends in a line end. The encoding is settled by the first block in which it matters."""
+        """The encoding is settled by the first block in which it matters."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         decoder = None
         with self.open() as file, self.reading(UnicodeError):
@@ -105,7 +110,7 @@ class Source:
                 text = newlines.decode(decoder.decode(block) if decoder else block.decode())
                 # Byte-order marks, also of files joined end to end, and the padding of fixed-width exports.
                 yield text.replace("\ufeff", "").replace("\0", "")
-        yield newlines.decode((decoder.decode(b"", final=True) if decoder else "") + "\n", final=True)
+        yield newlines.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
 
     def _encoding(self, block: bytes) -> str:
         from charset_normalizer import from_bytes

@@ -1,89 +1,108 @@
-"""The parsed copies of the log files. They are only a cache: whichever is missing is parsed again."""
+"""Parsing the log files that need it, into the step's scratch folder."""
 
 import hashlib
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import duckdb
 import polars as pl
 
-from attention_assets.files import replacing, write_text
+from attention_assets.files import literal_path
 from attention_assets.forgotten import load_forgotten
-from attention_assets.ingest.log_file import Parse, Summary, parse_log
+from attention_assets.ingest.log_file import FORGOTTEN, Parse, parse_log
 from attention_assets.ingest.source import Source
 from attention_assets.step import Build
+from attention_assets.tables.ingest import PARSED_FILES
 
 
 @dataclass(frozen=True)
-class LogFile:
-    source: Source
-    stamp: str
-    key: str
-    """Stands for the content and for all that decides how it is parsed. Copies of a file share it."""
+class ParsedFile:
+    """A row of `parsed_files`."""
+
+    file: str
+    content: str | None
+    rules: str | None
+    layout: str | None
+    notes: list[str]
 
 
 class Stage:
-    def __init__(self, build: Build, version: str) -> None:
-        self._build, self._version = build, version
-        self._forgotten = load_forgotten(build.folder)
+    """The files that are in logs/ now, beside those that were parsed before."""
 
-    def identify(self, paths: list[Path]) -> list[LogFile]:
-        folder, settings = self._build.folder, self._build.settings
-        sources = [Source(path, folder.name_of(path), settings.input) for path in paths]
-        stamps = [source.stamp() for source in sources]
-        digests = folder.digests(paths)
-        rules = f"{settings.input.model_dump_json()}{settings.timezone}{self._forgotten}"
-        keys = [hashlib.sha256((digests[source.name] + rules).encode()).hexdigest()[:24] for source in sources]
-        return [
-            LogFile(s, stamp, f"{self._version}-{key}") for s, stamp, key in zip(sources, stamps, keys, strict=True)
-        ]
+    def __init__(self, build: Build) -> None:
+        self._build = build
+        folder, settings = build.folder, build.settings
+        paths = folder.log_files()
+        self._sources = {folder.name_of(path): Source(path, folder.name_of(path), settings.input) for path in paths}
+        self._stamps = {name: source.stamp() for name, source in self._sources.items()}
+        self._contents = folder.digests(paths)
+        self._present_contents = set(self._contents.values())
+        self._forgotten = load_forgotten(folder)
+        self._rules = build.version
+        # The list of forgotten users matters only to the files that hold one.
+        self._rules_with_list = _digest(self._rules, str(self._forgotten))
 
-    def summaries(self, files: list[LogFile]) -> list[Summary]:
-        self._parse([file for file in files if not self._summary_path(file).exists()])
-        return [Summary.model_validate_json(self._summary_path(file).read_bytes()) for file in files]
+        self.before = {row[0]: ParsedFile(*row) for row in build.db.execute("FROM parsed_files").fetchall()}
+        self.known_as = self._match()
+        """For each file that need not be parsed again, the name under which it was."""
+        self.now = {name: replace(self.before[was], file=name) for name, was in self.known_as.items()}
+        self.parsed: dict[str, Path] = {}
+        self.parse(sorted(self._sources.keys() - self.now.keys()))
 
-    def provide(self, wanted: list[tuple[LogFile, date | None]]) -> None:
-        """See that each file's rows are staged, without those up to its date."""
-        missing = [(file, day) for file, day in wanted if not self.rows_path(file.key, day).exists()]
-        self._parse([file for file, day in missing if not self._fuller_copy(file, day)])
-        for file, expired_through in missing:
-            target, fuller = self.rows_path(file.key, expired_through), self._fuller_copy(file, expired_through)
-            if target.exists() or fuller is None:
-                continue
-            if expired_through is None:
-                fuller.replace(target)
-                continue
-            with replacing(target) as partial:
-                retained = (pl.col("log_date") > expired_through).fill_null(True)
-                pl.scan_parquet(fuller, glob=False, hive_partitioning=False).filter(retained).sink_parquet(partial)
-
-    def keep_only(self, wanted: list[tuple[LogFile, date | None]]) -> None:
-        keep = {path for file, day in wanted for path in (self._summary_path(file), self.rows_path(file.key, day))}
-        for path in set(self._build.folder.staged.glob("*")) - keep:
-            path.unlink()
-
-    def rows_path(self, key: str, expired_through: date | None) -> Path:
-        return self._build.folder.staged / f"{key}.{expired_through or date.min}.parquet"
-
-    def _fuller_copy(self, file: LogFile, expired_through: date | None) -> Path | None:
-        staged = self._build.folder.staged.glob(f"{file.key}.*.parquet")
-        copies = [self._fresh_path(file), *(p for p in staged if p < self.rows_path(file.key, expired_through))]
-        return next((path for path in copies if path.exists()), None)
-
-    def _parse(self, files: list[LogFile]) -> None:
-        """Into the scratch folder: nothing is staged before it is known to be whole and within retention."""
-        files = list({file.key: file for file in files}.values())
-        if not files:
+    def parse(self, names: list[str]) -> None:
+        build, names = self._build, [name for name in names if name not in self.parsed]
+        if not names:
             return
-        zone, has_spare_threads = self._build.settings.timezone, len(files) < self._build.threads
-        tasks = [Parse(f.source, zone, self._forgotten, self._fresh_path(f), has_spare_threads) for f in files]
-        self._build.progress(f"reading {len(files)} of the log files")
-        for file, summary in zip(files, self._build.map(parse_log, tasks), strict=True):
-            file.source.require_stamp(file.stamp)
-            write_text(self._summary_path(file), summary.model_dump_json())
+        self.parsed |= {name: build.scratch / f"{_digest(name)}.parquet" for name in names}
+        zone, has_spare_threads = build.settings.timezone, len(names) < build.threads
+        tasks = [Parse(self._sources[n], zone, self._forgotten, self.parsed[n], has_spare_threads) for n in names]
+        build.progress(f"reading {len(names)} of the log files")
+        for name, source in zip(names, build.map(parse_log, tasks), strict=True):
+            source.require_stamp(self._stamps[name])
+            reasons = pl.scan_parquet(self.parsed[name], glob=False, hive_partitioning=False).select("reason")
+            holds_one = self._forgotten.entries and reasons.filter(reason=FORGOTTEN).head(1).collect().height
+            rules = self._rules_with_list if holds_one else self._rules
+            self.now[name] = ParsedFile(name, self._contents[name], rules, source.layout, sorted(source.notes))
 
-    def _summary_path(self, file: LogFile) -> Path:
-        return self._build.folder.staged / f"{file.key}.json"
+    def view(self, names: list[str]) -> str:
+        return parsed_view(self._build.db, {name: self.parsed[name] for name in names})
 
-    def _fresh_path(self, file: LogFile) -> Path:
-        return self._build.scratch / f"{file.key}.parquet"
+    def still_there(self, name: str) -> bool:
+        """Whether the bytes that were parsed under this name are in logs/, under any name."""
+        return name in self.before and self.before[name].content in self._present_contents
+
+    def save(self, gone: set[str]) -> dict[str, ParsedFile]:
+        """Record the files of now, and those of `gone` that were parsed under that name."""
+        kept = {name: replace(self.before[name], content=None, notes=[]) for name in gone & self.before.keys()}
+        files = dict(sorted((kept | self.now).items()))
+        self._build.db.execute("DELETE FROM parsed_files")
+        schema = {**dict.fromkeys(PARSED_FILES.column_names, pl.String), "notes": pl.List(pl.String)}
+        self._build.insert(PARSED_FILES, pl.DataFrame([vars(file) for file in files.values()], schema))
+        return files
+
+    def _match(self) -> dict[str, str]:
+        valid = {
+            n: file.content for n, file in self.before.items() if file.rules in (self._rules, self._rules_with_list)
+        }
+        matched = {name: name for name, content in self._contents.items() if valid.get(name) == content}
+        renamed = {content: name for name, content in valid.items() if name not in matched}
+        for name, content in self._contents.items():
+            if name not in matched and content in renamed:
+                matched[name] = renamed.pop(content)
+        return matched
+
+
+def parsed_view(db: duckdb.DuckDBPyConnection, paths: dict[str, Path]) -> str:
+    """Point the view `parsed_rows` at these parsed files, each under its name in `file`. Returns the view's name."""
+    db.execute("SET VARIABLE parsed_names = ?", [[*paths]])
+    db.execute("SET VARIABLE parsed_paths = ?", [[literal_path(path) for path in paths.values()]])
+    db.execute(
+        """CREATE OR REPLACE TEMP VIEW parsed_rows AS
+        SELECT *, getvariable('parsed_names')[file_index::BIGINT + 1] AS file
+        FROM read_parquet(getvariable('parsed_paths'), hive_partitioning = false)"""
+    )
+    return "parsed_rows"
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:24]

@@ -1,54 +1,112 @@
-"""The `supplied_profiles` step."""
+"""The `supplied_profiles` step. As with logs, rows stay when their file goes or stops mentioning their day."""
 
 from datetime import date, timedelta
+from pathlib import Path
 
-from attention_assets.files import literal_path
+import polars as pl
+
 from attention_assets.forgotten import load_forgotten
-from attention_assets.ingest.calendar import bulk_of, first_retained
+from attention_assets.ingest.calendar import calendar_of, first_retained
+from attention_assets.ingest.changes import earlier_copy
+from attention_assets.ingest.held import held_notes
 from attention_assets.ingest.log_file import Parse
-from attention_assets.ingest.notes import file_notes, rejection_notes, unmatched_notes
+from attention_assets.ingest.notes import OFF_CALENDAR, file_notes, rejection_notes, unmatched_notes
 from attention_assets.ingest.personal_numbers import PERSONAL_NUMBER, with_personal_numbers
 from attention_assets.ingest.profile_file import parse_profiles
 from attention_assets.ingest.source import Source
+from attention_assets.ingest.staging import parsed_view
 from attention_assets.step import Build
-from attention_assets.tables.ingest import REJECTED_PROFILE_ROWS, SUPPLIED_PROFILES
+from attention_assets.tables.ingest import BLOCKED_PROFILES, PROFILE_FILES, REJECTED_PROFILE_ROWS, SUPPLIED_PROFILES
 
-_ROWS = "read_parquet($path, hive_partitioning = false)"
+# An interest may well be years older than the rest, but one from far ahead would age all the others.
+_JUDGED = f"""
+    SELECT * REPLACE (CASE WHEN reason IS NOT NULL THEN reason
+        WHEN list_contains($blocked::VARCHAR[], user_id) THEN 'blocked user'
+        WHEN attention IN (SELECT unnest($personal::VARCHAR[])) THEN '{PERSONAL_NUMBER}' END AS reason)
+    FROM (SELECT * REPLACE (coalesce(reason, if(log_date > $last, '{OFF_CALENDAR}', NULL)) AS reason) FROM found
+        UNION ALL BY NAME FROM held)
+    WHERE log_date IS NULL OR log_date >= $retained"""
 
 
 def build_supplied_profiles(build: Build) -> None:
-    paths = _parse(build)
-    if not paths:
+    paths, contents = _parse(build)
+    if not paths and not build.value("SELECT count(*) FROM profile_files"):
         return
-    retained = _first_retained(build, list(paths.values()))
+    _gather(build, paths)
+    _find_held(build, contents)
+    _store(build, contents)
+
+
+def _gather(build: Build, paths: dict[str, Path]) -> None:
+    """Make the temporary view `found`: the rows of the files that are there, with the reason to set each aside."""
+    if not paths:
+        build.db.execute(f"CREATE TEMP TABLE found ({SUPPLIED_PROFILES.definition}, reason VARCHAR)")
+        return
+    rows = parsed_view(build.db, paths)
+    digests = f"""SELECT file, sum(hash(user_id, attention, weight, log_date)) AS digest
+        FROM {rows} WHERE reason IS NULL GROUP BY 1"""
+    build.db.execute(
+        f"""CREATE TEMP TABLE copies AS
+        SELECT file FROM ({digests}) QUALIFY row_number() OVER (PARTITION BY digest ORDER BY file) > 1;
+        CREATE TEMP VIEW found AS
+        SELECT * REPLACE (coalesce(reason, if(file IN (FROM copies), 'copy of another file', NULL)) AS reason)
+        FROM {rows}"""
+    )
+
+
+def _find_held(build: Build, contents: dict[str, str]) -> None:
+    """Fill the temporary table `held` with the stored rows that no file has, or has replaced."""
+    before = dict(build.db.execute("SELECT file, content FROM profile_files").fetchall())
+    changed = [name for name, content in before.items() if content not in contents.values()]
+    copies = [earlier_copy(name, before) if name in contents else name for name in changed]
+    build.db.execute(
+        f"""CREATE TEMP TABLE held AS
+        SELECT * REPLACE (list_extract($copies::VARCHAR[], list_position($changed::VARCHAR[], file)) AS file)
+        FROM (FROM supplied_profiles UNION ALL FROM blocked_profiles) AS old
+        WHERE list_contains($changed::VARCHAR[], file) AND NOT EXISTS (
+            FROM (SELECT DISTINCT file, log_date FROM found WHERE user_id IS NOT NULL) AS new
+            WHERE new.file = old.file AND new.log_date IS NOT DISTINCT FROM old.log_date
+        ) AND NOT EXISTS (
+            FROM found AS new WHERE new.user_id = old.user_id AND new.attention = old.attention
+                AND new.log_date IS NOT DISTINCT FROM old.log_date
+        ) AND NOT {load_forgotten(build.folder).sql("user_id")}""",
+        {"changed": changed, "copies": copies},
+    )
+
+
+def _store(build: Build, contents: dict[str, str]) -> None:
+    dated = """SELECT log_date, count(*) FROM (SELECT log_date FROM found WHERE reason IS NULL
+        UNION ALL SELECT log_date FROM held) WHERE log_date IS NOT NULL GROUP BY 1"""
+    rows = dict(build.db.execute(dated).fetchall())
+    calendar = calendar_of(rows, build.settings.input.max_gap_days)
+    retained = first_retained(rows, build.settings.retention_days)
+    if build.value("SELECT count(*) FROM supplied_profiles WHERE log_date < $retained", retained=retained):
+        build.folder.needs_compaction.touch()
+    for table in (SUPPLIED_PROFILES, BLOCKED_PROFILES, PROFILE_FILES):
+        build.db.execute(f"DELETE FROM {table.name}")
     blocked = [user.strip() for user in build.overrides.blocked_users]
-    contents: set[int] = set()
-    matched: set[str] = set()
-    for name, path in paths.items():
-        [(content, users)] = build.db.execute(
-            f"""SELECT sum(hash(user_id, attention, weight, log_date)) FILTER (reason IS NULL),
-            list(DISTINCT user_id) FILTER (list_contains($blocked::VARCHAR[], user_id)) FROM {_ROWS}""",
-            {"path": path, "blocked": blocked},
-        ).fetchall()
-        judged = f"""(SELECT * REPLACE (coalesce(reason, CASE WHEN list_contains($blocked::VARCHAR[], user_id)
-            THEN 'blocked user' WHEN $copy THEN 'copy of another file'
-            WHEN attention IN (SELECT unnest($personal::VARCHAR[])) THEN '{PERSONAL_NUMBER}' END) AS reason),
-            $name AS file
-            FROM {_ROWS} WHERE log_date IS NULL OR log_date >= $retained)"""
-        given = {"path": path, "name": name, "blocked": blocked, "copy": content in contents, "retained": retained}
-        items = build.frame(f"SELECT DISTINCT attention FROM {_ROWS}", path=path)["attention"]
-        given["personal"] = with_personal_numbers(items, build.settings.cleaning.own_numbers, are_items=True).to_list()
-        build.insert(SUPPLIED_PROFILES, f"SELECT * EXCLUDE (reason) FROM {judged} WHERE reason IS NULL", **given)
-        build.insert(
-            REJECTED_PROFILE_ROWS, f"SELECT file, line, reason FROM {judged} WHERE reason IS NOT NULL", **given
-        )
-        contents.add(content)
-        matched.update(users or [])
+    items = build.frame("SELECT attention FROM found UNION SELECT attention FROM held")["attention"]
+    personal = with_personal_numbers(items, build.settings.cleaning.own_numbers, are_items=True).to_list()
+    given = {"blocked": blocked, "personal": personal, "retained": retained, "last": calendar and calendar.last}
+    for table, wanted in (
+        (SUPPLIED_PROFILES, "reason IS NULL"),
+        (BLOCKED_PROFILES, f"reason IN ('blocked user', '{PERSONAL_NUMBER}')"),
+        (REJECTED_PROFILE_ROWS, "reason IS NOT NULL"),
+    ):
+        build.insert(table, f"SELECT {', '.join(table.column_names)} FROM ({_JUDGED}) WHERE {wanted}", **given)
+    counted = build.frame(
+        """SELECT file, count(*) AS rows FROM (FROM supplied_profiles UNION ALL FROM blocked_profiles)
+        GROUP BY 1 ORDER BY 1"""
+    )
+    content = pl.col("file").replace_strict(contents, default=None, return_dtype=pl.String)
+    build.insert(PROFILE_FILES, counted.with_columns(content=content, held=content.is_null()))
 
     empty = not build.value("SELECT count(*) FROM supplied_profiles")
-    if empty:
+    if empty and contents:
         build.notes.append("The profile files hold no usable row.")
     build.notes += rejection_notes(build.db, REJECTED_PROFILE_ROWS.name, routine_too=empty)
+    build.notes += held_notes(build.db, "profile")
+    matched = build.frame("SELECT DISTINCT user_id FROM blocked_profiles")["user_id"]
     build.notes += unmatched_notes("blocked_users", [user in matched for user in blocked], "profiles/")
 
 
@@ -62,11 +120,12 @@ def supplied_in_window(build: Build) -> str:
         FROM supplied_profiles WHERE coalesce(age BETWEEN 0 AND {span.days}, true) AND coalesce(weight, 1) > 0"""
 
 
-def _parse(build: Build) -> dict[str, str]:
-    """Where each file's parsed rows lie, by its name."""
+def _parse(build: Build) -> tuple[dict[str, Path], dict[str, str]]:
+    """Where each file's parsed rows lie, and the digest of its bytes, by its name."""
     folder, forgotten = build.folder, load_forgotten(build.folder)
     sources = [Source(path, folder.name_of(path), build.settings.input) for path in folder.profile_files()]
     stamps = [source.stamp() for source in sources]
+    contents = folder.digests([source.path for source in sources])
     tasks = [
         Parse(
             source,
@@ -81,12 +140,4 @@ def _parse(build: Build) -> dict[str, str]:
     for source, stamp in zip(sources, stamps, strict=True):
         source.require_stamp(stamp)
     build.notes += file_notes({source.name: said for source, said in zip(sources, notes, strict=True)})
-    return {task.source.name: literal_path(task.target) for task in tasks}
-
-
-def _first_retained(build: Build, paths: list[str]) -> date:
-    if not build.settings.retention_days:
-        return date.min
-    days = f"SELECT log_date, count(*) FROM {_ROWS} WHERE log_date IS NOT NULL GROUP BY 1"
-    rows = dict(build.db.execute(days, {"path": paths}).fetchall())
-    return first_retained(bulk_of(rows, build.settings.input.max_gap_days), build.settings.retention_days)
+    return {task.source.name: task.target for task in tasks}, contents

@@ -38,10 +38,14 @@ def read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             yield block
 
 
-def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, target: Path) -> None:
+def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, target: Path) -> int:
+    """Returns the number of rows."""
+    rows = 0
     arrow_schema = pl.DataFrame(schema=schema).to_arrow().schema
     # Trying dictionaries on free text would take longer than all the rest of the writing.
     options = {"compression": "lz4", "use_dictionary": False, "write_statistics": ["log_date"]}
     with replacing(target) as partial, pq.ParquetWriter(partial, arrow_schema, **options) as writer:
         for block in blocks:
             writer.write_table(block.select(schema.names()).cast(schema).to_arrow())
+            rows += block.height
+    return rows

@@ -26,10 +26,7 @@ def source_files(source: Source) -> Page:
 
 
 def raw_log(source: Source) -> Page:
-    by_day = source.columns(
-        """SELECT log_date, sum(rows) FROM source_days
-           WHERE log_date IN (SELECT log_date FROM build_steps WHERE step = 'raw_log') GROUP BY 1 ORDER BY 1"""
-    )
+    by_day = source.columns("SELECT log_date, sum(rows) FROM source_days GROUP BY 1 ORDER BY 1")
     return {
         "rows by day": charts.bars(by_day, "", "rows"),
         "preview: without users and their text": source.grid(

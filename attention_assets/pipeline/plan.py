@@ -37,7 +37,7 @@ class Plan:
         self._built = {(step, day): Fingerprint(*parts) for step, day, *parts in built}
         self._day_digests = dict(
             db.execute(
-                "SELECT log_date, md5(string_agg(file || digest, '/' ORDER BY file)) FROM source_days GROUP BY 1"
+                "SELECT log_date, md5(string_agg(digest, '/' ORDER BY file)) FROM source_days GROUP BY 1"
             ).fetchall()
         )
         self.calendar = Calendar(min(self._day_digests), max(self._day_digests)) if self._day_digests else None

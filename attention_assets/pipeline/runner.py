@@ -1,7 +1,7 @@
 """Building the steps that are stale, and publishing the result."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cache, partial
@@ -22,7 +22,7 @@ from attention_assets.pipeline.plan import Plan, describe_days, digest
 from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, STEPS, TABLES, upstream
 from attention_assets.settings import load_settings
 from attention_assets.step import Build, Step
-from attention_assets.warehouse.connection import open_published
+from attention_assets.warehouse.connection import Damaged, InUse, open_published
 from attention_assets.warehouse.store import Warehouse, create, transaction
 
 T = TypeVar("T")
@@ -91,8 +91,9 @@ class Pipeline:
     def is_published(self, plan: Plan) -> bool:
         if not self.folder.published.exists():
             return False
-        with open_published(self.folder) as db:
+        with suppress(Damaged, InUse), open_published(self.folder) as db:
             return _build_of(db) == plan.build_id
+        return False
 
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -38,8 +38,8 @@ class Input(Section):
     """A strftime pattern for times in a spelling that is not recognised."""
     decimal_mark: Literal[".", ","] | None = Field(default=None, examples=[","])
     """How to read a profile weight like 1,250. Unset, a file's other weights must show it."""
-    max_gap_days: int = Field(default=366, ge=1, le=36_500)
-    """Rows that lie more days than this from the bulk of the log are taken as misdated, and set aside."""
+    max_gap_days: int = Field(default=30, ge=1, le=36_500)
+    """A few rows that lie more days than this before or after the rest are taken as misdated, and set aside."""
 
     @field_validator("encoding")
     @classmethod

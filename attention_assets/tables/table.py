@@ -33,6 +33,8 @@ class Table:
     """The next build can read its last published rows as `previous.<name>`."""
     accumulates: bool = False
     """It is not emptied before its step runs: a history or a cache, which the step keeps itself."""
+    keeps_input: bool = False
+    """It may be the only copy of rows whose file is gone, so even a fresh build leaves it alone."""
 
     @property
     def column_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Opening DuckDB the same way everywhere. Light enough for commands that only read."""
 
+import re
 from pathlib import Path
 
 import duckdb
@@ -13,14 +14,41 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     # So that DuckDB 1.x, in a notebook or a BI tool, can read the result.
     "storage_compatibility_version": "v1.0.0",
 }
+_HEADER_BYTES = 3 * 4096
+
+
+class Damaged(UserError):
+    """A database file is cut off or garbled."""
+
+
+class InUse(UserError):
+    """Another program has a database file open for writing."""
 
 
 def attach(path: Path, read_only: bool = False) -> duckdb.DuckDBPyConnection:
     """A connection of its own. `duckdb.connect(path)` would share a cached one, and go on reading a replaced file."""
+    if path.exists():
+        path.open("rb").close()  # For Python's error, which tells a lack of permission from damage.
     db = duckdb.connect(config=_CONFIG)
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET python_enable_replacements = false")
-    db.execute(f"ATTACH {literal(str(path))} AS warehouse {'(READ_ONLY)' if read_only else ''}; USE warehouse")
+    try:
+        db.execute(f"ATTACH {literal(str(path))} AS warehouse {'(READ_ONLY)' if read_only else ''}; USE warehouse")
+        size = "SELECT block_size * used_blocks FROM pragma_database_size() WHERE database_name = 'warehouse'"
+        if path.stat().st_size < _HEADER_BYTES + db.execute(size).fetchall()[0][0]:
+            raise Damaged(f"{path} is cut off.")
+    except (duckdb.Error, Damaged) as error:
+        db.close()
+        if holder := re.search(r"Conflicting lock is held in (.*?\(PID \d+\)|PID \d+)", str(error)):
+            raise InUse(f"{path} is held by {holder[1]}; close it there, and open it with read_only=True.") from None
+        if is_damage(error):
+            raise Damaged(f"{path} is cut off or damaged; `attention run` restores it from its other copy.") from None
+        raise
     return db
+
+
+def is_damage(error: Exception) -> bool:
+    signs = "Corrupt database|not a valid DuckDB|Could not read enough bytes|replaying WAL"
+    return isinstance(error, Damaged | duckdb.SerializationException) or bool(re.search(signs, str(error)))
 
 
 def open_published(folder: DataFolder) -> duckdb.DuckDBPyConnection:

@@ -8,12 +8,12 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock
 
-from attention_assets.files import replacing
+from attention_assets.files import copy_access, replacing
 from attention_assets.folder import DataFolder
 from attention_assets.settings.operation import Compute
 from attention_assets.tables.table import Table
-from attention_assets.warehouse.connection import attach, check_format, literal, open_published
-from attention_assets.warehouse.formats import FORMAT_VERSION, format_of, migrate
+from attention_assets.warehouse.connection import Damaged, attach, check_format, is_damage, literal, open_published
+from attention_assets.warehouse.formats import FORMAT_VERSION, clear_up_earlier_format, format_of, migrate
 
 
 class Warehouse:
@@ -24,19 +24,22 @@ class Warehouse:
         # Only the owner may look in: it holds whole search histories.
         folder.state.mkdir(mode=0o700, exist_ok=True)
         self.lock = FileLock(folder.state / "writer.lock", is_singleton=True)
-        self._holds_dropped_days = folder.state / "compact-before-publishing"
 
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
         """Wait for other writers, then open the working database."""
-        with self._turn():
-            if not self.folder.working.exists():
-                self._start(from_published=self.folder.published.exists())
-            with attach(self.folder.working) as db:
+        with self._turn(), self._open_working() as db:
+            try:
                 check_format(db, self.folder)
                 self._limit(db)
                 self._bring_up_to_date(db)
                 yield db
+            except duckdb.Error as error:
+                if not is_damage(error):
+                    raise
+                raise Damaged(
+                    f"{self.folder.working} is damaged; delete it, and the next run starts from attention.duckdb."
+                ) from None
 
     @contextmanager
     def read_published(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -50,23 +53,27 @@ class Warehouse:
             with self.connect() as db:
                 # Closing would do this too, but would keep quiet about a full disk.
                 db.execute("CHECKPOINT warehouse")
-            if self._holds_dropped_days.exists():
+            if self.folder.needs_compaction.exists():
                 self.compact(self.folder.working)
-                self._holds_dropped_days.unlink()
-            with replacing(self.folder.published) as partial:
-                shutil.copyfile(self.folder.working, partial)
-                if self.folder.published.exists():
-                    shutil.copymode(self.folder.published, partial)
-                _log_of(self.folder.published).unlink(missing_ok=True)
+                self.folder.needs_compaction.unlink()
+            self.publish_copy_of(self.folder.working)
+
+    def publish_copy_of(self, database: Path) -> None:
+        """It holds the whole log, so it is private unless the file that it replaces says otherwise."""
+        published = self.folder.published
+        with self.lock, replacing(published) as partial:
+            partial.touch(mode=0o600)
+            shutil.copyfile(database, partial)
+            if published.exists():
+                copy_access(published, partial)
+            _log_of(published).unlink(missing_ok=True)
 
     def compact(self, database: Path) -> None:
         """Write the database anew. Until then, deleted rows stay readable in its freed blocks."""
-        with self.lock, replacing(database) as rewritten:
-            with self.open_copy(database) as db:
-                db.execute("CHECKPOINT warehouse")
-                db.execute(f"ATTACH {literal(str(rewritten))} AS rewritten")
-                db.execute("COPY FROM DATABASE warehouse TO rewritten; CHECKPOINT rewritten")
-            shutil.copymode(database, rewritten)
+        with self.lock, replacing(database) as rewritten, self.open_copy(database) as db:
+            db.execute("CHECKPOINT warehouse")
+            db.execute(f"ATTACH {literal(str(rewritten))} AS rewritten")
+            db.execute("COPY FROM DATABASE warehouse TO rewritten; CHECKPOINT rewritten")
 
     @contextmanager
     def open_copy(self, database: Path) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -77,13 +84,18 @@ class Warehouse:
             yield db
 
     def compact_before_publishing(self) -> None:
-        self._holds_dropped_days.touch()
+        self.folder.needs_compaction.touch()
 
     def reset(self) -> None:
-        """Forget all earlier work. The published file stays until the next build replaces it."""
-        with self.lock:
-            shutil.rmtree(self.folder.staged, ignore_errors=True)
-            self._start(from_published=False)
+        """Forget all earlier work but the rows that were read. The published file stays until the next build."""
+        with self.connect() as db, transaction(db):
+            db.execute("CREATE TEMP TABLE undated AS FROM rejected_rows WHERE log_date IS NULL")
+            for schema, table in self._declared():
+                if not table.keeps_input:
+                    create(db, table, schema)
+            db.execute("INSERT INTO rejected_rows FROM undated")
+            db.execute("UPDATE parsed_files SET rules = NULL; DELETE FROM state.published")
+        self.folder.needs_compaction.touch()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -105,30 +117,47 @@ class Warehouse:
         db.execute(f"SET memory_limit = '{self.compute.database_memory}B'")
         db.execute(f"SET threads = {self.compute.thread_count}")
 
-    def _start(self, from_published: bool) -> None:
-        """The published file is a whole copy, so ids and history outlive a deleted `.attention/`."""
-        with replacing(self.folder.working) as partial:
-            if from_published:
-                shutil.copyfile(self.folder.published, partial)
+    def _open_working(self) -> duckdb.DuckDBPyConnection:
+        """The published file is a whole copy, so rows, ids and history outlive the loss of the working one."""
+        working, published = self.folder.working, self.folder.published
+        cure = "restore attention.duckdb from a backup, or delete {} to start again from the files that are there now"
+        if working.exists():
+            try:
+                return attach(working)
+            except Damaged:
+                if not published.exists():
+                    raise Damaged(f"{working} is damaged; {cure.format('it')}.") from None
+        with replacing(working) as partial:
+            if published.exists():
+                shutil.copyfile(published, partial)
+                try:
+                    attach(partial, read_only=True).close()
+                except Damaged:
+                    lost = "both it and .attention/" if working.exists() else "it"
+                    raise Damaged(f"{published} is damaged and has no good copy; {cure.format(lost)}.") from None
             else:
                 with attach(partial) as db:
                     db.execute("CREATE SCHEMA state; CREATE SCHEMA previous")
                     db.execute(f"CREATE TABLE state.format AS SELECT {FORMAT_VERSION} AS version")
                     db.execute("CREATE TABLE state.published (build VARCHAR)")
                     db.execute("CHECKPOINT warehouse")
-            _log_of(self.folder.working).unlink(missing_ok=True)
+            _log_of(working).unlink(missing_ok=True)
+        return attach(working)
 
     def _bring_up_to_date(self, db: duckdb.DuckDBPyConnection) -> None:
         present = set(db.execute("SELECT schema_name, table_name FROM duckdb_tables()").fetchall())
-        wanted = [("main", table) for table in self.tables] + [("previous", t) for t in self.tables if t.remembered]
-        if missing := [(schema, table) for schema, table in wanted if (schema, table.name) not in present]:
+        if missing := [(schema, table) for schema, table in self._declared() if (schema, table.name) not in present]:
             with transaction(db):
                 for schema, table in missing:
                     create(db, table, schema)
                 db.execute("CREATE OR REPLACE VIEW window_log AS FROM cleaned_log WHERE log_date IN (FROM model_days)")
         if format_of(db) < FORMAT_VERSION:
+            clear_up_earlier_format(self.folder)
             with transaction(db):
                 migrate(db, self.tables)
+
+    def _declared(self) -> list[tuple[str, Table]]:
+        return [("main", table) for table in self.tables] + [("previous", t) for t in self.tables if t.remembered]
 
     def _sweep(self) -> None:
         """What a killed writer left behind may be large, and holds personal data."""

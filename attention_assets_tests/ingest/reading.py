@@ -1,4 +1,4 @@
-"""Reading one file with no warehouse, and writing the formats that no installed library writes."""
+"""Reading one file or a folder of them, and writing the formats that no installed library writes."""
 
 import io
 import zipfile
@@ -10,7 +10,44 @@ from attention_assets.forgotten import Forgotten
 from attention_assets.ingest.log_file import Parse, parse_log
 from attention_assets.ingest.profile_file import parse_profiles
 from attention_assets.ingest.source import Source
+from attention_assets.pipeline.runner import Pipeline
+from attention_assets.pipeline.steps import STEP_OF
 from attention_assets.settings.ingest import Input
+from attention_assets.warehouse.connection import attach
+from attention_assets_tests.folders import rows
+
+TABLES = ["source_files", "source_days", "raw_log", "cleaned_log", "rejected_rows"]
+
+
+def day(number, user="1", query="kite", hour=12):
+    return (user, query, f"2026-03-{number:02} {hour:02}:00:00")
+
+
+def update(folder):
+    """Returns the days of the month that were cleaned."""
+    pipeline = Pipeline(folder)
+    fates = "(SELECT file, log_date FROM cleaned_log UNION ALL SELECT file, log_date FROM rejected_rows)"
+    by_day = "SELECT file, log_date, count(*) FROM {} WHERE log_date IS NOT NULL GROUP BY ALL ORDER BY ALL"
+    with pipeline.connect() as db:
+        pipeline.update(db, STEP_OF["source_files"])
+        days = pipeline.update(db, STEP_OF["cleaned_log"]).days
+        assert (
+            db.sql(f"SELECT file, count(*) FROM {fates} GROUP BY 1 ORDER BY 1").fetchall()
+            == db.sql("SELECT file, rows FROM source_files WHERE rows > 0 ORDER BY 1").fetchall()
+        )
+        listed = db.sql("SELECT file, log_date, rows FROM source_days ORDER BY ALL").fetchall()
+        assert db.sql(by_day.format(fates)).fetchall() == db.sql(by_day.format("raw_log")).fetchall() == listed
+        assert db.sql("SELECT file, line FROM raw_log GROUP BY ALL HAVING count(*) > 1").fetchall() == []
+    return [cleaned.day for cleaned in days]
+
+
+def tables(folder, names=TABLES):
+    with attach(folder.working, read_only=True) as db:
+        return {name: db.sql(f"FROM {name} ORDER BY ALL").fetchall() for name in names}
+
+
+def notes(folder):
+    return " ".join(note for (note,) in rows(folder, "SELECT note FROM build_notes"))
 
 
 def parsed(folder, content, parse=parse_log, zone="UTC", **settings):

@@ -1,44 +1,15 @@
 import gzip
 import shutil
-from datetime import date
+from datetime import date, timedelta
 
-import polars as pl
 import pytest
 
 from attention_assets.errors import UserError
 from attention_assets.forgotten import forget, load_forgotten
 from attention_assets.ingest import staging
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF
-from attention_assets_tests.folders import AOL_HEADER, build, log_text, make_folder, rows
-
-TABLES = ["source_files", "source_days", "raw_log", "cleaned_log", "rejected_rows"]
-
-
-def day(number, user="1", query="kite"):
-    return (user, query, f"2026-03-{number:02} 12:00:00")
-
-
-def update(folder):
-    """Returns the days of the month that were cleaned."""
-    build(folder, "raw_log")
-    days = Pipeline(folder).build(STEP_OF["cleaned_log"]).days
-    fates = "(SELECT file, log_date FROM cleaned_log UNION ALL SELECT file, log_date FROM rejected_rows)"
-    assert rows(folder, f"SELECT file, count(*) FROM {fates} GROUP BY 1 ORDER BY 1") == rows(
-        folder, "SELECT file, rows FROM source_files WHERE rows > 0 ORDER BY 1"
-    )
-    assert rows(
-        folder, f"SELECT file, log_date, count(*) FROM {fates} WHERE log_date IS NOT NULL GROUP BY ALL ORDER BY ALL"
-    ) == rows(folder, "SELECT file, log_date, rows FROM source_days ORDER BY ALL")
-    return [cleaned.day for cleaned in days]
-
-
-def tables(folder):
-    return {name: rows(folder, f"FROM {name} ORDER BY ALL") for name in TABLES}
-
-
-def staged(folder, column):
-    return sorted(pl.read_parquet(folder.staged / "*.parquet")[column].drop_nulls())
+from attention_assets.ingest.calendar import calendar_of, first_retained
+from attention_assets_tests.folders import AOL_HEADER, build, log_text, make_folder, prune, rows
+from attention_assets_tests.ingest.reading import day, notes, searches, tables, update
 
 
 def test_case_03_empty_files_and_days(tmp_path):
@@ -54,19 +25,6 @@ def test_case_03_empty_files_and_days(tmp_path):
     assert rows(folder, "SELECT day(log_date), site, typeof(site) FROM cleaned_log") == [
         (n, None, "VARCHAR") for n in (1, 3)
     ]
-
-
-def test_case_04_a_day_again_and_then_without_its_file(tmp_path):
-    folder = make_folder(tmp_path, {"logs/a.tsv": [day(1), ("1", "kite", "soon")]})
-    update(folder)
-    first = tables(folder)
-    make_folder(tmp_path, {"attention.toml": "cleaning.session_minutes = 31"})
-    assert update(folder) == [1]
-    assert tables(folder) == first
-    (folder.logs / "a.tsv").unlink()
-    update(folder)
-    assert not any(tables(folder).values())
-    assert not list(folder.staged.iterdir())
 
 
 def test_case_05_a_late_row_refreshes_its_day_alone(tmp_path, monkeypatch):
@@ -109,6 +67,58 @@ def test_case_18_a_stray_date_is_reported_and_stays_off_the_calendar(tmp_path):
     )
 
 
+MONTH = [day(number, user) for number in range(1, 29) for user in "abc"]
+
+
+@pytest.mark.parametrize("settings", ["", "retention_days = 90", "window.days = 30"])
+@pytest.mark.parametrize("ahead", ["2026-10-28", str(date.today() + timedelta(9))])
+def test_one_row_dated_far_ahead_is_set_aside_and_expires_nothing(tmp_path, settings, ahead):
+    folder = make_folder(tmp_path, {"logs/a": [*MONTH, ("z", "kite", ahead)], "attention.toml": settings})
+    assert update(folder) == list(range(1, 29))
+    assert rows(folder, "SELECT count(*), max(log_date) FROM cleaned_log") == [(len(MONTH), date(2026, 3, 28))]
+    assert "1 row set aside (date far from the rest), first logs/a, line 86" in notes(folder)
+
+
+def test_a_few_rows_some_weeks_ahead_are_read_but_expire_nothing(tmp_path):
+    folder = make_folder(
+        tmp_path, {"logs/a": [*MONTH, ("z", "kite", "2026-04-20")], "attention.toml": "retention_days = 7"}
+    )
+    update(folder)
+    assert rows(folder, "SELECT min(log_date), count(*) FROM cleaned_log") == [(date(2026, 3, 22), 7 * 3 + 1)]
+
+
+def test_a_live_log_ends_today_however_many_rows_lie_in_the_future():
+    today = date.today()
+    live = {today - timedelta(back): 100 for back in range(20)}
+    assert calendar_of(live | {today + timedelta(9): 2}, 30).last == today
+    assert calendar_of(live | {today + timedelta(200): 9_000}, 30).last == today
+    assert first_retained(live | {today + timedelta(n): 100 for n in range(20)}, 7) <= today - timedelta(4)
+
+
+def test_a_log_that_resumes_after_a_year_is_read_whole_once_it_has_a_few_rows(tmp_path):
+    march = [(user, query, time.replace("2026", "2025")) for user, query, time in MONTH]
+    april = [(user, "kite", "2026-04-01 09:00:00") for user in "abcde"]
+    folder = make_folder(tmp_path, {"logs/a": march + april[:1]})
+    update(folder)
+    assert rows(folder, "SELECT count(*) FROM rejected_rows") == [(1,)]
+    make_folder(tmp_path, {"logs/b": april[1:]})
+    update(folder)
+    assert rows(folder, "SELECT year(log_date), count(*) FROM cleaned_log GROUP BY 1 ORDER BY 1") == [
+        (2025, 84),
+        (2026, 5),
+    ]
+    assert rows(folder, "FROM rejected_rows") == []
+
+
+@pytest.mark.parametrize("time", ["2026-03-14", "2026-03-14 10:00:00", "14.03.2026", "1773511200"])
+def test_a_file_that_ends_inside_a_time_gives_no_wrong_one(tmp_path, time):
+    whole = f"user,query,time\na,kite,{time}\nb,kite,{time}"
+    [first, second] = searches(tmp_path, whole)
+    assert first[2] == second[2] is not None
+    for cut in range(1, len(time)):
+        assert [row[2] for row in searches(tmp_path, whole[:-cut])] == [first[2], None]
+
+
 def test_case_20_an_export_saved_twice_counts_once(tmp_path):
     log = [day(1), (*day(1, "2"), "a.com")]
     folder = make_folder(tmp_path, {"logs/a.tsv": log, "logs/b.tsv": log, "logs/c.tsv": log[::-1]})
@@ -139,17 +149,15 @@ def test_case_22_a_cut_off_or_changing_file_leaves_the_last_results(tmp_path, mo
     assert update(folder) == [2]
 
 
-def test_a_file_is_parsed_once_and_again_only_if_its_staged_copy_is_lost(tmp_path, monkeypatch):
+def test_a_file_is_parsed_once_whatever_it_is_called(tmp_path, monkeypatch):
     seen, parse = [], staging.parse_log
     monkeypatch.setattr(staging, "parse_log", lambda task: seen.append(task.source.path.name) or parse(task))
     folder = make_folder(tmp_path, {"logs/a": [day(1)]})
     update(folder)
-    make_folder(tmp_path, {"logs/b": [day(2)]})
-    build(folder, "source_files")
-    assert seen == ["a", "b"]
-    shutil.rmtree(folder.staged)
+    (folder.logs / "a").rename(folder.logs / "a.1")
+    make_folder(tmp_path, {"logs/a": [day(2)]})
     assert update(folder) == [2]
-    assert seen == ["a", "b", "b"]
+    assert seen == ["a", "a"]
 
 
 def test_retention_drops_old_days_everywhere_and_they_can_return(tmp_path):
@@ -158,9 +166,10 @@ def test_retention_drops_old_days_everywhere_and_they_can_return(tmp_path):
     first = tables(folder)
     make_folder(tmp_path, {"logs/b": [day(6)]})
     assert update(folder) == [5, 6]
-    assert staged(folder, "log_date") == [date(2026, 3, 4), date(2026, 3, 6)]
+    assert rows(folder, "SELECT day(log_date) FROM raw_log ORDER BY 1") == [(4,), (6,)]
     assert rows(folder, "SELECT sum(rows), sum(expired_rows) FROM source_files") == [(2, 3)]
     (folder.logs / "b").unlink()
+    prune(folder)
     update(folder)
     assert tables(folder) == first
 
@@ -174,9 +183,11 @@ def test_a_forgotten_user_leaves_only_line_numbers(tmp_path):
     assert "zoë" not in folder.forgotten.read_text()
     assert update(folder) == [1]
     build(folder, "supplied_profiles")
-    assert staged(folder, "user_id") == ["bo", "bo"]
     assert rows(folder, "SELECT user_id FROM raw_log UNION SELECT user_id FROM supplied_profiles") == [("bo",)]
     assert rows(folder, "FROM rejected_rows") == [(None, "logs/a", 2, "forgotten user")]
+    folder.forgotten.unlink()
+    assert update(folder) == [1]
+    assert rows(folder, "FROM rejected_rows") == []
 
 
 def test_an_id_typed_into_the_forgotten_list_is_refused_unquoted(tmp_path):

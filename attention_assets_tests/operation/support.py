@@ -6,6 +6,7 @@ import sys
 
 from attention_assets.pipeline.steps import TABLES
 from attention_assets.sample.generator import write_sample
+from attention_assets.tables.ingest import RAW_LOG, SUPPLIED_PROFILES
 from attention_assets.warehouse.connection import open_published
 from attention_assets_tests.folders import build, make_folder
 
@@ -14,6 +15,7 @@ NO_ENCODER = '[vectors]\nencoder = "none"\n'
 """For tests of running rather than of results: a small build takes half as long."""
 QUICK = COLD + NO_ENCODER
 
+_OF_THE_RUN = ("build_steps", "build_notes", "topic_events")
 # Ids carry over from earlier builds, so two builds are compared by what each id stands for.
 _STANDS_FOR = {
     "cluster": "SELECT cluster_id, min(synset) FROM clusters GROUP BY 1",
@@ -65,7 +67,7 @@ def snapshot(folder, without=(), as_they_are=False):
         meaning = {kind: dict(db.execute(sql).fetchall()) for kind, sql in _STANDS_FOR.items() if not as_they_are}
         tables = {}
         for table in TABLES:
-            if table.accumulates or table.name in ("build_steps", "build_notes", "topic_events"):
+            if (table.accumulates and table not in (RAW_LOG, SUPPLIED_PROFILES)) or table.name in _OF_THE_RUN:
                 continue
             skipped = {
                 *without,

@@ -13,7 +13,6 @@ from attention_assets_tests.operation.support import (
     PROCESSES,
     QUICK,
     differences,
-    hold_back_last_day,
     small_folder,
     snapshot,
 )
@@ -30,11 +29,13 @@ def run_in_child(root, pipe, file_size_limit):
 
 
 class TwoStates:
-    """A folder whose last day comes and goes, with the right tables for each state."""
+    """A folder whose last day grows and shrinks, with the right tables for each state."""
 
     def __init__(self, root):
         self.folder = small_folder(root, rows=600, days=3, settings=QUICK)
-        self._put_back = None
+        self._file, self._state = self.folder.log_files()[-1], 1
+        lines = self._file.read_text().splitlines(keepends=True)
+        self._versions = [lines[:20], lines]
         self.right = []
         for _ in range(2):
             self.switch()
@@ -44,10 +45,9 @@ class TwoStates:
 
     def switch(self):
         """Returns the index in `right` of the state that a run should now reach."""
-        if self._put_back:
-            self._put_back()
-        self._put_back = None if self._put_back else hold_back_last_day(self.folder)
-        return 0 if self._put_back else 1
+        self._state = 1 - self._state
+        self._file.write_text("".join(self._versions[self._state]))
+        return self._state
 
     def start(self, file_size_limit=None):
         self.messages, pipe = PROCESSES.Pipe(duplex=False)

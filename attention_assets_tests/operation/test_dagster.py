@@ -94,7 +94,7 @@ def test_the_schedule_cleans_and_tags_only_a_new_day(tmp_path):
     rebuilt = published(
         folder, "SELECT step, log_date FROM build_steps WHERE built_at > ? AND log_date NOTNULL", first_run
     )
-    assert sorted(rebuilt) == [(step, date(2025, 3, 4)) for step in ("cleaned_log", "raw_log", "synset_map")]
+    assert sorted(rebuilt) == [(step, date(2025, 3, 4)) for step in ("cleaned_log", "synset_map")]
     assert [check.passed for check in result.get_asset_check_evaluations()] == [True] * len(CHECKS)
     [cleaned] = result.asset_materializations_for_node("cleaned_log")
     counts = [(cleaned.metadata[f"dagster/{key}"].value,) for key in ("row_count", "partition_row_count")]

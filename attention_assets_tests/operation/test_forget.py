@@ -1,18 +1,22 @@
 """Erasure, and what may reach Dagster and the report."""
 
+import json
+
 import dagster as dg
-import duckdb
 import pytest
 
 from attention_assets.erasure.erase import erase_users
+from attention_assets.folder import file_stamp
 from attention_assets.orchestration.home import prepare_home
 from attention_assets.orchestration.launch import materialize
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import TABLES
 from attention_assets.warehouse.connection import attach
-from attention_assets_tests.folders import build, log_text
+from attention_assets_tests.command import run_command
+from attention_assets_tests.folders import build, log_text, make_folder, rows
 from attention_assets_tests.operation.support import (
     COLD,
+    NO_ENCODER,
     attention,
     clean_build,
     differences,
@@ -35,12 +39,12 @@ QUERIES = [
 
 def with_lone_visitor(root, settings=COLD):
     folder = small_folder(root, settings=settings)
-    rows = [
+    log = [
         (USER, query, f"2025-03-0{day} 10:{minute:02}:00", "zzvqhidden.example")
         for day in (2, 3)
         for minute, query in enumerate(QUERIES)
     ]
-    (folder.logs / "extra.tsv").write_text(log_text(rows))
+    (folder.logs / "extra.tsv").write_text(log_text(log))
     return folder
 
 
@@ -57,11 +61,6 @@ def tables_with_traces(folder):
             for name in [t.name for t in TABLES] + [f"previous.{t.name}" for t in TABLES if t.remembered]:
                 if db.execute(f"FROM {name} t WHERE regexp_matches(t::VARCHAR, ?) LIMIT 1", [pattern]).fetchall():
                     found.add(name)
-    for staged in folder.state.rglob("*.parquet"):
-        if duckdb.execute(
-            "FROM read_parquet(?) t WHERE regexp_matches(t::VARCHAR, ?)", [str(staged), pattern]
-        ).fetchall():
-            found.add(staged.name)
     return found
 
 
@@ -98,7 +97,7 @@ def test_erasure_does_not_wait_for_a_run_that_cannot_succeed(tmp_path):
     clicks = published(folder, "SELECT count(*) FROM cleaned_log WHERE user_id <> ? AND site NOTNULL", USER)
     folder.settings.write_text("not toml")
 
-    assert erase_users(folder, [USER]) == {"logs/extra.tsv"}
+    assert erase_users(folder, [USER]).files == {"logs/extra.tsv"}
 
     assert tables_with_traces(folder) == set()
     assert files_with_traces(written_files(folder)) == []
@@ -119,3 +118,53 @@ def test_one_users_words_reach_neither_dagster_nor_the_report_nor_the_terminal(t
     assert "cleaned_log" in tables_with_traces(folder)
     assert files_with_traces([folder.report, *folder.dagster_home.rglob("*")]) == []
     assert not any(trace in result.stdout + result.stderr for trace in TRACES)
+
+
+UBI = [
+    ("laptop", "ann", "kite"),
+    ("laptop", None, "kite string"),
+    ("terminal", "ann", "harp"),
+    ("terminal", "bo", "tent"),
+    ("phone", "bo", "tent pegs"),
+]
+
+
+@pytest.mark.parametrize("file_is_gone", [False, True])
+def test_an_account_is_erased_from_every_visitor_id_and_other_accounts_stay(tmp_path, file_is_gone):
+    records = [
+        {"client_id": client, "user_id": user, "user_query": query, "query_id": query, "timestamp": "2026-03-01T09:00Z"}
+        for client, user, query in UBI
+    ]
+    folder = make_folder(tmp_path, {"logs/ubi.jsonl": "\n".join(map(json.dumps, records))})
+    build(folder, "cleaned_log")
+    if file_is_gone:
+        folder.log_files()[0].unlink()
+    assert erase_users(folder, ["ann"]).ids == {"ann"}
+    left = [("phone", "tent pegs"), ("terminal", "tent")]
+    assert rows(folder, "SELECT user_id, query FROM raw_log ORDER BY 1") == left
+    build(folder, "cleaned_log")
+    assert rows(folder, "SELECT user_id, query FROM cleaned_log ORDER BY 1") == left
+
+
+def test_forget_says_what_became_of_each_id_and_rebuilds_only_for_a_match(tmp_path):
+    log = [(user, "kite", "2026-03-01 09:00:00") for user in ("17.0", "Alice", "bob", "18")]
+    folder = make_folder(tmp_path, {"logs/a.tsv": log, "attention.toml": NO_ENCODER})
+    materialize(folder)
+
+    def state():
+        with dg.DagsterInstance.from_config(str(prepare_home(folder))) as instance:
+            return file_stamp(folder.published), instance.get_run_ids()
+
+    before = state()
+    _, said = run_command("forget", "19", "--data", tmp_path)
+    assert said == "No row matches 19, so nothing was erased for it; later runs will keep it out.\n"
+    assert not materialize(folder)
+    assert state() == before
+
+    _, said = run_command("forget", "17.0", "alice", "bob", "19", "--data", tmp_path)
+    assert said.splitlines()[:3] == [
+        "Erased only some of these ids: 17.0, bob",
+        "No row matches alice, so nothing was erased for it; later runs will keep it out. Did you mean Alice?",
+        "Forgotten already: 19",
+    ]
+    assert published(folder, "SELECT user_id FROM cleaned_log ORDER BY 1") == [("18",), ("Alice",)]

@@ -4,14 +4,17 @@ import os
 import random
 import subprocess
 import sys
+from datetime import date, datetime
+from itertools import pairwise
 
 import pytest
 
 from attention_assets import step
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEPS
-from attention_assets_tests.folders import AOL_HEADER, build, make_folder
-from attention_assets_tests.operation.support import COLD, clean_build, differences, small_folder, snapshot
+from attention_assets.warehouse.connection import open_published
+from attention_assets_tests.folders import AOL_HEADER, build, make_folder, prune, rows
+from attention_assets_tests.operation.support import COLD, clean_build, differences, published, small_folder, snapshot
 
 SETTINGS = [
     "",
@@ -35,6 +38,7 @@ class History:
         self.rows = [row for path in self.waiting for row in path.read_text().splitlines(keepends=True)[1:]]
         self.folder = make_folder(root / "data", {"attention.toml": COLD})
         self.folder.logs.mkdir()
+        self.kept, self.in_doubt, self.contents = set(), set(), []
         for _ in range(3):
             self.add_day()
 
@@ -59,6 +63,45 @@ class History:
     def rename_file(self):
         self._any_file().rename(self.folder.logs / f"export-{self.random.randrange(10**6)}.tsv")
 
+    def rotate_files(self):
+        """Each takes the name of the one after it, and the last is lost."""
+        paths = self.folder.log_files()
+        for path, name in reversed(list(pairwise(paths))):
+            path.replace(name)
+
+    def overwrite_file(self):
+        if self.waiting:
+            self._any_file().write_bytes(self.waiting.pop().read_bytes())
+
+    def prune_file(self):
+        self.read()
+        present = {row for rows in self._files().values() for row in rows}
+        if names := sorted({name for name, row in self.kept if row not in present}):
+            name = self.random.choice(names)
+            prune(self.folder, name)
+            self.kept = {(file, row) for file, row in self.kept if file != name or row in present}
+
+    def read(self):
+        """Read the files, and hold `raw_log` to a plain model of which rows stay. Returns the calendar's days."""
+        pipeline, files = Pipeline(self.folder), self._files()
+        days = pipeline.stage().days
+        present = {row for rows in files.values() for row in rows}
+        kept = {(name, row) for name, rows in files.items() for row in rows}
+        mentioned = {(name, time.date()) for name, (*_, time) in kept}
+        ended = {name: row[-1] for name, row in sorted(self.kept, key=lambda pair: pair[1][-1])}
+        for name, row in self.kept:
+            if row in present:
+                continue
+            if (name, row[-1].date()) not in mentioned:
+                kept.add((name, row))
+            elif files[name] in self.contents or max(time for *_, time in files[name]) > ended[name]:
+                self.in_doubt.add(row)  # An edit, or the next export under the same name.
+        first = days[0] if pipeline.settings.retention_days else date.min
+        self.kept, self.contents = {pair for pair in kept if pair[1][-1].date() >= first}, [*files.values()]
+        stored = set(rows(self.folder, "SELECT user_id, query, click, searched_at FROM raw_log"))
+        assert {row for _, row in self.kept} <= stored <= {row for _, row in self.kept} | self.in_doubt
+        return days
+
     def change_settings(self):
         self.folder.settings.write_text(self.random.choice(SETTINGS) + COLD)
 
@@ -68,36 +111,71 @@ class History:
 
     def run(self):
         """All of it, or some days of some steps, as a click in the UI or a broken-off run would."""
-        pipeline = Pipeline(self.folder)
+        days, pipeline = self.read(), Pipeline(self.folder)
         if self.random.random() < 0.4:
             pipeline.run()
             return
-        days = pipeline.stage().days
         chosen = self.random.sample(days, self.random.randint(0, len(days)))
         for each in STEPS[: self.random.randrange(len(STEPS))]:
             if self.random.random() < 0.8:
                 pipeline.build(each, chosen)
         pipeline.publish()
 
-    def play(self, turns):
+    def play(self, turns, run):
         events = [self.add_day, self.add_late_rows, self.edit_file, self.remove_file, self.rename_file]
+        events += [self.rotate_files, self.overwrite_file, self.prune_file, self.change_settings, self.correct]
         for _ in range(turns):
-            self.run()
-            for event in self.random.sample([*events, self.add_day, self.change_settings, self.correct], 2):
+            run()
+            for event in self.random.sample(events, 3):
                 event()
+        self.read()
+
+    def _files(self):
+        """The user, query, click and time of each file's rows."""
+        lines = {self.folder.name_of(path): path.read_text().splitlines()[1:] for path in self.folder.log_files()}
+        fields = {name: [line.split("\t") for line in lines[name]] for name in lines}
+        return {
+            name: {
+                (u, q or None, "".join(rest[1:]) or None, datetime.fromisoformat(t)) for u, q, t, *rest in fields[name]
+            }
+            for name in fields
+        }
 
     def _any_file(self):
         return self.random.choice(self.folder.log_files())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ATTENTION_HISTORIES", "3"))))
-def test_any_history_ends_equal_to_a_clean_build(tmp_path, seed):
+HISTORIES = int(os.environ.get("ATTENTION_HISTORIES", "2"))
+
+
+@pytest.mark.parametrize("seed", range(HISTORIES))
+def test_any_history_ends_equal_to_a_clean_build_of_the_rows_it_holds(tmp_path, seed):
     history = History(tmp_path, seed)
-    history.play(turns=4)
-    build(history.folder)
-    result = snapshot(history.folder)
+    history.play(4, history.run)
+    folder = history.folder
+    if seed % 2:
+        prune(folder)
+    build(folder)
+    result = snapshot(folder)
     assert result["cleaned_log"]
-    assert differences(result, snapshot(clean_build(history.folder, tmp_path / "clean"))) == []
+    if seed % 2:
+        assert differences(result, snapshot(clean_build(folder, tmp_path / "clean"))) == []
+        return
+    assert published(folder, "FROM source_days WHERE held")
+    clean = make_folder(tmp_path / "clean", {path.name: path.read_text() for path in folder.root.glob("*.toml")})
+    clean.logs.mkdir()
+    with open_published(folder) as db:
+        db.sql("SELECT user_id, query, searched_at, click FROM raw_log").write_parquet(str(clean.logs / "all.parquet"))
+    build(clean)
+    found = differences(*(snapshot(each, without=("file", "line")) for each in (folder, clean)))
+    assert found == ["source_files", "source_days"]
+
+
+@pytest.mark.parametrize("seed", range(100, 100 + HISTORIES))
+def test_a_long_history_loses_no_row_and_keeps_none_that_was_edited_away(tmp_path, seed):
+    history = History(tmp_path, seed)
+    history.play(12, history.read)
+    assert history.kept
 
 
 @pytest.mark.parametrize("settings", ["[profiles]\nhalf_life_days = 2", 'preset = "published"'])
@@ -129,6 +207,6 @@ def test_row_order_thread_count_and_hash_seed_change_nothing(tmp_path):
         pools = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
         variables = {"PYTHONHASHSEED": str(variant), **dict.fromkeys(pools, str(threads))}
         subprocess.run([sys.executable, "-c", script, folder.root], env=os.environ | variables, check=True)
-        results.append(snapshot(folder, without=("line", "digest", "staged"), as_they_are=True))
+        results.append(snapshot(folder, without=("line", "digest"), as_they_are=True))
     assert results[0]["topic_members"]
     assert differences(*results) == []

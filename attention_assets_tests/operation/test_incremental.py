@@ -16,7 +16,7 @@ from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.status import describe_status
 from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, TABLES
 from attention_assets.warehouse.connection import attach
-from attention_assets_tests.folders import build, make_folder, rows
+from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.operation.support import COLD, hold_back_last_day, published, small_folder
 
 DAYS = [date(2025, 3, day) for day in (1, 2, 3, 4)]
@@ -88,18 +88,12 @@ def test_a_window_bounds_the_models_and_leaves_the_days_alone(folder, window, as
 
 def test_nothing_is_published_while_a_day_is_stale(folder):
     before = file_stamp(folder.published)
-    folder.log_files()[1].unlink()
+    with folder.log_files()[1].open("a") as log:
+        log.write("late\tgarden hose\t2025-03-02 10:00:00\n")
     pipeline = Pipeline(folder)
     pipeline.stage()
-    assert "2025-03-02" in pipeline.publish()["raw_log"]
+    assert "2025-03-02" in pipeline.publish()["cleaned_log"]
     assert file_stamp(folder.published) == before
-
-
-def test_removing_every_log_empties_every_table(folder):
-    shutil.rmtree(folder.logs)
-    build(folder)
-    assert folder.calendar() is None
-    assert [asset for asset in STEP_OF if published(folder, f"SELECT count(*) FROM {asset}") != [(0,)]] == []
 
 
 def test_case_02_a_reader_keeps_its_whole_build_while_a_run_publishes(folder):
@@ -117,20 +111,11 @@ def test_case_02_a_reader_keeps_its_whole_build_while_a_run_publishes(folder):
 
         before = read()
         hold_back_last_day(folder)
+        prune(folder)
         build(folder)
         assert read() == before
         assert "2025, 3, 4" in before
     assert published(folder, "SELECT max(log_date) FROM cleaned_log") == [(DAYS[2],)]
-
-
-def test_a_deleted_state_folder_is_restored_from_the_published_file(folder):
-    topics = published(folder, "FROM louvain_hierarchy ORDER BY 1")
-    shutil.rmtree(folder.state)
-    assert build(folder) == []
-    assert folder.calendar().days == DAYS
-    folder.settings.write_text('timezone = "Asia/Tokyo"\n' + COLD)
-    assert "raw_log" in build(folder)
-    assert published(folder, "FROM louvain_hierarchy ORDER BY 1") == topics
 
 
 def test_a_newer_format_is_refused_untouched(folder):

@@ -1,6 +1,6 @@
 """A data folder that a release wrote opens, whole, in this one.
 
-Each archive in `released/` holds a generated log and the `attention.duckdb` that the commit in its name built of it.
+Each archive in `released/` holds a generated log, and the databases that two runs of the named commit made of it.
 """
 
 import shutil
@@ -13,11 +13,19 @@ from attention_assets.erasure.erase import erase_users
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.pipeline.steps import TABLES
+from attention_assets.warehouse.connection import attach
 from attention_assets.warehouse.formats import FORMAT_VERSION
 from attention_assets_tests.folders import build
-from attention_assets_tests.operation.support import clean_build, differences, published, snapshot
+from attention_assets_tests.operation.support import COLD, clean_build, differences, published, snapshot
 
 IDS = "SELECT topic_id FROM louvain_hierarchy"
+FORMAT = "SELECT version FROM state.format"
+KEPT = [
+    "SELECT log_date, file, line, user_id, query, searched_at, click, query_id FROM raw_log ORDER BY ALL",
+    "FROM supplied_profiles ORDER BY ALL",
+    "FROM member_history WHERE log_date < '2025-03-03' ORDER BY ALL",
+    "SELECT log_date FROM hierarchy_builds ORDER BY ALL",
+]
 TOPICS = "SELECT topic_id, name, attention FROM topic_members JOIN louvain_hierarchy USING (topic_id) ORDER BY ALL"
 
 
@@ -27,32 +35,52 @@ def released(request, tmp_path):
     return DataFolder(tmp_path / "data")
 
 
-def test_it_answers_questions_before_any_run(released):
+def test_before_any_run_it_has_every_table_and_answers_questions(released):
     [(topic, _, attention), *_] = published(released, TOPICS)
-    with open_warehouse(released.root) as warehouse:
-        leaves = warehouse.clustering()
-    assert attention in leaves.communities[leaves.method_parameters["topic_ids"].index(topic)]
-
-
-def test_before_any_run_it_has_every_table_and_says_that_tagging_needs_a_run(released):
     with open_warehouse(released.root) as warehouse:
         for table in TABLES:
             assert set(warehouse.db.sql(f"FROM {table.name}").columns) >= set(table.column_names)
-        with pytest.raises(UserError, match="attention run"):
-            warehouse.tag("canoe")
+        leaves = warehouse.clustering()
+        assert attention in leaves.communities[leaves.method_parameters["topic_ids"].index(topic)]
+        if published(released, FORMAT) == [(1,)]:
+            with pytest.raises(UserError, match="attention run"):
+                warehouse.tag("canoe")
+        else:
+            assert warehouse.tag(attention)["topic_id"].to_list() == [topic]
 
 
 def test_a_run_keeps_its_rows_history_and_ids_and_ends_as_a_clean_build_does(released, tmp_path):
-    kept = ["SELECT * FROM raw_log ORDER BY ALL", "SELECT log_date FROM hierarchy_builds ORDER BY ALL"]
-    before, rows = set(published(released, IDS)), [published(released, sql) for sql in kept]
+    """Even if a log and the profiles went before the upgrade."""
+    before, rows = set(published(released, IDS)), [published(released, sql) for sql in KEPT]
+    assert len(rows[-1]) == 2
+    is_first_format = published(released, FORMAT) == [(1,)]
+    gone = {path: path.read_bytes() for path in (released.log_files()[0], *released.profile_files())}
+    for path in gone:
+        path.unlink()
     build(released)
-    assert [published(released, sql) for sql in kept] == rows
+    assert [published(released, sql) for sql in KEPT] == rows
     # Topics are found in another way since format 1, so only those that it finds again keep their ids.
     now = set(published(released, IDS))
-    assert len(now & before) > len(now) / 2
-    assert differences(snapshot(released), snapshot(clean_build(released, tmp_path / "clean"))) == []
-    assert published(released, "SELECT version FROM state.format") == [(FORMAT_VERSION,)]
+    assert len(now & before) > len(now) / 2 if is_first_format else now == before
+    assert published(released, FORMAT) == [(FORMAT_VERSION,)]
     assert {name for (name,) in published(released, "SHOW TABLES")} == {"window_log", *(t.name for t in TABLES)}
+    assert released.published.stat().st_mode & 0o777 == 0o600
+    assert not list(released.state.rglob("*.parquet"))
+    for path, content in gone.items():
+        path.write_bytes(content)
+    with released.settings.open("a") as settings:
+        settings.write(COLD)
+    build(released)
+    assert differences(snapshot(released), snapshot(clean_build(released, tmp_path / "clean"))) == []
+
+
+def test_its_published_file_alone_is_enough(released):
+    rows = [published(released, sql) for sql in KEPT]
+    for folder in (released.state, released.logs, released.profiles):
+        shutil.rmtree(folder)
+    build(released, "cleaned_log", "supplied_profiles")
+    with attach(released.working, read_only=True) as db:
+        assert [db.sql(sql).fetchall() for sql in KEPT] == rows
 
 
 def test_a_user_can_be_erased_before_any_run(released):
