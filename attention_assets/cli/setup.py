@@ -29,7 +29,7 @@ def demo(
 
     folder = DataFolder(directory)
     generated = folder.logs / ".generated"
-    if not generated.exists() and (folder.log_files() or folder.profile_files()):
+    if not generated.exists() and (folder.log_files() or folder.profile_files() or folder.published.exists()):
         raise UserError(f"{directory} already holds data, which generated rows must not join; name an empty folder.")
     _lay_out(directory)
     if not folder.log_files():

@@ -38,10 +38,13 @@ def find_changes(build: Build, stage: Stage, stored: list[FileDay], found: list[
 
     edits = _Edits(build, stage, stored, found)
     mentioned, copies = {day.key for day in found}, dict[str, str]()
+    # The same bytes, read by other rules. If those rules find no row at all, they are a mistake.
+    readable = {stage.now[day.file].content for day in found}
+    reread = {name for name, file in stage.before.items() if file.content in readable}
     taken = {*stage.now, *(day.file for day in stored)}
     for day in (day for day in stored if day.key not in changes.names):
         successor = new.get((day.origin or "", day.log_date))
-        if (day.state == "read" and stage.still_there(day.file)) or (successor and edits.is_edit(day, successor)):
+        if day.file in reread or (successor and edits.is_edit(day, successor)):
             changes.replaced.append(day)
             continue
         if day.file not in copies:

@@ -36,7 +36,6 @@ class Stage:
         self._sources = {folder.name_of(path): Source(path, folder.name_of(path), settings.input) for path in paths}
         self._stamps = {name: source.stamp() for name, source in self._sources.items()}
         self._contents = folder.digests(paths)
-        self._present_contents = set(self._contents.values())
         self._forgotten = load_forgotten(folder)
         self._rules = build.version
         # The list of forgotten users matters only to the files that hold one.
@@ -66,10 +65,6 @@ class Stage:
 
     def view(self, names: list[str]) -> str:
         return parsed_view(self._build.db, {name: self.parsed[name] for name in names})
-
-    def still_there(self, name: str) -> bool:
-        """Whether the bytes that were parsed under this name are in logs/, under any name."""
-        return name in self.before and self.before[name].content in self._present_contents
 
     def save(self, gone: set[str]) -> dict[str, ParsedFile]:
         """Record the files of now, and those of `gone` that were parsed under that name."""

@@ -146,6 +146,19 @@ def test_a_corrected_setting_reads_a_file_anew_and_holds_no_misread_day(tmp_path
         assert rows(folder, "SELECT DISTINCT log_date::VARCHAR FROM raw_log") == [(date,)]
 
 
+def test_a_setting_under_which_no_row_is_readable_empties_nothing(tmp_path):
+    folder = make_folder(tmp_path, {"logs/a.csv": "user,query,time,page\n1,kite,2026-03-01,home\n"})
+    update(folder)
+    first = tables(folder)
+    folder.settings.write_text('input.columns.time = "page"')
+    assert update(folder) == []
+    assert stored(folder) == [("1", "kite", "2026-03-01 00:00:00")]
+    assert "1 row set aside (unreadable time)" in notes(folder)
+    folder.settings.unlink()
+    assert update(folder) == []
+    assert tables(folder) == first
+
+
 def test_held_rows_follow_a_change_of_time_zone_as_their_file_would(tmp_path):
     times = ["2026-03-01T23:30:00Z", "2026-03-01 23:30:00", "1772407800", "1 Mar 2026 23:30 -0500"]
     files = {"logs/a.tsv": [(user, "kite", time) for user, time in enumerate(times)]}
