@@ -136,7 +136,7 @@ class Step:
     group: str
     kind: Literal["source", "daily", "model"] = "model"
     needs: list[Table] = field(default_factory=list)
-    """The assets it reads, or whose companions it reads."""
+    """The assets it reads, or whose companions it reads. It runs again only if one of these comes out different."""
     companions: list[Table] = field(default_factory=list)
     """Further tables written with the assets."""
     settings: list[str] = field(default_factory=list)

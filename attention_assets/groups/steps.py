@@ -34,7 +34,7 @@ STEPS = [
         [SITE_CATEGORIES],
         build_site_categories,
         group="groups",
-        needs=[*_SEARCHES, WORD_VECTORS, ATTENTION_VECTORS, CLUSTERS, SITE_PROFILES],
+        needs=[*_SEARCHES, SUPPLIED_PROFILES, WORD_VECTORS, ATTENTION_VECTORS, CLUSTERS, SITE_PROFILES],
         companions=[CATEGORIES, SITE_VECTORS],
         settings=["groups", "profiles", "min_users", "seed"],
     ),

@@ -13,7 +13,7 @@ from attention_assets.folder import Calendar, DataFolder, file_stamp
 from attention_assets.orchestration.liveness import close_dead_runs
 from attention_assets.orchestration.partitions import range_tags
 from attention_assets.orchestration.refresh import JOB, days_to_refresh
-from attention_assets.pipeline.plan import digest
+from attention_assets.pipeline.code import digest
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEPS
 from attention_assets.settings import load_settings

@@ -17,11 +17,14 @@ from threadpoolctl import threadpool_limits
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.overrides import load_overrides
+from attention_assets.pipeline.code import digest
+from attention_assets.pipeline.content import written_by
 from attention_assets.pipeline.executors import open_workers
-from attention_assets.pipeline.plan import Plan, describe_days, digest
-from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, STEPS, TABLES, upstream
+from attention_assets.pipeline.plan import Plan, describe_days
+from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, STEPS, TABLES, with_ancestors
 from attention_assets.settings import load_settings
 from attention_assets.step import Build, Step
+from attention_assets.tables.state import BUILD_STEPS
 from attention_assets.warehouse.connection import Damaged, InUse, open_published
 from attention_assets.warehouse.store import Warehouse, create, transaction
 
@@ -61,12 +64,9 @@ class Pipeline:
 
     def build_up_to(self, *assets: str) -> list[str]:
         """These assets and what they need, without publishing. Returns the steps that had work to do."""
-        needed = {"source_files", *(STEP_OF[asset].name for asset in assets)}
-        for step in reversed(STEPS):
-            if step.name in needed:
-                needed.update(parent.name for parent in upstream(step))
+        needed = with_ancestors(*(STEP_OF[asset] for asset in ("source_files", *assets)))
         with self.connect() as db:
-            return [step.name for step in STEPS if step.name in needed and self.update(db, step).built]
+            return [step.name for step in needed if self.update(db, step).built]
 
     def stage(self) -> Plan:
         """Read new and changed log files, which sets the calendar, and say what is left to do."""
@@ -111,19 +111,21 @@ class Pipeline:
                 self._write(db, plan, step, [])
             self.folder.save_calendar(self.read_plan(db).calendar)
             return Outcome(stale, [])
+        # What it reads comes first, so that it never builds on a mix of two states, and a model never lacks a day.
+        for above in with_ancestors(step)[:-1]:
+            if above.kind != "source" and self._update(db, plan, above, days if step.kind == "daily" else None).built:
+                plan = self.read_plan(db)
+        return self._update(db, plan, step, days)
+
+    def _update(self, db: duckdb.DuckDBPyConnection, plan: Plan, step: Step, days: list[date] | None) -> Outcome:
         if step.kind == "daily":
             days = sorted(set(plan.stale_days(step)).intersection(plan.days if days is None else days))
-            if not days:
-                return Outcome(False, [])
-        elif not plan.why_stale(step):
-            return Outcome(False, plan.model_days)
-        # Another run may have moved on since this one built the steps above. Never build on a mix of two states.
-        for parent in upstream(step):
-            if parent.kind == step.kind:
-                self.update(db, parent, days)
-        days = days if step.kind == "daily" and days else plan.model_days
-        self._write(db, plan, step, days)
-        return Outcome(True, days)
+            outcome = Outcome(bool(days), days)
+        else:
+            outcome = Outcome(bool(plan.why_stale(step)), plan.model_days)
+        if outcome.built:
+            self._write(db, plan, step, outcome.days)
+        return outcome
 
     def _write(self, db: duckdb.DuckDBPyConnection, plan: Plan, step: Step, days: list[date]) -> None:
         self.progress(f"{step.name}: {describe_days(days)}" if step.kind == "daily" else step.name)
@@ -151,10 +153,9 @@ class Pipeline:
                 step.build(build)
                 if step.kind == "source" and _purge_days_off_the_calendar(cursor):
                     self.warehouse.compact_before_publishing()
-                cursor.execute(
-                    "INSERT INTO build_steps SELECT ?, unnest(?::DATE[]), unnest(?), unnest(?), unnest(?), ?",
-                    [step.name, keys, *map(list, zip(*prints, strict=True)), datetime.now(UTC).replace(tzinfo=None)],
-                )
+                written, now = written_by(cursor, step, days), datetime.now(UTC).replace(tzinfo=None)
+                rows = [(step.name, key, *made, now, *written[key]) for key, made in zip(keys, prints, strict=True)]
+                build.insert(BUILD_STEPS, pl.DataFrame(rows, BUILD_STEPS.column_names, orient="row"))
                 cursor.execute("INSERT INTO build_notes SELECT ?, unnest(?::VARCHAR[])", [step.name, build.notes])
 
 

@@ -23,6 +23,15 @@ def upstream(step: Step) -> list[Step]:
     return list({STEP_OF[table.name].name: STEP_OF[table.name] for table in step.needs}.values())
 
 
+def with_ancestors(*steps: Step) -> list[Step]:
+    """These steps and all above them, each after those it needs."""
+    names = {step.name for step in steps}
+    for step in reversed(STEPS):
+        if step.name in names:
+            names.update(parent.name for parent in upstream(step))
+    return [step for step in STEPS if step.name in names]
+
+
 _ORDER = TopologicalSorter({step.name: [parent.name for parent in upstream(step)] for step in _DECLARED})
 STEPS = [STEP_OF[name] for name in _ORDER.static_order()]
 DAILY_STEPS = [step for step in STEPS if step.kind == "daily"]

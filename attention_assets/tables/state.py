@@ -6,14 +6,16 @@ STEP = Column("step", "VARCHAR", "The step, named after its first asset")
 
 BUILD_STEPS = Table(
     "build_steps",
-    "What each table was built from. A step, or one day of a daily step, runs again when a digest differs.",
+    "What each table was built from. A step, or one day of a daily step, runs again when that has changed.",
     [
         STEP,
         Column("log_date", "DATE", "The day of a daily step; NULL for a model"),
         Column("inputs", "VARCHAR", "Digest of the files and tables read"),
         Column("settings", "VARCHAR", "Digest of the settings and corrections used"),
-        Column("code", "VARCHAR", "Digest of the code"),
+        Column("code", "VARCHAR", "Digest of the logic"),
         Column("built_at", "TIMESTAMP", "When, in UTC"),
+        Column("output", "VARCHAR", "Digest of the rows written, as far as later steps read them"),
+        Column("content", "VARCHAR", "Digest of all the rows written, with their files and lines"),
     ],
 )
 BUILD_NOTES = Table(

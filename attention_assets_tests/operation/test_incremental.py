@@ -3,8 +3,11 @@
 import shutil
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from unittest.mock import patch
 
 import duckdb
 import pytest
@@ -12,9 +15,11 @@ import pytest
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder, file_stamp
 from attention_assets.pipeline import plan
+from attention_assets.pipeline.code import PACKAGE, code_digest, modules_of, reached_by
+from attention_assets.pipeline.content import read_by_steps
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.status import describe_status
-from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, TABLES
+from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, STEPS, TABLES, upstream
 from attention_assets.warehouse.connection import attach
 from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.operation.support import COLD, hold_back_last_day, published, small_folder
@@ -23,15 +28,60 @@ DAYS = [date(2025, 3, day) for day in (1, 2, 3, 4)]
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    folder = small_folder(tmp_path_factory.mktemp("built"))
-    build(folder)
-    return folder
+def watched(tmp_path_factory):
+    """A build in which each step finds only the tables that it declares, and the definitions that each step ran."""
+    folder, ran, write = small_folder(tmp_path_factory.mktemp("built")), {}, Pipeline._write
+
+    def write_watched(self, db, plan, step, days):
+        declared = {name for parent in upstream(step) for name in read_by_steps(parent)}
+        hidden = {table.name for other in STEPS if other is not step for table in other.tables} - declared
+        if step.kind == "source":
+            hidden = set()  # It keeps the daily tables to the calendar.
+
+        def traced(build):
+            with calls_recorded(ran.setdefault(step.name, set())):
+                step.build(build)
+
+        plan.wanted(step, days[0] if step.kind == "daily" else None)
+        db.execute("".join(f"ALTER TABLE {name} RENAME TO hidden_{name};" for name in hidden))
+        write(self, db, plan, replace(step, build=traced), days)
+        db.execute("".join(f"ALTER TABLE hidden_{name} RENAME TO {name};" for name in hidden))
+
+    with patch.object(Pipeline, "_write", write_watched):
+        build(folder)
+    return folder, ran
+
+
+@contextmanager
+def calls_recorded(calls):
+    def record(frame, *_):
+        if "attention_assets" in frame.f_code.co_filename:
+            calls.add(frame.f_code)
+
+    before = sys.gettrace()
+    sys.settrace(record), threading.settrace(record)
+    try:
+        yield
+    finally:
+        sys.settrace(before), threading.settrace(before)
 
 
 @pytest.fixture
-def folder(original, tmp_path):
-    return DataFolder(shutil.copytree(original.root, tmp_path / "data"))
+def folder(watched, tmp_path):
+    return DataFolder(shutil.copytree(watched[0].root, tmp_path / "data"))
+
+
+def test_all_code_that_a_step_runs_is_in_its_fingerprint(watched):
+    module_at = {str(path): module for module, path in modules_of(PACKAGE).items()}
+    # The runner lends a step its connection and its workers.
+    lent = ("attention_assets.pipeline.runner", "attention_assets.pipeline.executors")
+    for step in STEPS:
+        calls = [
+            (module_at.get(call.co_filename), call.co_qualname.partition(".")[0]) for call in watched[1][step.name]
+        ]
+        ran = {f"{module}:{name}" for module, name in calls if module and module not in lent and name.isidentifier()}
+        assert ran
+        assert ran - reached_by(step) == set(), step.name
 
 
 def test_a_run_with_nothing_to_do_writes_nothing(folder):
@@ -50,10 +100,31 @@ def test_a_setting_rebuilds_its_step_and_those_below(folder):
     assert describe_status(Pipeline(folder))[-1] == "Everything is up to date."
 
 
-def test_changed_code_rebuilds_its_steps(folder, monkeypatch):
-    source = plan._source
-    monkeypatch.setattr(plan, "_source", lambda name: source(name) + ("edited" if name == "labels" else ""))
-    assert sorted(build(folder)) == ["bkb_labels", "related_concepts"]
+def test_changed_code_rebuilds_its_step_and_the_same_output_stops_there(folder, monkeypatch):
+    before = file_stamp(folder.published)
+    monkeypatch.setattr(plan, "code_digest", lambda step: "new" if step.name == "cleaned_log" else code_digest(step))
+    assert "its code changed" in "".join(describe_status(Pipeline(folder)))
+    assert build(folder) == ["cleaned_log"]
+    assert describe_status(Pipeline(folder))[-1] == "Everything is up to date."
+    assert file_stamp(folder.published) == before
+
+
+def test_a_row_that_is_set_aside_is_published_and_rebuilds_no_model(folder):
+    log = folder.log_files()[0]
+    header, first, *rest = log.read_text().splitlines(keepends=True)
+    log.write_text("".join([header, first, first, *rest]))
+    [(before,)] = published(folder, "SELECT count(*) FROM rejected_rows")
+    assert build(folder) == ["source_files", "cleaned_log"]
+    assert published(folder, "SELECT count(*) FROM rejected_rows") == [(before + 1,)]
+
+
+def test_a_model_brings_in_a_day_that_was_edited_and_drops_none(folder):
+    with folder.log_files()[0].open("a") as log:
+        log.write("late\tgarden hose\t2025-03-01 10:00:00\n")
+    pipeline = Pipeline(folder)
+    pipeline.stage()
+    assert pipeline.build(STEP_OF["word_vectors"], DAYS[-1:]).days == DAYS
+    assert rows(folder, "SELECT log_date FROM window_log WHERE user_id = 'late'") == [(DAYS[0],)]
 
 
 def test_a_step_cannot_read_a_setting_that_it_does_not_declare(folder):

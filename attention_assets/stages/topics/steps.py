@@ -8,7 +8,7 @@ from attention_assets.stages.vectors.tables import ATTENTION_SIMILARITY, ATTENTI
 from attention_assets.step import Step
 from attention_assets.tables import network
 from attention_assets.tables.attentions import USER_ATTENTIONS
-from attention_assets.tables.ingest import CLEANED_LOG, SUPPLIED_PROFILES
+from attention_assets.tables.ingest import CLEANED_LOG, SOURCE_FILES, SUPPLIED_PROFILES
 from attention_assets.tables.senses import QUERY_KEYWORDS
 
 STEPS = [
@@ -23,6 +23,8 @@ STEPS = [
             WORD_VECTORS,
             USER_ATTENTIONS,
             QUERY_KEYWORDS,
+            # Its history keeps only the days that the log still has.
+            SOURCE_FILES,
         ],
         companions=[
             tables.TOPIC_NETWORK,

@@ -12,7 +12,7 @@ from attention_assets.stages.vectors.fitting import build_word_vectors
 from attention_assets.step import Step
 from attention_assets.tables.attentions import USER_ATTENTIONS
 from attention_assets.tables.ingest import CLEANED_LOG, SUPPLIED_PROFILES
-from attention_assets.tables.senses import QUERY_KEYWORDS, SYNSET_MAP
+from attention_assets.tables.senses import QUERY_KEYWORDS
 
 
 def _local_encoder(folder: DataFolder) -> list[Path]:
@@ -30,8 +30,7 @@ STEPS = [
         [tables.WORD_VECTORS],
         build_word_vectors,
         group="vectors",
-        # A model covers only the days that every daily step has taken in.
-        needs=[CLEANED_LOG, SYNSET_MAP, SUPPLIED_PROFILES],
+        needs=[CLEANED_LOG, SUPPLIED_PROFILES],
         companions=[
             tables.GENERAL_WORD_VECTORS,
             tables.TEXT_VECTORS,
