@@ -8,7 +8,7 @@ import duckdb
 from attention_assets.explain.cluster import explain_cluster
 from attention_assets.explain.corrections import OverridesFile
 from attention_assets.explain.keyword import explain_keyword
-from attention_assets.explain.matching import find, near
+from attention_assets.explain.matching import find, meant, near
 from attention_assets.explain.missing import INPUT_KINDS, explain_missing
 from attention_assets.explain.privacy import WITHHELD, public, rare_titles, withhold
 from attention_assets.explain.query import explain_query, tag_sections
@@ -21,6 +21,7 @@ from attention_assets.text import normalise
 from attention_assets.warehouse.topic_views import OTHER
 
 EXPLAINED_IN_FULL = 3
+AS_ASKED = "as asked"
 
 _EXPLAINERS: dict[Kind, Callable[[Reader, OverridesFile, str], Explanation]] = {
     "keyword": explain_keyword,
@@ -46,20 +47,33 @@ def explain(
     """
     reader = Reader(db)
     overrides = OverridesFile(folder.overrides if folder else None, quotable=min_users is None)
-    matches = find(reader, text, kind)
+    matches = find(reader, text, kind, min_users or 0)
     if kind == "topic" and normalise(text) == OTHER.lower() and not matches:
         return _for_sharing(reader, Answer([explain_other(reader)], [], []), min_users)
     if not matches and kind in ("topic", "cluster"):
         # A keyword's own explanation says why it is in none.
-        matches = find(reader, text, "keyword")
+        matches = find(reader, text, "keyword", min_users or 0)
     explanations = [_EXPLAINERS[match.kind](reader, overrides, match.id) for match in matches[:EXPLAINED_IN_FULL]]
     if kind is None and [match.kind for match in matches] == ["query"] and not _has_keywords(reader, matches[0].id):
         explanations = _first_missing(reader, overrides, folder, text, "keyword") + explanations
     explanations = explanations or _first_missing(reader, overrides, folder, text, kind)
+    if min_users and (answer := _as_misspelling(reader, text, kind, min_users, explanations)):
+        return _for_sharing(reader, answer, min_users)
     if kind == "query" and not matches:
         explanations = _with_tag(reader, normalise(text), min_users, explanations)
     suggestions = _suggestions(reader, text, kind, min_users, matches, explanations)
     return _for_sharing(reader, Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions), min_users)
+
+
+def _as_misspelling(
+    reader: Reader, text: str, kind: Kind | None, min_users: int, found: list[Explanation]
+) -> Answer | None:
+    """For a text that is nearly a public one. The answer is the same whether a few users have typed it or none."""
+    is_public = any(each.users is None or each.users >= min_users for each in found)
+    if is_public or kind in ("site", "user") or not (suggestions := meant(reader, text, kind, min_users)):
+        return None
+    tagged = _with_tag(reader, normalise(text), min_users, []) if kind == "query" else []
+    return Answer([replace(each, id=AS_ASKED, name=AS_ASKED) for each in tagged], [], suggestions)
 
 
 def _has_keywords(reader: Reader, query: str) -> bool:

@@ -1,7 +1,9 @@
-"""How a topic's labels were reached: which members lie under each concept, and by what path."""
+"""How a topic's labels were reached: which members lie under each concept, by what path, and why in that sense."""
 
 from collections import defaultdict
+from dataclasses import replace
 
+from attention_assets.explain.evidence import gather_searches
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Row, Section
 
@@ -25,7 +27,9 @@ def label_sections(reader: Reader, topic_id: int) -> list[Section]:
         JOIN attention_concepts USING (attention) ORDER BY users DESC, attention, concept"""
     )
     parents = _parents_above(reader, [entry["concept"] for entry in entries])
-    return [_label(number, label, entries, parents) for number, label in enumerate(labels, start=1)]
+    sections = [_label(number, label, entries, parents) for number, label in enumerate(labels, start=1)]
+    origins = _origins(reader, sorted({row["attention"] for section in sections for row in section.rows}))
+    return [replace(part, rows=[row | origins[row["attention"]] for row in part.rows]) for part in sections]
 
 
 def _label(number: int, label: Row, entries: list[Row], parents: dict[str, list[str]]) -> Section:
@@ -43,6 +47,33 @@ def _label(number: int, label: Row, entries: list[Row], parents: dict[str, list[
     }
     rows = [{"attention": attention, "is_a": " > ".join(path)} for attention, path in paths.items()]
     return Section(f"Label {number}", facts, rows[:NAMED_MEMBERS])
+
+
+def _origins(reader: Reader, attentions: list[str]) -> dict[str, Row]:
+    """For each attention, its commonest query with an input row, and what decided its sense in that query."""
+    gather_searches(reader, attentions, most=100, span=500_000)
+    rows = reader.rows(
+        """WITH asked AS (SELECT unnest($attentions::TEXT[]) AS attention),
+        searched AS (
+            SELECT attention, keyword_id, query, min(struct_pack(file, line)) AS place
+            FROM evidence GROUP BY attention, keyword_id, query
+            QUALIFY row_number() OVER (PARTITION BY attention ORDER BY count(DISTINCT user_id) DESC, query) = 1),
+        decided AS (
+            SELECT attention, min(reason) AS reason FROM searched JOIN query_keywords USING (keyword_id, query)
+            GROUP BY 1),
+        supplied AS (
+            SELECT attention, min(struct_pack(file, line)) AS place
+            FROM supplied_profiles SEMI JOIN asked USING (attention) GROUP BY 1),
+        entered AS (
+            SELECT attention, min(synset) AS sense, min(reason) AS entry
+            FROM attention_concepts SEMI JOIN asked USING (attention) GROUP BY 1)
+        SELECT attention, sense, if(entry = 'sense', coalesce(reason, entry), entry) AS decided_by, query,
+            unnest(coalesce(searched.place, supplied.place))
+        FROM entered LEFT JOIN searched USING (attention) LEFT JOIN decided USING (attention)
+        LEFT JOIN supplied USING (attention)""",
+        attentions=attentions,
+    )
+    return {row["attention"]: row for row in rows}
 
 
 def _parents_above(reader: Reader, concepts: list[str]) -> dict[str, list[str]]:

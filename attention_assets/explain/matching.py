@@ -3,11 +3,13 @@
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import KINDS, Kind, Match
 from attention_assets.text import normalise, site_of
+from attention_assets.warehouse.topic_views import COMMON_QUERIES
 
 SUGGESTIONS = 8
 
 _KEYWORD_IDS = """SELECT keyword_id FROM keywords WHERE keyword = $normal OR synset = $normal
-    UNION SELECT keyword_id FROM keywords JOIN misspellings ON keyword = word WHERE spelling = $normal
+    UNION SELECT keyword_id FROM keywords JOIN misspellings m ON keyword = word
+        WHERE spelling = $normal AND m.users >= $least
     UNION SELECT keyword_id FROM names WHERE list_contains(spellings, $normal)
     UNION SELECT keyword_id FROM keywords
         SEMI JOIN (FROM word_senses WHERE word = $normal AND queries > 0) USING (synset)"""
@@ -33,6 +35,8 @@ _HOLDING: dict[Kind, str] = {
         JOIN taxonomy_synsets s USING (synset) WHERE synset = $normal OR synset IN (SELECT synset {_ATTENTIONS})
         GROUP BY cluster_id, name ORDER BY max(s.users) DESC, cluster_id""",
 }
+_LABELLED = """SELECT topic_id::TEXT, name FROM louvain_hierarchy JOIN bkb_labels USING (topic_id)
+    WHERE $normal IN (lower(concept), synset) GROUP BY topic_id, name, size ORDER BY min(rank), size DESC, topic_id"""
 _NAMES: dict[Kind, str] = {
     "keyword": "SELECT attention AS id, attention AS name, users FROM attentions WHERE users >= $least",
     "topic": """SELECT topic_id::TEXT AS id, name, users
@@ -42,12 +46,42 @@ _NAMES: dict[Kind, str] = {
 }
 
 
-def find(reader: Reader, text: str, kind: Kind | None = None) -> list[Match]:
-    """Everything with that id or name. Asked for a topic or cluster, a keyword stands for the one that holds it."""
-    found = [match for each in ([kind] if kind else KINDS) for match in _matches(reader, each, _EXACT[each], text)]
+def find(reader: Reader, text: str, kind: Kind | None = None, min_users: int = 0) -> list[Match]:
+    """Everything with that id or name, and then the topics with that label.
+
+    Asked for a topic or cluster, a keyword stands for the one that holds it.
+    """
+
+    def matches(each: Kind, sql: str) -> list[Match]:
+        rows = reader.mapping(sql, text=text, normal=normalise(text), host=site_of(text), least=min_users)
+        return [Match(each, *row) for row in rows.items()]
+
+    found = [match for each in ([kind] if kind else KINDS) for match in matches(each, _EXACT[each])]
     if not found and kind in _HOLDING:
-        return _matches(reader, kind, _HOLDING[kind], text)
+        found = matches(kind, _HOLDING[kind])
+    if kind == "topic" or (kind is None and not found):
+        found += [match for match in matches("topic", _LABELLED) if match not in found]
     return found
+
+
+def meant(reader: Reader, text: str, kind: Kind | None, min_users: int) -> list[Match]:
+    """The keywords, or queries, of enough users of which the text would be a misspelling. Digits are never slips."""
+    spellings = (
+        f"SELECT 'query' AS kind, query AS id, query AS spelling, users FROM {COMMON_QUERIES}"
+        if kind == "query"
+        else """SELECT 'keyword' AS kind, attention AS id, coalesce(keyword, lower(attention)) AS spelling, a.users
+            FROM attentions a LEFT JOIN (SELECT keyword_id, keyword FROM keywords) USING (keyword_id)"""
+    )
+    rows = reader.rows(
+        rf"""SELECT kind, id, id AS name FROM (
+            SELECT *, damerau_levenshtein(spelling, $normal) AS edits FROM ({spellings})
+            WHERE users >= $least AND abs(len(spelling) - len($normal)) <= 2
+                AND regexp_replace(spelling, '\D', '', 'g') = regexp_replace($normal, '\D', '', 'g'))
+        WHERE edits BETWEEN 1 AND least(len($normal) // 4, 2) ORDER BY edits, users DESC, id LIMIT {SUGGESTIONS}""",
+        normal=normalise(text),
+        least=min_users,
+    )
+    return [Match(**row) for row in rows]
 
 
 def near(reader: Reader, text: str, kind: Kind | None = None, min_users: int = 1) -> list[Match]:
@@ -66,8 +100,3 @@ def near(reader: Reader, text: str, kind: Kind | None = None, min_users: int = 1
         least=min_users,
     )
     return [Match(**row) for row in rows]
-
-
-def _matches(reader: Reader, kind: Kind, sql: str, text: str) -> list[Match]:
-    found = reader.mapping(sql, text=text, normal=normalise(text), host=site_of(text))
-    return [Match(kind, *row) for row in found.items()]

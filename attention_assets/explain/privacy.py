@@ -35,9 +35,9 @@ _KIND_OF = {
 """The names under which an explanation holds users' text. Each section must keep to them."""
 _TITLES = {"name", "topic", "other_name", "path", "runner_up", "nearest", "nearest_leaf", "words"}
 """Those under which it holds a topic's name, a path of names, or its telling words."""
-_DROPPED = {"user_id", "typed", "spellings"}
+_DROPPED = {"user_id", "typed", "spellings", "misspellings"}
 """One user's own, or never counted by users."""
-_GIVES_AWAY = {"synset": ["gloss", "shared_hypernym"], "attention": ["is_a", "sense", "rival", "gloss"]}
+_GIVES_AWAY = {"synset": ["gloss", "shared_hypernym"], "attention": ["is_a", "sense", "rival", "gloss", "decided_by"]}
 """What would tell a withheld word as surely as the word itself."""
 
 

@@ -1,7 +1,5 @@
 """A query: its topic and why it has that one, its keywords and its clicks."""
 
-import re
-
 from attention_assets.explain.corrections import OverridesFile
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Row, Section
@@ -62,12 +60,17 @@ def _of_the_log(reader: Reader, overrides: OverridesFile, query: str) -> list[Se
 
 
 def _known_words(reader: Reader, query: str) -> list[str]:
-    """The log's words that stand in the query, the longest at each place. The tokenizer is slow to import."""
-    text = reader.value("SELECT regexp_replace(strip_accents($query), '[''’]', '', 'g')", query=query)
-    words = reader.column(
-        "SELECT word FROM word_vectors WHERE contains($text, word) ORDER BY len(word) DESC, word", text=text
-    )
-    return list(dict.fromkeys(re.findall("|".join(map(re.escape, words)), text))) if words else []
+    """The log's words that the query is read as having."""
+    typed = list(dict.fromkeys(query.split()))
+    known = reader.value("SELECT count(*) FROM word_vectors WHERE list_contains($typed, word)", typed=typed)
+    if known == len(typed):
+        return typed
+    # Slow to import, and most queries are known words with spaces between them.
+    from attention_assets.language.word_vectors import Vocabulary
+    from attention_assets.stages.topics.tagger import as_texts
+
+    vocabulary = Vocabulary(reader.db.sql("SELECT word FROM word_vectors ORDER BY users DESC, word").pl()["word"])
+    return vocabulary.words.gather(vocabulary.words_in(as_texts(query)).indices).to_list()
 
 
 def _why(reader: Reader, judged: Row, vector: list[float] | None, words: list[str], note: str) -> list[Section]:

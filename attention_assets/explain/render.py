@@ -92,7 +92,7 @@ def _blocks(answer: Answer) -> Iterator[Explanation | Section | list[Correction]
         note = "" if answer.suggestions else "Nothing has that id or name, or one like it."
         yield Section(title, rows=_match_rows(answer.suggestions), note=note)
     elif answer.suggestions:
-        yield Section("Near matches", {"keywords": [match.id for match in answer.suggestions]})
+        yield Section("Near matches", {"did_you_mean": [match.id for match in answer.suggestions]})
     for explanation in answer.explanations:
         yield explanation
         yield from explanation.sections

@@ -1,8 +1,10 @@
 """The job that explains a query, topic, cluster or keyword inside the UI."""
 
-from typing import Literal
+from typing import Any, Literal
+from urllib.parse import quote, urlencode
 
 import dagster as dg
+import yaml
 from pydantic import Field
 
 from attention_assets.explain.answer import explain
@@ -11,19 +13,26 @@ from attention_assets.orchestration.resource import WarehouseResource
 from attention_assets.warehouse.connection import open_published
 
 
+def launchpad_url(kind: str, name: str | int) -> str:
+    """On whichever host serves the page. Under `/guess`, Dagster finds the job's code location itself."""
+    config = yaml.safe_dump({"ops": {"question": {"config": {"kind": kind, "name": name}}}}, allow_unicode=True)
+    return f"/guess/explain/playground/setup?{urlencode({'config': config}, quote_via=quote)}"
+
+
 class Question(dg.Config):
     kind: Literal["query", "topic", "cluster", "keyword"] = Field(description="query, topic, cluster or keyword")
-    name: str = Field(description="Its id, name or text, in quotes. What you type here stays in the run's history.")
+    # YAML makes a number of an id without quotes, and Dagster has no type for "text or a number".
+    name: Any = Field(description="Its id, name, label or text. What you type here stays in the run's history.")
 
 
 @dg.op(name="question")
 def answer(context: dg.OpExecutionContext, config: Question, warehouse: WarehouseResource) -> None:
     with warehouse.pipeline(context.log) as pipeline, open_published(pipeline.folder) as db:
-        text = to_markdown(explain(db, config.name, config.kind, pipeline.settings.min_users, pipeline.folder))
+        text = to_markdown(explain(db, str(config.name), config.kind, pipeline.settings.min_users, pipeline.folder))
     context.add_output_metadata({"explanation": dg.MetadataValue.md(text)})
 
 
-@dg.job(name="explain", config={"ops": {"question": {"config": {"kind": "topic", "name": "1"}}}})
+@dg.job(name="explain", config={"ops": {"question": {"config": {"kind": "topic", "name": 1}}}})
 def explain_job() -> None:
     """Explains a query, topic, cluster or keyword down to its log rows. Say which in the Launchpad, and launch the run.
 

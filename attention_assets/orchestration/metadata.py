@@ -6,9 +6,11 @@ from typing import Any
 import dagster as dg
 import duckdb
 
+from attention_assets.orchestration.explain import launchpad_url
 from attention_assets.orchestration.partitions import requested_days
 from attention_assets.pages.catalogue import page_of
-from attention_assets.pages.page import Cell, Grid, Picture
+from attention_assets.pages.fitting import fitted
+from attention_assets.pages.page import Cell, Grid, Picture, Question
 from attention_assets.pipeline.runner import Outcome
 from attention_assets.step import Step
 from attention_assets.tables.table import Table
@@ -49,12 +51,14 @@ def record_metadata(
                 own = {"dagster/partition_row_count": rows.get(day, 0), "rebuilt": day in outcome.days}
                 context.add_asset_metadata(own, asset_key=table.name, partition_key=str(day))
         # Dagster shows the latest event, which is the last day's; a copy for every day would only fill its history.
-        page = page_of(table.name, db, min_users)
+        page = fitted(page_of(table.name, db, min_users))
         shown = {title: _metadata_value(part) for title, part in page.items()}
         context.add_asset_metadata(shown, asset_key=table.name, partition_key=str(days[-1]) if days else None)
 
 
-def _metadata_value(part: Cell | Grid | Picture) -> Any:
+def _metadata_value(part: Cell | Grid | Picture | Question) -> Any:
+    if isinstance(part, Question):
+        return dg.MetadataValue.md(f"[Explain a {part.kind}]({launchpad_url(part.kind, part.name)})")
     if isinstance(part, Picture):
         return dg.MetadataValue.md(f"![chart](data:image/png;base64,{b64encode(part.png).decode()})")
     if isinstance(part, Grid):

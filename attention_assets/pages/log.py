@@ -30,7 +30,7 @@ def raw_log(source: Source) -> Page:
     return {
         "rows by day": charts.bars(by_day, "", "rows"),
         "preview: without users and their text": source.grid(
-            """SELECT log_date, file, line, length(query) AS "query length", click IS NOT NULL AS clicked
+            """SELECT file, line, length(query) AS "query length", click IS NOT NULL AS clicked
                FROM raw_log LIMIT 5"""
         ),
     }

@@ -65,7 +65,6 @@ def bkb_labels(source: Source) -> Page:
                 WHERE rank = 1 AND depth > 0 AND concept NOT IN {_RARE_CONCEPTS}
                 ORDER BY size DESC, topic_id LIMIT 30"""
         ),
-        "a wrong label?": "Launch the job `explain` with its topic_id to see the members and senses behind it.",
     }
 
 

@@ -20,7 +20,15 @@ class Picture:
     png: bytes
 
 
-Page = dict[str, Cell | Grid | Picture]
+@dataclass(frozen=True)
+class Question:
+    """A link to the job `explain`, with this filled in."""
+
+    kind: str
+    name: str | int
+
+
+Page = dict[str, Cell | Grid | Picture | Question]
 """Parts by title. One that is None or has no rows is left out."""
 
 

@@ -10,7 +10,7 @@ from attention_assets_tests.folders import build, make_folder
 FISH = ["trout", "salmon", "catfish", "fishing rod", "sea bass", "tuna"]
 MUSIC = ["guitar", "violin", "piano", "cello", "bass guitar", "banjo"]
 AWKWARD = ["=1+1", "<script>alert(1)</script>", "'); DROP TABLE x;--", "a | b", "[bold]red[/] `x` \u202eyes"]
-RARE = ["zygomorphix", "xylophone", "lonely.example", "trout zygomorphix"]
+RARE = ["zygomorphix", "xylophone", "lonely.example", "trout zygomorphix", "violni"]
 """One user each."""
 OVERRIDES = 'blocked_keywords = ["sturgeon"]\nblocked_users = ["load-test"]\n'
 
@@ -31,6 +31,7 @@ def angler_rows():
         rows += [(f"angler-{number}", query, start + timedelta(hours=-2 * turn)) for turn, query in enumerate(extras)]
     rows.append(("angler-0", "trout zygomorphix", "2025-03-01 10:09:00", "lonely.example"))
     rows.append(("player-0", "xylophone", "2025-03-01 10:09:00", "music.example"))
+    rows.append(("player-1", "violni", "2025-03-02 10:09:00", "strings.example"))
     rows.append(("load-test", "healthcheck", "2025-03-01 10:00:00"))
     return rows
 

@@ -97,6 +97,26 @@ def test_a_topic_says_what_holds_each_member_and_how_its_label_was_reached(angle
     assert found.section("History").rows[0]["attentions"] == len(members)
 
 
+def test_a_label_finds_its_topic_and_gives_each_members_sense_decision_and_row(anglers):
+    found = first(anglers, "violin", "topic")
+    label = found.section("Label 1")
+    for kind in ("topic", None):
+        assert found.id in [same.id for same in ask(anglers, label.facts["concept"].upper(), kind).explanations]
+    decided = rows(anglers, "SELECT query, synset, reason FROM query_keywords")
+    for row in label.rows:
+        assert (row["query"], row["sense"], row["decided_by"]) in decided
+        assert row["query"] in line_of(anglers, row)
+
+
+def test_a_withheld_misspelling_is_answered_like_one_that_nobody_typed(anglers):
+    assert "logs/a.tsv" in to_json(ask(anglers, "violni"))
+    for kind in ("keyword", "topic", "cluster", "query", None):
+        answer = ask(anglers, "violni", kind, min_users=3)
+        assert answer == ask(anglers, "vioiln", kind, min_users=3)
+        assert [match.id for match in answer.suggestions] == ["violin"]
+    assert "violni" not in to_json(ask(anglers, "violin", "keyword", min_users=3))
+
+
 def test_the_share_inside_agrees_with_the_hierarchy(sample_folder):
     found = first(sample_folder, "guitar", "topic")
     stored = dict(

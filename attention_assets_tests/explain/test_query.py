@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from attention_assets import open_warehouse
+from attention_assets.explain.query import _known_words
+from attention_assets.explain.reader import Reader
 from attention_assets.explain.render import to_json
 from attention_assets.folder import DataFolder
+from attention_assets.warehouse.connection import open_published
 from attention_assets_tests.command import attention
 from attention_assets_tests.explain.anglers import MUSIC, RARE
 from attention_assets_tests.explain.test_explain import ask, first
@@ -122,3 +125,10 @@ def test_released_results_are_explained_reported_and_evaluated_before_any_run(ar
     assert not ask(folder, "never typed", "query").explanations
     assert attention("report", "--data", folder.root)[0]
     assert "attention run" in attention("evaluate", "--hold-out", "0", "--data", folder.root)[1]
+
+
+def test_a_querys_words_are_those_that_the_tagger_reads(anglers):
+    with open_published(anglers) as db:
+        # `trout` stands in `troutishly`, but is not what that is read as.
+        for query, words in [("bass guitar", {"bass", "guitar"}), ("troutishly, catfish!", {"catfish"})]:
+            assert set(_known_words(Reader(db), query)) == words

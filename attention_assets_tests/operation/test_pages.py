@@ -1,12 +1,17 @@
 """What Dagster shows on each asset's page."""
 
 import math
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import yaml
 
+from attention_assets.orchestration.explain import explain_job, launchpad_url
 from attention_assets.orchestration.metadata import _metadata_value
+from attention_assets.orchestration.resource import WarehouseResource
 from attention_assets.pages.catalogue import page_of
-from attention_assets.pages.page import Grid, Picture, Source
+from attention_assets.pages.fitting import fitted
+from attention_assets.pages.page import Grid, Picture, Question, Source
 from attention_assets.pages.similarity import measures_by_level
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets.warehouse.connection import open_published
@@ -22,6 +27,27 @@ def test_every_page_has_a_preview_and_no_column_of_users(sample_folder, asset):
     assert grids
     assert not any("user_id" in grid.rows[0] for grid in grids)
     assert all(part.png.startswith(b"\x89PNG") for part in page.values() if isinstance(part, Picture))
+
+
+@pytest.mark.parametrize("asset", ["clusters", "topic_summaries", "bkb_labels", "query_keywords", "query_topics"])
+def test_a_page_links_to_a_question_that_the_explain_job_answers(sample_folder, asset):
+    with open_published(sample_folder) as db:
+        [question] = [part for part in page_of(asset, db, 3).values() if isinstance(part, Question)]
+    [config] = parse_qs(urlsplit(launchpad_url(question.kind, question.name)).query)["config"]
+    resources = {"warehouse": WarehouseResource(data=str(sample_folder.root))}
+    result = explain_job.execute_in_process(yaml.safe_load(config), resources=resources)
+    [output] = [event.step_output_data for event in result.all_events if event.is_successful_output]
+    assert f"## {question.kind.capitalize()} {question.name}" in output.metadata["explanation"].value.replace("\\", "")
+
+
+def test_a_wide_preview_goes_on_below_with_every_column_and_the_rows_names():
+    row = {"topic_id": 7, "name": "Camping and hiking", **{f"figure_{n}": 10**n for n in range(6)}, "site": "x" * 99}
+    parts = fitted({"preview": Grid([row])})
+    assert list(parts)[:2] == ["preview", "preview, part 2"]
+    *figures, site = (grid.rows[0] for grid in parts.values())
+    assert all(part["name"] == row["name"] and len(part) <= 4 for part in figures)
+    assert {name: cell for part in figures for name, cell in part.items()} | {"site": row["site"]} == row
+    assert site == {"site": "x" * 30 + "…" + "x" * 12}
 
 
 @pytest.mark.parametrize(

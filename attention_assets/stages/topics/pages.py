@@ -104,7 +104,6 @@ def query_topics(source: Source) -> Page:
         "the least certain": queries("q.topic_id NOTNULL", "confidence"),
         "the most common without a topic": queries("q.topic_id ISNULL", "users DESC", "runner_up_id"),
         "queries by confidence": charts.bars(by_confidence, "confidence, in whole tenths", "queries"),
-        "a wrong topic?": "Launch the job `explain` with the kind `query` to see why, and the runner-up.",
     }
 
 
