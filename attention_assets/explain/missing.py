@@ -8,8 +8,7 @@ from attention_assets.explain.evidence import EXAMPLES
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Kind, Row, Section
 from attention_assets.folder import DataFolder
-from attention_assets.ingest.notes import ADVICE
-from attention_assets.ingest.personal_numbers import PERSONAL_NUMBER
+from attention_assets.ingest.notes import ADVICE, PERSONAL_NUMBER
 from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.text import lowered_sql, normalise, site_of, site_sql
 

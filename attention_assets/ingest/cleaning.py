@@ -6,7 +6,8 @@ Every rule looks at one user's day at most, so it comes out the same whatever is
 import polars as pl
 
 from attention_assets.ingest.keystrokes import is_keystroke
-from attention_assets.ingest.personal_numbers import PERSONAL_NUMBER, with_personal_numbers
+from attention_assets.ingest.notes import PERSONAL_NUMBER
+from attention_assets.ingest.personal_numbers import with_personal_numbers
 from attention_assets.settings.ingest import Cleaning
 from attention_assets.text import normalise, normalise_all
 

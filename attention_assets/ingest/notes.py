@@ -3,6 +3,7 @@
 import duckdb
 
 OFF_CALENDAR = "date far from the rest"
+PERSONAL_NUMBER = "personal number"
 
 ADVICE = {
     OFF_CALENDAR: "if the dates are right, they are read once more rows join them, or see input.max_gap_days",
@@ -14,7 +15,7 @@ ADVICE = {
     "too many fields": "a field that holds the delimiter needs quotes",
     "robot": "see cleaning.robot_queries",
     "keystroke": "if the search box does not search as one types, set cleaning.typing_seconds to 0",
-    "personal number": "if they hold item numbers and not card or phone numbers, set cleaning.own_numbers",
+    PERSONAL_NUMBER: "if they hold item numbers and not card or phone numbers, set cleaning.own_numbers",
     "placeholder": "see cleaning.placeholders",
     "query too long": "see cleaning.max_query_length",
     "no click": "see cleaning.keep_unclicked",

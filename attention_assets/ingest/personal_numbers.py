@@ -8,9 +8,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-PERSONAL_NUMBER = "personal number"
-"""The reason for a row that is set aside."""
-
 _DASHES = r"\-‐-―−"
 _GAP = rf"[ ./()+_*·{_DASHES}]{{1,3}}"
 _RUN = re.compile(rf"(?:(?<!\+)\+ ?)?\(?\d+(?:{_GAP}\d+)*")

@@ -10,8 +10,8 @@ from attention_assets.ingest.calendar import calendar_of, first_retained
 from attention_assets.ingest.changes import earlier_copy
 from attention_assets.ingest.held import held_notes
 from attention_assets.ingest.log_file import Parse
-from attention_assets.ingest.notes import OFF_CALENDAR, file_notes, rejection_notes, unmatched_notes
-from attention_assets.ingest.personal_numbers import PERSONAL_NUMBER, with_personal_numbers
+from attention_assets.ingest.notes import OFF_CALENDAR, PERSONAL_NUMBER, file_notes, rejection_notes, unmatched_notes
+from attention_assets.ingest.personal_numbers import with_personal_numbers
 from attention_assets.ingest.profile_file import parse_profiles
 from attention_assets.ingest.source import Source
 from attention_assets.ingest.staging import parsed_view

@@ -1,10 +1,10 @@
 """The job that explains a query, topic, cluster or keyword inside the UI."""
 
+import json
 from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
 import dagster as dg
-import yaml
 from pydantic import Field
 
 from attention_assets.explain.answer import explain
@@ -15,7 +15,7 @@ from attention_assets.warehouse.connection import open_published
 
 def launchpad_url(kind: str, name: str | int) -> str:
     """On whichever host serves the page. Under `/guess`, Dagster finds the job's code location itself."""
-    config = yaml.safe_dump({"ops": {"question": {"config": {"kind": kind, "name": name}}}}, allow_unicode=True)
+    config = f"ops:\n  question:\n    config:\n      kind: {kind}\n      name: {json.dumps(name, ensure_ascii=False)}\n"
     return f"/guess/explain/playground/setup?{urlencode({'config': config}, quote_via=quote)}"
 
 

@@ -122,7 +122,8 @@ def test_released_results_are_explained_reported_and_evaluated_before_any_run(ar
         assert warehouse.meanings(user, query)
     for text, kind in ((query, "query"), ("1", "topic"), ("other", "topic")):
         assert first(folder, text, kind, min_users=3).sections
-    assert not ask(folder, "never typed", "query").explanations
+    # The first format had no topic centres to tag with.
+    assert bool(ask(folder, "never typed", "query").explanations) != archive.name.startswith("format-1")
     assert attention("report", "--data", folder.root)[0]
     assert "attention run" in attention("evaluate", "--hold-out", "0", "--data", folder.root)[1]
 
