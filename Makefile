@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -n)
+# Python compiles only what it imports, unless it may not keep the result.
+COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 # Succeeds only on Debian and its kin, as root or with sudo that asks for no password.
 apt = command -v apt-get >/dev/null && $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(1) >/dev/null
 
@@ -51,5 +53,5 @@ browser:
 .venv/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint requirements.lock uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirements requirements.lock --editable .
+	$(BIN)/uv pip install --quiet $(COMPILE) --python .venv --requirements requirements.lock --editable .
 	touch $@

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -5,17 +6,26 @@ import pytest
 from filelock import FileLock
 
 from attention_assets.folder import DataFolder
+from attention_assets_tests import encodings
 from attention_assets_tests.folders import build, real_data
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 for variable in ("ATTENTION_DATA", "ATTENTION_UI_URL", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
+# As the command does.
+gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
     """Whole runs come once the kernels are compiled, and early enough that no process is left alone with them."""
     first = {"senses": 0, "network": 0, "groups": 0, "operation": 1}
     items.sort(key=lambda item: first.get(item.path.parent.name, 2))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _each_text_is_encoded_once(tmp_path_factory):
+    with encodings.remembered_in(_shared(tmp_path_factory) / "encodings"):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -38,9 +48,13 @@ def aol_folder(tmp_path_factory):
     return _built_once(tmp_path_factory, "aol", lambda logs: shutil.copyfile(log, logs / log.name))
 
 
-def _built_once(tmp_path_factory, name, write_logs):
+def _shared(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
-    folder = DataFolder((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name)
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+def _built_once(tmp_path_factory, name, write_logs):
+    folder = DataFolder(_shared(tmp_path_factory) / name)
     with FileLock(folder.root.with_suffix(".lock")):
         if not folder.published.exists():
             folder.logs.mkdir(parents=True, exist_ok=True)

@@ -1,14 +1,17 @@
 """Laying out small data folders, and building them below Dagster."""
 
 import os
+import threading
+from functools import cache
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from attention_assets.folder import DataFolder
 from attention_assets.ingest.held import drop_held, held_files
 from attention_assets.pipeline.runner import Pipeline
-from attention_assets.warehouse.connection import attach
+from attention_assets.warehouse.connection import literal
 
 AOL_HEADER = "AnonID\tQuery\tQueryTime\tItemRank\tClickURL"
 
@@ -44,8 +47,18 @@ def prune(folder, file=None):
 
 def rows(folder, sql, *parameters):
     """Query the working database."""
-    with attach(folder.working, read_only=True) as db:
-        return db.execute(sql, list(parameters)).fetchall()
+    with _engine(threading.get_ident()).cursor() as db:
+        db.execute(f"SET TimeZone = 'UTC'; ATTACH {literal(str(folder.working))} AS warehouse (READ_ONLY)")
+        try:
+            return db.execute("USE warehouse").execute(sql, list(parameters)).fetchall()
+        finally:
+            db.execute("USE memory; DETACH warehouse")
+
+
+@cache
+def _engine(_thread):
+    """Starting DuckDB takes longer than most queries."""
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 
 
 def real_data(name):

@@ -1,5 +1,7 @@
 """The `attention` command. Each command imports what is heavy only when it runs, so that the light ones start fast."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -28,6 +30,10 @@ app.add_typer(use.export, name="export", rich_help_panel="Use")
 
 
 def main() -> None:
+    # The libraries make millions of objects that live to the end. By default Python would search them for cycles again
+    # and again while they load, and once more on exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except UserError as error:

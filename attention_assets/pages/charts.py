@@ -42,8 +42,15 @@ def long_tail(columns: Columns, x_label: str, y_label: str) -> Picture | None:
     """Counts of counts on logarithmic axes, where a power law is a straight line."""
     if not columns:
         return None
+    from matplotlib.ticker import LogLocator, NullLocator
+
     [panel] = _panels(1)
     panel.loglog(columns[0], columns[1], ".", color=_INK)
+    for axis, values in zip((panel.xaxis, panel.yaxis), columns, strict=True):
+        # Plain numbers are easier to read than powers of ten, and much quicker to draw.
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(values) < 200 * max(min(values), 1) else (1,)))
+        axis.set_major_formatter("{x:,.10g}")
+        axis.set_minor_locator(NullLocator())
     _label(panel, x_label, y_label)
     return _picture([panel])
 
@@ -52,7 +59,7 @@ def funnel(columns: Columns) -> Picture | None:
     """A bar for each stage, from the top, with what is left after it."""
     if not columns:
         return None
-    [panel] = _panels(1)
+    [panel] = _panels(1, left=0.04 + 0.011 * max(map(len, columns[0])))
     drawn = panel.barh(columns[0], columns[1], color=_INK)
     panel.bar_label(drawn, [f"{count:,}" for count in columns[1]], padding=4)
     panel.invert_yaxis()
@@ -61,12 +68,15 @@ def funnel(columns: Columns) -> Picture | None:
     return _picture([panel])
 
 
-def _panels(count: int) -> list["Axes"]:
+def _panels(count: int, left: float = 0.13) -> list["Axes"]:
     from matplotlib.figure import Figure
 
     across = 1 if count == 1 else 2
     down = -(-count // across)
-    figure = Figure(figsize=(7, 2.8 if down == 1 else 2 * down), layout="constrained")
+    height = 2.8 if down == 1 else 2 * down
+    # Fixed margins, because measuring the labels would draw every chart three times.
+    figure = Figure(figsize=(7, height))
+    figure.subplots_adjust(left, bottom=0.55 / height, right=0.97, top=1 - 0.2 / height, wspace=0.35, hspace=0.45)
     return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 

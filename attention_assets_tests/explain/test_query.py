@@ -122,10 +122,11 @@ def test_released_results_are_explained_reported_and_evaluated_before_any_run(ar
         assert warehouse.meanings(user, query)
     for text, kind in ((query, "query"), ("1", "topic"), ("other", "topic")):
         assert first(folder, text, kind, min_users=3).sections
-    # The first format had no topic centres to tag with.
-    assert bool(ask(folder, "never typed", "query").explanations) != archive.name.startswith("format-1")
+    gives_queries_topics = not archive.name.startswith("format-1")
+    assert bool(ask(folder, "never typed", "query").explanations) == gives_queries_topics
     assert attention("report", "--data", folder.root)[0]
-    assert "attention run" in attention("evaluate", "--hold-out", "0", "--data", folder.root)[1]
+    measured = attention("evaluate", "--hold-out", "0", "--data", folder.root)[1]
+    assert ("searches in a topic" if gives_queries_topics else "attention run") in measured
 
 
 def test_a_querys_words_are_those_that_the_tagger_reads(anglers):

@@ -9,9 +9,15 @@ from safetensors.numpy import load_file
 from scipy.special import erf, softmax
 
 from attention_assets.errors import UserError
-from attention_assets.language.encoder import DEFAULT_ENCODER, PINNED, load_encoder
+from attention_assets.language.encoder import DEFAULT_ENCODER, PINNED, Encoder, load_encoder
+from attention_assets_tests.encodings import ENCODE
 
 TEXTS = ["tent", "canoe", "two person tent", "c++ for beginners", "günstige flüge", "🙂", "", "word " * 200]
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_remembered(monkeypatch):
+    monkeypatch.setattr(Encoder, "encode", ENCODE)
 
 
 @pytest.fixture(scope="module")
