@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, wait
 from contextlib import contextmanager, suppress
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, cast
 
 from distributed import Client, KilledWorker
 from distributed.client import ClosedClientError
@@ -39,6 +39,7 @@ def open_cluster(scheduler: str) -> Iterator[Workers]:
 class _Cluster(Executor):
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
+        self._loop = cast(Any, client.loop).asyncio_loop
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         with self.losses_explained():
@@ -48,7 +49,7 @@ class _Cluster(Executor):
         async def fetch() -> Any:
             return await self._client.gather(remote, asynchronous=True)
 
-        return _Task(self, asyncio.run_coroutine_threadsafe(fetch(), self._client.loop.asyncio_loop))
+        return _Task(self, asyncio.run_coroutine_threadsafe(fetch(), self._loop))
 
     def wait_for_threads(self, seconds: float) -> int:
         """The threads of all workers, as soon as there are any."""
@@ -66,20 +67,21 @@ class _Cluster(Executor):
 
     @contextmanager
     def losses_explained(self, *further: type[Exception]) -> Iterator[None]:
+        losses = (CancelledError, asyncio.CancelledError, ClosedClientError, CommClosedError, *further)
         try:
             yield
         except KilledWorker:
             raise UserError(
                 "A task ended every Dask worker that took it up; see their logs, give them more memory, and run again."
             ) from None
-        except (CancelledError, asyncio.CancelledError, ClosedClientError, CommClosedError, *further):
+        except losses:
             raise UserError(
                 f"The Dask scheduler at {self._address} was lost; start it and run again, or unset compute.scheduler."
             ) from None
 
 
 class _Task(Future[Any]):
-    """Only `result` and `cancel` are passed on, which is all that `Executor.map` and a step use."""
+    """Only `result` is passed on, which is all that a step uses. Closing the client cancels what is left."""
 
     def __init__(self, cluster: _Cluster, fetching: Future[Any]) -> None:
         super().__init__()
@@ -91,6 +93,3 @@ class _Task(Future[Any]):
             while not wait([self._fetching], POLL_SECONDS).done and not self._fetching.cancelled():
                 self._cluster.wait_for_threads(LOST_SECONDS)
             return self._fetching.result()
-
-    def cancel(self) -> bool:
-        return self._fetching.cancel()

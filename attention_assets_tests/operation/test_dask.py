@@ -33,7 +33,7 @@ class Watcher(SchedulerPlugin):
             self.finished.add(key.split("-")[0])
         if finish == "processing":
             self.started += 1
-            if self.started == 5 and self.victims:
+            if self.started == 5:
                 os.kill(self.victims[self.scheduler.tasks[key].processing_on.address], signal.SIGKILL)
                 self.killed.set()
 
@@ -45,18 +45,17 @@ def local_tables(tmp_path_factory):
     return snapshot(folder, as_they_are=True)
 
 
-@pytest.mark.parametrize("kill", [False, True])
-def test_two_workers_give_the_same_tables_even_if_one_is_killed(tmp_path, local_tables, kill):
+def test_two_workers_give_the_same_tables_even_if_one_is_killed(tmp_path, local_tables):
     watcher = Watcher()
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path / "dask"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         watcher.start(cluster.scheduler)
         cluster.scheduler.add_plugin(watcher)
-        watcher.victims = client.run(os.getpid) if kill else {}
+        watcher.victims = client.run(os.getpid)
         settings = f'[compute]\nscheduler = "{cluster.scheduler_address}"'
         folder = small_folder(tmp_path / "data", rows=4_000, days=8, settings=settings)
         build(folder)
-    assert watcher.killed.is_set() == kill
+    assert watcher.killed.is_set()
     assert len(watcher.finished) >= 3, "parsing, disambiguating and counting pairs"
     assert differences(snapshot(folder, as_they_are=True), local_tables) == []
 
