@@ -6,7 +6,7 @@ COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 # Succeeds only on Debian and its kin, as root or with sudo that asks for no password.
 apt = command -v apt-get >/dev/null && $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(1) >/dev/null
 
-.PHONY: demo ui test lint bench quality docs lock setup browser
+.PHONY: demo ui test lint bench quality docs lock setup browser postgres
 
 demo: setup
 	@$(BIN)/attention demo data/sample
@@ -15,7 +15,7 @@ ui: setup
 	@$(BIN)/attention ui --data data/sample
 
 # The test processes already fill the cores, so more threads would only wait for each other.
-test: setup browser
+test: setup browser postgres
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: .venv/installed
@@ -49,6 +49,11 @@ setup: .venv/installed
 
 browser:
 	@command -v chromium >/dev/null || ($(call apt,chromium)) || echo "No Chromium: the browser tests will be skipped."
+
+# The tests start a server of their own. Debian keeps its programs off the PATH.
+postgres:
+	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
+		($(call apt,postgresql)) || echo "No PostgreSQL: its tests will be skipped."
 
 .venv/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -59,8 +59,7 @@ def ui(data: Data = None, port: Annotated[int, typer.Option(min=1, max=65535, he
         problem = prepare_ui(folder, port, progress)
     if problem:
         console.print(f"Runs will fail until this is fixed: {problem}")
-    console.print(f"Starting the Dagster UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    serve_ui(folder, port)
+    serve_ui(folder, port, console.print)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import dagster as dg
 from attention_assets.orchestration.metadata import definition_metadata, record_metadata
 from attention_assets.orchestration.partitions import requested_days
 from attention_assets.orchestration.resource import WarehouseResource
+from attention_assets.orchestration.webserver import report_link
 from attention_assets.pipeline.checks import CHECKS, Check
 from attention_assets.pipeline.outputs import refresh_report
 from attention_assets.pipeline.steps import STEP_OF, STEPS
@@ -86,6 +87,7 @@ def _report(partitions: Partitions) -> dg.AssetsDefinition:
         deps=[PUBLISHED],
         group_name="results",
         kinds={"plotly"},
+        metadata=report_link(),
         partitions_def=partitions,
         backfill_policy=_one_run(partitions),
     )

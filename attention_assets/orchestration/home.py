@@ -17,6 +17,12 @@ nux:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+# No asset has an automation condition or a freshness policy, so their daemons would only poll.
+auto_materialize:
+  enabled: false
+  use_sensors: false
+freshness:
+  enabled: false
 retention:
   sensor:
     purge_after_days:

@@ -1,17 +1,40 @@
-"""`attention ui`: Dagster's web server and daemon, on loopback, over the folder's own history."""
+"""`attention ui`: Dagster's web server, daemon and code server, on loopback, over the folder's own history."""
 
+import json
 import os
+import signal
 import socket
+import subprocess
 import sys
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import dagster as dg
+import sqlalchemy
+from filelock import FileLock, Timeout
 
 from attention_assets.errors import UserError
 from attention_assets.folder import DATA_VARIABLE, DataFolder
 from attention_assets.orchestration.automation import UI_VARIABLE
 from attention_assets.orchestration.home import prepare_home
+from attention_assets.orchestration.liveness import close_abandoned_runs, close_dead_runs
+from attention_assets.orchestration.process_group import ProcessGroup, process_group
+from attention_assets.orchestration.run_news import RunNews
+from attention_assets.orchestration.webserver import SERVED_VARIABLE, run_webserver
 from attention_assets.pipeline.runner import Pipeline
 
 HOST = "127.0.0.1"
+LOCATION = "attention_assets.definitions"
+WATCH_SECONDS = 5
+
+# The `dagster-daemon` of this environment, which need not be on the PATH.
+_DAEMON = "import importlib.metadata as m; m.entry_points(group='console_scripts')['dagster-daemon'].load()()"
+
+Services = dict[str, subprocess.Popen[bytes]]
 
 
 def prepare_ui(folder: DataFolder, port: int, progress: Callable[[str], None]) -> str | None:
@@ -27,15 +50,89 @@ def prepare_ui(folder: DataFolder, port: int, progress: Callable[[str], None]) -
     return None
 
 
-def serve_ui(folder: DataFolder, port: int) -> None:
-    """Become `dagster dev`, so that signals reach it and nothing is left behind."""
-    home = prepare_home(folder)
-    variables = {"DAGSTER_HOME": str(home), DATA_VARIABLE: str(folder.root), UI_VARIABLE: f"http://{HOST}:{port}"}
-    # Dagster would read a dagster.yaml or .env in the directory it starts in.
-    os.chdir(home)
-    sys.stdout.flush()
-    # The warning recommends `dg dev`, which needs a project on disk.
-    python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
-    command = [*python, "-m", "dagster", "dev", "--module-name", "attention_assets.definitions"]
-    options = ["--host", HOST, "--port", str(port), "--log-level", "warning"]
-    os.execve(sys.executable, [*command, *options], os.environ | variables)
+def serve_ui(folder: DataFolder, port: int, say: Callable[[str], None]) -> None:
+    """Until interrupted. This process is the web server, and the others end with it."""
+    home, address = prepare_home(folder), f"http://{HOST}:{port}"
+    with _only_server(folder), dg.DagsterInstance.from_config(str(home)) as instance:
+        os.environ.update(
+            {"DAGSTER_HOME": str(home), DATA_VARIABLE: str(folder.root), UI_VARIABLE: address, SERVED_VARIABLE: "1"}
+        )
+        # Dagster would read a .env in the directory it starts in.
+        os.chdir(home)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
+        say(f"Starting the Dagster UI at {address}. Ctrl-C stops it.")
+        news = RunNews(instance, address)
+
+        def catch_up(close: Callable[[DataFolder, dg.DagsterInstance], None]) -> None:
+            close(folder, instance)
+            for line in news.lines():
+                say(line)
+
+        catch_up(close_abandoned_runs)
+        try:
+            with suppress(KeyboardInterrupt), process_group() as group:
+                workspace, services = _start_services(group)
+                with _watching(services, lambda: catch_up(close_dead_runs)):
+                    options = ["--host", HOST, "--port", str(port), "--dagster-log-level", "warning"]
+                    run_webserver(folder, [*options, "--workspace", str(workspace)])
+        finally:
+            catch_up(close_abandoned_runs)
+
+
+@contextmanager
+def _only_server(folder: DataFolder) -> Iterator[None]:
+    """Two daemons on one history would launch every run twice."""
+    try:
+        held = FileLock(folder.state / "ui.lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another `attention ui` already serves {folder.root}; use that one, or stop it.") from None
+    with held:
+        yield
+
+
+def _start_services(group: ProcessGroup) -> tuple[Path, Services]:
+    """Start the code server and then the daemon. Returns them, and the workspace file that points to the first."""
+    endpoint, workspace = group.temporary / "code", group.temporary / "workspace.yaml"
+    server = {"socket": str(endpoint), "location_name": LOCATION}
+    workspace.write_text(json.dumps({"load_from": [{"grpc_server": server}]}), encoding="utf-8")
+    start = [sys.executable, "-m", "dagster", "code-server", "start", "--use-python-environment-entry-point"]
+    options = ["--socket", str(endpoint), "--module-name", LOCATION, "--location-name", LOCATION]
+    # Runs share its output, where Dagster prints every event and a library's error may quote a query.
+    services = {"code server": group.start([*start, *options], silent=True)}
+    while not endpoint.exists():
+        _check(services)
+        time.sleep(0.1)
+    daemon = [sys.executable, "-c", _DAEMON, "run", "--workspace", str(workspace), "--log-level", "warning"]
+    return workspace, services | {"daemon": group.start(daemon)}
+
+
+@contextmanager
+def _watching(services: Services, chore: Callable[[], None]) -> Iterator[None]:
+    """Do the chore every few seconds. If a service stops, the block is interrupted and ends in an error."""
+    done = threading.Event()
+
+    def watch() -> None:
+        try:
+            while not done.wait(WATCH_SECONDS):
+                _check(services)
+                # A full disk or a busy history must not take the UI down.
+                with suppress(OSError, sqlalchemy.exc.OperationalError):
+                    chore()
+        finally:
+            if not done.is_set():
+                os.kill(os.getpid(), signal.SIGINT)
+
+    with ThreadPoolExecutor(1) as thread:
+        watcher = thread.submit(watch)
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.result()
+
+
+def _check(services: Services) -> None:
+    for name, process in services.items():
+        if process.poll() is not None:
+            raise UserError(f"Dagster's {name} stopped with status {process.returncode}, so the UI stops too.")

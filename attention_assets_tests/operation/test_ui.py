@@ -1,134 +1,153 @@
-"""The real web server and daemon, driven in headless Chromium."""
+"""`attention ui` with its real daemon, driven through its API and in headless Chromium.
 
-import json
-import os
+A server is slow to start, so these tests share one, and its data folder. Each leaves it running, idle and green.
+"""
+
 import re
 import signal
 import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from urllib.request import Request, urlopen
+from contextlib import suppress
+from datetime import timedelta
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import expect
 
-from attention_assets.orchestration.home import prepare_home
+from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets_tests.browser import browser  # noqa: F401
+from attention_assets_tests.command import attention
+from attention_assets_tests.folders import log_text
+from attention_assets_tests.operation.servers import Server
 from attention_assets_tests.operation.support import QUICK, published, small_folder
-
-CHECKOUT = Path(__file__).parents[2]
-PATIENCE_SECONDS = 420
+from attention_assets_tests.ports import free_port
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return small_folder(tmp_path_factory.mktemp("data"), rows=3_000, days=2, settings=QUICK)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(OSError):
-            if found := condition():
-                return found
-        time.sleep(1)
-    pytest.fail(f"Still waiting after {PATIENCE_SECONDS} s")
+@pytest.fixture(scope="module")
+def ui(folder, browser, tmp_path_factory):  # noqa: F811
+    """The server, after one click on Materialize all."""
+    with Server(["attention_assets", "ui", "--data", folder.root], tmp_path_factory.mktemp("ui") / "log") as server:
+        with pytest.raises(HTTPError, match="404"):
+            urlopen(f"{server.url}/report.html")
+        with new_page(browser) as page:
+            page.goto(f"{server.url}/asset-groups")
+            page.get_by_role("button", name="Materialize all").click()
+            page.get_by_role("button", name="All", exact=True).click()
+            page.get_by_role("button", name=re.compile("^Launch")).click()
+            server.wait_for(server.runs)
+        assert server.outcomes_since([]) == ["SUCCESS"], server.log.read_text()
+        yield server
 
 
-def ask(url, query):
-    request = Request(f"{url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"})
-    with urlopen(request, timeout=60) as response:
-        return json.load(response)["data"]
+def new_page(browser):  # noqa: F811
+    """Close it soon: an open page of Dagster keeps the browser and the server busy."""
+    page = browser.new_page(viewport={"width": 1600, "height": 1000}, reduced_motion="reduce")
+    page.set_default_timeout(120_000)
+    return page
 
 
-def runs(url):
-    return ask(url, "{ runsOrError { ... on Runs { results { runId jobName status } } } }")["runsOrError"]["results"]
+def drop_next_day(folder):
+    """Add a file with the day after the calendar's last, which is returned."""
+    day = str(folder.calendar().last + timedelta(1))
+    rows = [(f"visitor-{number}", "tent pegs", f"{day} 12:00:00") for number in range(5)]
+    (folder.logs / f"{day}.tsv").write_text(log_text(rows))
+    return day
 
 
-def finished_runs(url):
-    found = runs(url)
-    return found if found and all(run["status"] in ("SUCCESS", "FAILURE") for run in found) else None
+def last_published_day(folder):
+    return published(folder, "SELECT max(log_date)::VARCHAR FROM search_topics")[0][0]
 
 
-def offered_days(url):
-    node = ask(url, '{ assetNodeOrError(assetKey: {path: ["raw_log"]}) { ... on AssetNode { partitionKeys } } }')
-    return node["assetNodeOrError"].get("partitionKeys")
+def test_one_click_builds_every_asset_for_all_days(ui, folder):
+    assert ui.not_green() == []
+    empty = [asset for asset in STEP_OF if published(folder, f"SELECT count(*) FROM {asset}") == [(0,)]]
+    assert sorted(empty) == ["knowledge_base", "supplied_profiles"]
+    assert published(folder, "SELECT count(DISTINCT log_date) FROM synset_map") == [(len(ui.offered_days()),)]
 
 
-def sensor_has_looked(url):
-    sensors = "sensors { name sensorState { ticks { status } } }"
-    query = "{ repositoriesOrError { ... on RepositoryConnection { nodes { " + sensors + " } } } }"
-    [repository] = ask(url, query)["repositoriesOrError"]["nodes"]
-    [sensor] = [sensor for sensor in repository["sensors"] if sensor["name"] == "changed_files"]
-    return {"status": "SKIPPED"} in sensor["sensorState"]["ticks"]
+def test_the_terminal_shows_two_lines_a_run(ui):
+    first = next(iter(ui.runs()))
+    ui.wait_for(lambda: "succeeded" in ui.log.read_text())
+    lines = ui.log.read_text().split("Ctrl-C stops it.\n")[1].splitlines()
+    assert len(lines) <= 2 * len(ui.runs()), lines
+    assert re.search(rf"Run {first[:8]} started: \w+ 2025-03-01 to 2025-03-02. http://\S+/runs/{first}", lines[0])
+    assert re.search(r"succeeded after \d+ s", lines[1])
 
 
-@contextmanager
-def serving(command, log, **variables):
-    port = free_port()
-    with log.open("w") as output:
-        server = subprocess.Popen(
-            [sys.executable, "-m", *map(str, command), "--port", str(port)],
-            cwd=CHECKOUT,
-            env=os.environ | {name: str(value) for name, value in variables.items()},
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-    try:
-        url = f"http://127.0.0.1:{port}"
-        wait_for(lambda: offered_days(url))
-        yield url
-    finally:
-        server.send_signal(signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            server.wait(30)
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-
-
-def test_one_click_builds_all_days_and_the_ui_explains_a_topic(tmp_path, browser):  # noqa: F811
-    folder = small_folder(tmp_path / "data", rows=6_000, days=3)
-    command = ["dagster", "dev", "--workspace", "workspace.yaml"]
-    with serving(command, tmp_path / "ui.log", ATTENTION_DATA=folder.root, DAGSTER_HOME=prepare_home(folder)) as url:
-        page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(120_000)
-        page.goto(f"{url}/asset-groups")
-        page.get_by_role("button", name="Materialize all").click()
-        page.get_by_role("button", name="All", exact=True).click()
-        page.get_by_role("button", name=re.compile("^Launch")).click()
-        [run] = wait_for(lambda: finished_runs(url))
-        page.goto(f"{url}/runs/{run['runId']}")
-        expect(page.get_by_text("Success", exact=True).first).to_be_visible(timeout=60_000)
-        empty = [asset for asset in STEP_OF if published(folder, f"SELECT count(*) FROM {asset}") == [(0,)]]
-        assert sorted(empty) == ["knowledge_base", "supplied_profiles"]
-        assert published(folder, "SELECT count(DISTINCT log_date) FROM synset_map") == [(3,)]
-
-        [(name,)] = published(folder, "SELECT name FROM louvain_hierarchy WHERE topic_id = 1")
-        page.goto(f"{url}/locations/attention_assets/jobs/explain/playground")
+def test_the_explain_job_answers_with_a_topic_and_its_rows(ui, folder, browser):  # noqa: F811
+    [(name,)] = published(folder, "SELECT name FROM louvain_hierarchy WHERE topic_id = 1")
+    earlier = ui.runs()
+    with new_page(browser) as page:
+        page.goto(f"{ui.url}/locations/attention_assets.definitions/jobs/explain/playground")
         page.get_by_role("button", name=re.compile("Launch run", re.IGNORECASE)).click()
         page.get_by_text("[Show Markdown]").click()
         dialog = page.get_by_role("dialog")
         expect(dialog).to_contain_text(name)
         expect(dialog).to_contain_text("logs/searches-2025-03-0")
+    assert ui.outcomes_since(earlier) == ["SUCCESS"]
 
 
-def test_the_daemon_builds_a_dropped_file_and_the_calendar_follows(tmp_path):
-    folder = small_folder(tmp_path / "data", days=4, settings=QUICK)
-    third, fourth = folder.log_files()[2:]
-    new_days = third.read_text() + fourth.read_text().split("\n", 1)[1]
-    third.unlink()
-    fourth.unlink()
-    with serving(["attention_assets", "ui", "--data", folder.root], tmp_path / "ui.log") as url:
-        assert offered_days(url) == ["2025-03-01", "2025-03-02"]
-        wait_for(lambda: sensor_has_looked(url))
-        (folder.logs / "new-days.tsv").write_text(new_days)
+def test_the_reports_link_opens_the_explorer_under_any_name_of_the_server(ui, folder, browser):  # noqa: F811
+    [(topic,)] = published(folder, "SELECT name FROM louvain_hierarchy WHERE depth = 1 ORDER BY size DESC, 1 LIMIT 1")
+    # As through a tunnel, the browser knows the server by another address than the server's own.
+    address = f"http://localhost:{ui.port}"
+    with new_page(browser) as page:
+        page.goto(f"{address}/assets/report")
+        with page.expect_popup() as opened:
+            page.get_by_role("link", name="/report.html", exact=True).click()
+        explorer = opened.value
+        explorer.get_by_role("combobox").fill(topic)
+        expect(explorer.get_by_role("listbox")).to_contain_text(topic)
+        assert explorer.url.startswith(f"{address}/report.html")
 
-        assert [run["status"] for run in wait_for(lambda: finished_runs(url))] == ["SUCCESS"]
-        assert published(folder, "SELECT count(DISTINCT log_date) FROM search_keywords") == [(4,)]
-        assert wait_for(lambda: offered_days(url)[2:]) == ["2025-03-03", "2025-03-04"]
-        assert len(runs(url)) == 1
+
+def test_nothing_else_of_the_folder_is_served_and_only_on_loopback(ui, folder):
+    assert urlopen(f"{ui.url}/report.html").read() == folder.report.read_bytes()
+    for path in (folder.published, folder.settings, folder.log_files()[0]):
+        # Dagster answers most unknown paths with its own page.
+        with suppress(HTTPError):
+            assert urlopen(f"{ui.url}/{folder.name_of(path)}").read() != path.read_bytes()
+    sockets = [found for process in ui.processes() for found in process.net_connections() if found.status == "LISTEN"]
+    assert [tuple(found.laddr) for found in sockets] == [("127.0.0.1", ui.port)]
+
+
+def test_a_second_ui_on_the_same_folder_is_refused(ui, folder):
+    succeeded, printed = attention("ui", "--data", folder.root, "--port", free_port())
+    assert not succeeded
+    assert "already serves" in printed
+
+
+def test_the_daemon_builds_a_dropped_file_and_the_calendar_follows(ui, folder):
+    ui.wait_for(lambda: "SKIPPED" in ui.ticks("sensor", "changed_files"))
+    earlier = ui.runs()
+    day = drop_next_day(folder)
+    assert ui.outcomes_since(earlier) == ["SUCCESS"]
+    assert last_published_day(folder) == day
+    ui.wait_for(lambda: day in ui.offered_days())
+    assert ui.not_green() == []
+    assert len(ui.runs_since(earlier)) == 1
+
+
+def test_killing_the_ui_ends_its_run_and_a_restart_publishes_the_day(ui, folder):
+    earlier = ui.runs()
+    day = drop_next_day(folder)
+    [killed] = ui.wait_for(lambda: ui.runs_since(earlier))
+    # The run cannot end while another writer has the warehouse.
+    with Pipeline(folder).warehouse.lock:
+        ui.wait_for(lambda: ui.runs()[killed] == "STARTED")
+        ui.stop(signal.SIGKILL)
+    socket.create_server(("127.0.0.1", ui.port)).close()
+    assert last_published_day(folder) < day
+
+    ui.start()
+    assert ui.runs()[killed] == "FAILURE"
+    assert ui.outcomes_since([*earlier, killed]) == ["SUCCESS"]
+    assert last_published_day(folder) == day
+    ui.wait_for(lambda: day in ui.offered_days())
+    assert ui.not_green() == []

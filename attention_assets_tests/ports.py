@@ -1,0 +1,8 @@
+"""A port on loopback for a server that a test starts."""
+
+import socket
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
