@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from attention_assets.folder import DATA_VARIABLE, DataFolder
-from attention_assets.orchestration.assembly import definitions_for, stage_if_new
+from attention_assets.orchestration.assembly import definitions_for
 
 _sample = Path(__file__).parents[1] / "data" / "sample"
 _folder = DataFolder.find(os.environ.get(DATA_VARIABLE) or (_sample if _sample.is_dir() else None))
-stage_if_new(_folder)
 
 defs = definitions_for(_folder)

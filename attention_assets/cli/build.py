@@ -35,9 +35,9 @@ def run(
     with show_progress() as progress:
         from attention_assets.orchestration.launch import materialize
 
-        did_work = materialize(folder, fresh=fresh, as_of=as_of.date() if as_of else None, progress=progress)
+        summary = materialize(folder, fresh=fresh, as_of=as_of.date() if as_of else None, progress=progress)
     print_summary(folder)
-    outcome = f"Built in {time.monotonic() - started:.0f} s" if did_work else "Already up to date"
+    outcome = f"{summary}\nBuilt in {time.monotonic() - started:.0f} s" if summary else "Already up to date"
     console.print(f"\n{outcome}: {folder.published}")
 
 

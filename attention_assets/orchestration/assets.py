@@ -1,22 +1,35 @@
 """An asset for each table that a step declares, then the published warehouse and the report."""
 
-from collections.abc import Iterator
+from datetime import date
+from functools import partial
 
 import dagster as dg
 
-from attention_assets.orchestration.metadata import definition_metadata, record_metadata
+from attention_assets.orchestration.history import trim_history
+from attention_assets.orchestration.materializations import Events, Holding, materializations
+from attention_assets.orchestration.metadata import (
+    day_metadata,
+    definition_metadata,
+    notes_of,
+    page_metadata,
+    table_metadata,
+)
 from attention_assets.orchestration.partitions import requested_days
+from attention_assets.orchestration.refresh import PUBLISHED, REPORT
 from attention_assets.orchestration.resource import WarehouseResource
 from attention_assets.orchestration.webserver import report_link
 from attention_assets.pipeline.checks import CHECKS, Check
-from attention_assets.pipeline.outputs import refresh_report
+from attention_assets.pipeline.code import code_digest
+from attention_assets.pipeline.outputs import refresh_report, report_is_stale
+from attention_assets.pipeline.plan import Plan
+from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEP_OF, STEPS
 from attention_assets.step import Step
-
-PUBLISHED = "published_warehouse"
-REPORT = "report"
+from attention_assets.tables.table import Table
 
 Partitions = dg.PartitionsDefinition | None
+Guard = dg.ResourceParam[None]
+"""Asking for this resource runs `calendar_guard` before the first step."""
 
 
 def all_assets(partitions: Partitions) -> list[dg.AssetsDefinition]:
@@ -24,7 +37,7 @@ def all_assets(partitions: Partitions) -> list[dg.AssetsDefinition]:
 
 
 def all_checks() -> list[dg.AssetChecksDefinition]:
-    return [_asset_check(check) for check in CHECKS]
+    return [*map(_asset_check, CHECKS), holds_the_latest_build]
 
 
 def _one_run(partitions: Partitions) -> dg.BackfillPolicy | None:
@@ -41,20 +54,63 @@ def _step_assets(step: Step, partitions: Partitions) -> dg.AssetsDefinition:
             metadata=definition_metadata(step, table),
             kinds={"duckdb"},
             partitions_def=partitions,
+            code_version=code_digest(step),
         )
         for table in step.assets
     ]
 
-    @dg.multi_asset(name=step.name, specs=specs, backfill_policy=_one_run(partitions), can_subset=len(specs) > 1)
-    def build(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Iterator[dg.MaterializeResult]:
+    @dg.multi_asset(
+        name=step.name,
+        specs=specs,
+        backfill_policy=_one_run(partitions),
+        can_subset=len(specs) > 1,
+        # The source sets the calendar, so it goes before the steps that do not read it too.
+        op_tags={"dagster/priority": int(step.kind == "source")},
+    )
+    def build(context: dg.AssetExecutionContext, warehouse: WarehouseResource, calendar: Guard) -> Events:
+        in_run = _steps_in_run(context)
+        # A model takes in every day, so the daily steps of its run build them all.
+        has_model = any(other.kind == "model" and other.name in in_run for other in STEPS)
         selected = [table for table in step.assets if dg.AssetKey(table.name) in context.selected_asset_keys]
-        with warehouse.pipeline(context.log) as pipeline, pipeline.connect() as db:
-            outcome = pipeline.update(db, step, requested_days(context))
-            record_metadata(context, db, pipeline.settings.min_users, step, selected, outcome)
-        for table in selected:
-            yield dg.MaterializeResult(asset_key=table.name)
+        with warehouse.pipeline(context) as pipeline, pipeline.connect() as db:
+            outcome = pipeline.update(db, step, None if has_model else requested_days(context))
+            plan = pipeline.read_plan(db)
+            days = [day for day in plan.days if step.kind != "daily" or not plan.why_stale(step, day)]
+            for note in notes_of(db, step):
+                context.log.warning(note)
+            holdings = [
+                Holding(
+                    table.name,
+                    plan.data_version(step),
+                    days,
+                    page=page_metadata(db, table, pipeline.settings.min_users),
+                    metadata=table_metadata(db, step, table, outcome),
+                    metadata_by_day=day_metadata(db, step, table, days, outcome),
+                    changed_since=partial(plan.days_changed_since, step),
+                    absorbed=_absorbed(pipeline, plan, table, in_run),
+                )
+                for table in selected
+            ]
+        for holding in holdings:
+            yield from materializations(context, plan, holding)
 
     return build
+
+
+def _steps_in_run(context: dg.AssetExecutionContext) -> set[str]:
+    return {node.name for node in context.job_def.nodes}
+
+
+def _absorbed(pipeline: Pipeline, plan: Plan, table: Table, in_run: set[str]) -> set[date]:
+    """The days on which the table's readers are up to date, if the run leaves any of them out."""
+    if not (readers := [step for step in STEPS if table in step.needs]):
+        return set(plan.days) if PUBLISHED not in in_run and pipeline.is_published(plan) else set()
+    left_out = [step for step in readers if step.name not in in_run]
+    return {
+        day
+        for day in (plan.days if left_out else [])
+        if not any(plan.why_stale(step, day if step.kind == "daily" else None) for step in left_out)
+    }
 
 
 def _published(partitions: Partitions) -> dg.AssetsDefinition:
@@ -68,15 +124,21 @@ def _published(partitions: Partitions) -> dg.AssetsDefinition:
         partitions_def=partitions,
         backfill_policy=_one_run(partitions),
     )
-    def publish(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> dg.MaterializeResult:
-        """`attention.duckdb`, replaced whole once every table is up to date. Until then it names what is stale."""
-        with warehouse.pipeline(context.log) as pipeline:
-            stale = pipeline.publish()
-        if not stale:
-            return dg.MaterializeResult(metadata={"published": True, "path": pipeline.folder.published})
-        reasons = "\n".join(f"- `{name}`: {why}" for name, why in stale.items())
-        context.log.warning(f"attention.duckdb was left as it is. Materialize all days of these first:\n{reasons}")
-        return dg.MaterializeResult(metadata={"published": False, "stale": dg.MetadataValue.md(reasons)})
+    def publish(context: dg.AssetExecutionContext, warehouse: WarehouseResource, calendar: Guard) -> Events:
+        """`attention.duckdb`, replaced whole once every table is up to date. Otherwise it fails, and names them."""
+        with warehouse.pipeline(context) as pipeline, pipeline.warehouse.lock:
+            stale, plan = pipeline.publish(), pipeline.plan()
+        if stale:
+            name, why = next(iter(stale.items()))
+            reasons = dg.MetadataValue.md("\n".join(f"- `{name}`: {why}" for name, why in stale.items()))
+            raise dg.Failure(
+                f"Not published, because {name} is out of date ({why}). Run all assets again.",
+                {"out of date": reasons},
+                allow_retries=False,
+            )
+        absorbed = set() if REPORT in _steps_in_run(context) or report_is_stale(pipeline.folder) else set(plan.days)
+        holding = Holding(PUBLISHED, plan.build_id, plan.days, {"path": pipeline.folder.published}, absorbed=absorbed)
+        yield from materializations(context, plan, holding)
 
     return publish
 
@@ -91,12 +153,16 @@ def _report(partitions: Partitions) -> dg.AssetsDefinition:
         partitions_def=partitions,
         backfill_policy=_one_run(partitions),
     )
-    def report(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> dg.MaterializeResult:
+    def report(context: dg.AssetExecutionContext, warehouse: WarehouseResource, calendar: Guard) -> Events:
         """`report.html`, the explorer of the published topics: one file that works offline and holds no user id."""
-        with warehouse.pipeline(context.log) as pipeline:
+        with warehouse.pipeline(context) as pipeline, pipeline.warehouse.lock:
+            if not pipeline.is_published(plan := pipeline.plan()):
+                raise dg.Failure(f"The latest build is not published. Materialize {PUBLISHED}.", allow_retries=False)
             refresh_report(pipeline)
-        path = pipeline.folder.report
-        return dg.MaterializeResult(metadata={"path": path} if path.exists() else {"note": "Nothing is published yet."})
+        holding = Holding(REPORT, plan.build_id, plan.days, {"path": pipeline.folder.report})
+        yield from materializations(context, plan, holding)
+        if _steps_in_run(context) >= {PUBLISHED, *(step.name for step in STEPS)}:
+            trim_history(context.instance, context.run.run_id, plan.calendar)
 
     return report
 
@@ -106,9 +172,23 @@ def _asset_check(check: Check) -> dg.AssetChecksDefinition:
 
     @dg.asset_check(asset=check.asset, name=rule.__name__, description=rule.__doc__, blocking=check.blocking)
     def evaluate(context: dg.AssetCheckExecutionContext, warehouse: WarehouseResource) -> dg.AssetCheckResult:
-        with warehouse.pipeline(context.log) as pipeline:
+        with warehouse.pipeline(context) as pipeline:
             faults = check.run(pipeline)
-        severity = dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN
-        return dg.AssetCheckResult(passed=not faults, severity=severity, description=" ".join(faults) or None)
+        if faults is None:
+            return _verdict([f"Not checked, because {check.asset} is out of date."], blocking=False)
+        return _verdict(faults, check.blocking)
 
     return evaluate
+
+
+@dg.asset_check(asset=PUBLISHED)
+def holds_the_latest_build(context: dg.AssetCheckExecutionContext, warehouse: WarehouseResource) -> dg.AssetCheckResult:
+    """Readers get what the other assets show. A run that fails before it publishes leaves this check red."""
+    with warehouse.pipeline(context) as pipeline, pipeline.warehouse.lock:
+        is_published = pipeline.is_published(pipeline.plan())
+    return _verdict([] if is_published else ["The tables have changed since they were published."], blocking=False)
+
+
+def _verdict(faults: list[str], blocking: bool) -> dg.AssetCheckResult:
+    severity = dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN
+    return dg.AssetCheckResult(passed=not faults, severity=severity, description=" ".join(faults) or None)

@@ -6,38 +6,47 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 import dagster as dg
-from filelock import Timeout
 
 from attention_assets.errors import UserError
-from attention_assets.folder import Calendar, DataFolder, file_stamp
+from attention_assets.folder import Calendar, DataFolder
 from attention_assets.orchestration.liveness import close_dead_runs
-from attention_assets.orchestration.partitions import range_tags
-from attention_assets.orchestration.refresh import JOB, days_to_refresh
-from attention_assets.pipeline.code import digest
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEPS
-from attention_assets.settings import load_settings
+from attention_assets.orchestration.partitions import last_day_tags
+from attention_assets.orchestration.refresh import (
+    ATTEMPT_TAG,
+    BAD_INPUT_TAG,
+    JOB,
+    STATE_TAG,
+    last_runs,
+    state_of,
+    was_written_within,
+)
+from attention_assets.settings import Settings, load_settings
 
 UI_VARIABLE = "ATTENTION_UI_URL"
 TICK_SECONDS = 10
 SETTLE_SECONDS = 5
 """A file written more recently than this may still be arriving."""
+STARTING_SECONDS = 600
+"""A run that has not begun its work after this long holds up no other."""
+ATTEMPTS = 3
+"""For the same files. A run that is killed for lack of memory would otherwise be retried for ever."""
 
 
-def daily_schedule(folder: DataFolder) -> dg.ScheduleDefinition:
-    zone = "UTC"
+def daily_time(folder: DataFolder) -> tuple[str, str]:
+    """The schedule's cron string and time zone."""
+    settings = Settings()
     with suppress(UserError):  # The run will report it; the code location must still load.
-        zone = load_settings(folder).timezone
+        settings = load_settings(folder)
+    return f"{settings.daily_run_at.minute} {settings.daily_run_at.hour} * * *", settings.timezone
 
+
+def daily_schedule(folder: DataFolder, cron: str, zone: str) -> dg.ScheduleDefinition:
     @dg.schedule(
-        job_name=JOB,
-        cron_schedule="0 3 * * *",
-        execution_timezone=zone,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
+        job_name=JOB, cron_schedule=cron, execution_timezone=zone, default_status=dg.DefaultScheduleStatus.RUNNING
     )
-    def daily_refresh(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """Backfills missing and changed days as one run."""
-        return _request(folder, context.instance) or dg.SkipReason("A run is already at work.")
+    def daily_refresh() -> dg.RunRequest:
+        """Builds missing and changed days as one run, and tries again what has failed."""
+        return dg.RunRequest(tags=last_day_tags(folder.calendar()))
 
     return daily_refresh
 
@@ -45,53 +54,64 @@ def daily_schedule(folder: DataFolder) -> dg.ScheduleDefinition:
 def files_sensor(folder: DataFolder) -> dg.SensorDefinition:
     @dg.sensor(job_name=JOB, minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
     def changed_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """Launches one run when logs, profiles, the knowledge base, settings or corrections change."""
-        close_dead_runs(folder, context.instance)
-        read = {path for step in STEPS for path in step.files(folder)}
-        files = [path for path in {*read, folder.settings, folder.overrides} if path.exists()]
-        state = digest({folder.name_of(path): file_stamp(path) for path in files})
-        if state == context.cursor:
-            return dg.SkipReason("No file has changed.")
-        if context.cursor is None and not folder.published.exists():
+        """Launches one run when logs, profiles, settings or corrections change, and when a run was cut short."""
+        alive, state = close_dead_runs(folder, context.instance), state_of(folder)
+        records, is_complete = last_runs(context.instance)
+        if context.cursor is None:
             context.update_cursor(state)
-            return dg.SkipReason("The first build waits for Materialize, or for a file to change.")
-        if any(abs(time.time() - path.stat().st_mtime) < SETTLE_SECONDS for path in files):
-            return dg.SkipReason("A file is still being written.")
-        if (request := _request(folder, context.instance)) is None:
+        if any(_is_at_work(record, alive) for record in records):
             return dg.SkipReason("A run is already at work.")
-        context.update_cursor(state)
-        return request
+        if was_written_within(folder, SETTLE_SECONDS):
+            return dg.SkipReason("A file is still being written.")
+
+        runs = [record.dagster_run for record in records]
+        current = [run for run in runs if run.tags.get(STATE_TAG) == state]
+        if not (cut_short := next((run for run in runs if not run.is_success), None)):
+            if is_complete and current == runs and folder.published.exists():
+                return dg.SkipReason("No file has changed.")
+            if not folder.published.exists() and context.cursor == state:
+                return dg.SkipReason("The first build waits for Materialize, or for a file to change.")
+        attempts = 0
+        if cut_short and cut_short in current:
+            attempts = int(cut_short.tags.get(ATTEMPT_TAG, 1))
+            if cut_short.status == dg.DagsterRunStatus.CANCELED:
+                return dg.SkipReason("The last run was cancelled, and no file has changed since.")
+            if BAD_INPUT_TAG in cut_short.tags or attempts >= ATTEMPTS:
+                return dg.SkipReason(f"Run {cut_short.run_id[:8]} failed, and no file has changed since.")
+        tags = {STATE_TAG: state} | ({ATTEMPT_TAG: str(attempts + 1)} if attempts else {})
+        return dg.RunRequest(tags=tags | last_day_tags(folder.calendar()))
 
     return changed_files
 
 
-def calendar_sensor(folder: DataFolder, loaded: Calendar | None) -> dg.SensorDefinition:
+def _is_at_work(record: dg.RunRecord, alive: set[str]) -> bool:
+    is_recent = time.time() - record.update_timestamp.timestamp() < STARTING_SECONDS
+    return not record.dagster_run.is_finished and (is_recent or record.dagster_run.run_id in alive)
+
+
+def calendar_sensor(folder: DataFolder, calendar: Calendar | None, daily: tuple[str, str]) -> dg.SensorDefinition:
     @dg.sensor(minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
     def follow_calendar(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        """Reloads this code location when the log's first or last day changes, so that the UI offers those days."""
-        if folder.calendar() == loaded:
+        """Reloads this code location when the log's first or last day changes, or the time of the daily run."""
+        if (folder.calendar(), daily_time(folder)) == (calendar, daily):
             return dg.SkipReason("The calendar is current.")
         if not (address := os.environ.get(UI_VARIABLE)) or context.code_location_origin is None:
             return dg.SkipReason(f"The calendar has changed. Reload definitions, or set {UI_VARIABLE} to have it done.")
-        from dagster_graphql import DagsterGraphQLClient
-
-        url = urlsplit(address)
-        client = DagsterGraphQLClient(url.netloc + url.path.rstrip("/"), use_https=url.scheme == "https")
-        client.reload_repository_location(context.code_location_origin.location_name)
+        reload_location(address, context.code_location_origin.location_name)
         return dg.SkipReason("Reloaded the calendar.")
 
     return follow_calendar
 
 
-def _request(folder: DataFolder, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason | None:
-    """None while another writer has the warehouse: a tick may not wait long."""
+def reload_location(address: str, name: str) -> None:
+    from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError, ReloadRepositoryLocationStatus
+
+    url = urlsplit(address)
+    client = DagsterGraphQLClient(url.netloc + url.path.rstrip("/"), use_https=url.scheme == "https")
     try:
-        pipeline = Pipeline(folder)
-        with pipeline.warehouse.lock.acquire(timeout=5):
-            days = days_to_refresh(pipeline, instance)
-    except Timeout:
-        return None
-    except UserError:
-        # A failed run is what people notice and alert on, and it fails with this same message.
-        days = [calendar.last] if (calendar := folder.calendar()) else []
-    return dg.SkipReason("Everything is up to date.") if days is None else dg.RunRequest(tags=range_tags(days))
+        answer = client.reload_repository_location(name)
+        refusal = None if answer.status == ReloadRepositoryLocationStatus.SUCCESS else answer.message
+    except DagsterGraphQLClientError as error:
+        refusal = str(error.__cause__ or error)
+    if refusal is not None:
+        raise dg.Failure(f"The web server did not reload {name}, so it still offers the old calendar: {refusal}")

@@ -13,6 +13,9 @@ import dagster as dg
 import sqlalchemy
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
 
+DAY_ONLY_TAG = "attention/day_only"
+"""On a materialization that only marks a day as done. The run's own page can do without it."""
+
 _FOR_EACH_DAY = {dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED, dg.DagsterEventType.ASSET_MATERIALIZATION}
 
 
@@ -32,6 +35,12 @@ class EventLog(SqliteEventLogStorage):
 
     def store_event(self, event: dg.EventLogEntry) -> None:
         """A run's file stays open through a burst of events for each day. Some other event always follows."""
+        if event.asset_materialization and DAY_ONLY_TAG in (event.asset_materialization.tags or {}):
+            with self.index_connection() as index:
+                [event_id] = index.execute(self.prepare_insert_event(event)).inserted_primary_key or ()
+            # The asset's own record points to its latest event, which follows.
+            self.store_asset_event_tags([event], [event_id])
+            return
         with self._db_lock:
             if event.dagster_event_type in _FOR_EACH_DAY:
                 self._open_shards.add(event.run_id)

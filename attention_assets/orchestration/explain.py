@@ -27,7 +27,7 @@ class Question(dg.Config):
 
 @dg.op(name="question")
 def answer(context: dg.OpExecutionContext, config: Question, warehouse: WarehouseResource) -> None:
-    with warehouse.pipeline(context.log) as pipeline, open_published(pipeline.folder) as db:
+    with warehouse.pipeline(context) as pipeline, open_published(pipeline.folder) as db:
         text = to_markdown(explain(db, str(config.name), config.kind, pipeline.settings.min_users, pipeline.folder))
     context.add_output_metadata({"explanation": dg.MetadataValue.md(text)})
 

@@ -27,6 +27,10 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+      failure: 30
+      success: 30
+  schedule:
+    purge_after_days: 30
 event_log_storage:
   module: attention_assets.orchestration.event_log
   class: EventLog

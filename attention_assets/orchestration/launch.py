@@ -13,8 +13,9 @@ from attention_assets.folder import DataFolder
 from attention_assets.orchestration.assembly import definitions_for
 from attention_assets.orchestration.home import prepare_home
 from attention_assets.orchestration.liveness import close_dead_runs, working_on
-from attention_assets.orchestration.partitions import range_tags
-from attention_assets.orchestration.refresh import JOB, days_to_refresh
+from attention_assets.orchestration.partitions import last_day_tags
+from attention_assets.orchestration.refresh import JOB, SUMMARY_TAG, shows_all_green
+from attention_assets.pipeline.outputs import report_is_stale
 from attention_assets.pipeline.runner import Pipeline, shortages_explained
 
 FROM_COMMAND = {"attention/launched_by": "attention run"}
@@ -22,8 +23,8 @@ FROM_COMMAND = {"attention/launched_by": "attention run"}
 
 def materialize(
     folder: DataFolder, fresh: bool = False, as_of: date | None = None, progress: Callable[[str], None] = lambda _: None
-) -> bool:
-    """Bring the folder up to date. Returns whether there was anything to do."""
+) -> str | None:
+    """Bring the folder up to date. Returns what was rebuilt and skipped, or None if there was nothing to do."""
     pipeline = Pipeline(folder, as_of, progress)
     command_lock = FileLock(folder.state / "command.lock")
     if not _is_free(command_lock):
@@ -36,22 +37,27 @@ def materialize(
         close_dead_runs(folder, instance)
         if fresh:
             pipeline.warehouse.reset()
-        if (days := days_to_refresh(pipeline, instance)) is None:
-            return False
+        if _is_up_to_date(pipeline) and shows_all_green(instance):
+            return None
         progress("starting the Dagster run")
         job = definitions_for(folder, as_of, {"progress": _progress_logger(progress)}).resolve_job_def(JOB)
         try:
             with working_on(folder, run_id := str(uuid4())):
-                tags = range_tags(days) | FROM_COMMAND
+                tags = FROM_COMMAND | last_day_tags(folder.calendar())
                 job.execute_in_process({"loggers": {"progress": {}}}, instance, tags=tags, run_id=run_id)
         except dg.Failure as failure:
             raise UserError(failure.description) from None
         except dg.DagsterExecutionInterruptedError:
             raise UserError("The run was stopped; the next one goes on from here.") from None
-        if stale := pipeline.publish():
-            name, why = next(iter(stale.items()))
-            raise UserError(f"The input changed during the run ({name}: {why}), so nothing was published; run again.")
-    return True
+        run = instance.get_run_by_id(run_id)
+        return run.tags[SUMMARY_TAG] if run else None
+
+
+def _is_up_to_date(pipeline: Pipeline) -> bool:
+    with pipeline.warehouse.lock:
+        plan = pipeline.plan()
+        pipeline.folder.save_calendar(plan.calendar)
+    return not plan.stale() and pipeline.is_published(plan) and not report_is_stale(pipeline.folder)
 
 
 def _is_free(lock: FileLock) -> bool:
@@ -67,8 +73,8 @@ def _progress_logger(progress: Callable[[str], None]) -> dg.LoggerDefinition:
 
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if record.levelno == logging.INFO:
-                progress(vars(record)["dagster_meta"]["orig_message"])
+            if record.levelno == logging.INFO and (meta := vars(record)["dagster_meta"]).get("step_key"):
+                progress(meta["orig_message"])
 
     logger = logging.Logger("progress")
     logger.addHandler(Forward())

@@ -32,8 +32,8 @@ def working_on(folder: DataFolder, run_id: str) -> Iterator[None]:
             path.unlink(missing_ok=True)
 
 
-def close_dead_runs(folder: DataFolder, instance: dg.DagsterInstance) -> None:
-    """Fail each run whose process died at work. Safe at any time and on any instance, and quick enough for a tick."""
+def close_dead_runs(folder: DataFolder, instance: dg.DagsterInstance) -> set[str]:
+    """Fail each run whose process died at work, and return the ids of the live ones. Safe on any instance."""
     with _lock_files(folder) as directory:
         for path in list(directory.iterdir()):
             with suppress(Timeout):
@@ -41,6 +41,7 @@ def close_dead_runs(folder: DataFolder, instance: dg.DagsterInstance) -> None:
                     if run := instance.get_run_by_id(path.stem):
                         _close(instance, run)
                 path.unlink(missing_ok=True)
+        return {path.stem for path in directory.iterdir()}
 
 
 def close_abandoned_runs(folder: DataFolder, instance: dg.DagsterInstance) -> None:

@@ -1,13 +1,13 @@
 """What Dagster shows of a table: its schema, and after each run its figures, preview and pictures."""
 
 from base64 import b64encode
+from datetime import date
 from typing import Any
 
 import dagster as dg
 import duckdb
 
 from attention_assets.orchestration.explain import launchpad_url
-from attention_assets.orchestration.partitions import requested_days
 from attention_assets.pages.catalogue import page_of
 from attention_assets.pages.fitting import fitted
 from attention_assets.pages.page import Cell, Grid, Picture, Question
@@ -25,35 +25,34 @@ def definition_metadata(step: Step, table: Table) -> dict[str, Any]:
     return metadata
 
 
-def record_metadata(
-    context: dg.AssetExecutionContext,
-    db: duckdb.DuckDBPyConnection,
-    min_users: int,
-    step: Step,
-    tables: list[Table],
-    outcome: Outcome,
-) -> None:
-    days = requested_days(context) or []
-    notes = [note for (note,) in db.execute("SELECT note FROM build_notes WHERE step = ?", [step.name]).fetchall()]
-    for note in notes:
-        context.log.warning(note)
-    for table in tables:
-        shared: dict[str, Any] = {"dagster/row_count": db.table(table.name).shape[0], "rebuilt": outcome.built}
-        if notes:
-            shared["notes"] = " ".join(notes)
-        if step.kind == "model" and outcome.days:
-            shared["model's last date"] = str(outcome.days[-1])
-        context.add_asset_metadata(shared, asset_key=table.name)
-        if step.kind == "daily" and days:
-            counted = f"SELECT log_date, count(*) FROM {table.name} WHERE log_date BETWEEN ? AND ? GROUP BY 1"
-            rows = dict(db.execute(counted, [days[0], days[-1]]).fetchall())
-            for day in days:
-                own = {"dagster/partition_row_count": rows.get(day, 0), "rebuilt": day in outcome.days}
-                context.add_asset_metadata(own, asset_key=table.name, partition_key=str(day))
-        # Dagster shows the latest event, which is the last day's; a copy for every day would only fill its history.
-        page = fitted(page_of(table.name, db, min_users))
-        shown = {title: _metadata_value(part) for title, part in page.items()}
-        context.add_asset_metadata(shown, asset_key=table.name, partition_key=str(days[-1]) if days else None)
+def table_metadata(db: duckdb.DuckDBPyConnection, step: Step, table: Table, outcome: Outcome) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"dagster/row_count": db.table(table.name).shape[0], "rebuilt": outcome.built}
+    if notes := notes_of(db, step):
+        metadata["notes"] = " ".join(notes)
+    if step.kind == "model" and outcome.days:
+        metadata["model's last date"] = str(outcome.days[-1])
+    return metadata
+
+
+def notes_of(db: duckdb.DuckDBPyConnection, step: Step) -> list[str]:
+    return [note for (note,) in db.execute("SELECT note FROM build_notes WHERE step = ?", [step.name]).fetchall()]
+
+
+def day_metadata(
+    db: duckdb.DuckDBPyConnection, step: Step, table: Table, days: list[date], outcome: Outcome
+) -> dict[date, dict[str, Any]]:
+    if "log_date" not in table.column_names or step.kind == "model":
+        return {}
+    counted = "sum(rows) FROM source_days" if step.kind == "source" else f"count(*) FROM {table.name}"
+    rows, built = dict(db.execute(f"SELECT log_date, {counted} GROUP BY 1").fetchall()), set(outcome.days)
+    return {
+        day: {"dagster/partition_row_count": rows.get(day, 0)} | ({"rebuilt": day in built} if built else {})
+        for day in days
+    }
+
+
+def page_metadata(db: duckdb.DuckDBPyConnection, table: Table, min_users: int) -> dict[str, Any]:
+    return {title: _metadata_value(part) for title, part in fitted(page_of(table.name, db, min_users)).items()}
 
 
 def _metadata_value(part: Cell | Grid | Picture | Question) -> Any:

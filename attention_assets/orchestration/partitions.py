@@ -17,18 +17,34 @@ def daily_partitions(calendar: Calendar | None) -> dg.DailyPartitionsDefinition 
     )
 
 
-def range_tags(days: list[date]) -> dict[str, str]:
-    """The tags that make one run of all days from the first of these to the last."""
-    if not days:
-        return {}
-    return {
-        "dagster/asset_partition_range_start": str(min(days)),
-        "dagster/asset_partition_range_end": str(max(days)),
-    }
+def last_day_tags(calendar: Calendar | None) -> dict[str, str]:
+    """A run of partitioned assets must name a day. Any will do: it builds and reports whatever else is due."""
+    return {"dagster/partition": str(calendar.last)} if calendar else {}
+
+
+def calendar_guard(calendar: Calendar | None) -> dg.ResourceDefinition:
+    @dg.resource
+    def guard(context: dg.InitResourceContext) -> None:
+        """Stops a run that was launched from an older calendar, before Dagster does so with an error of its own."""
+        days = days_named_by(context.run) if context.run else []
+        if calendar and not (days and str(calendar.first) <= days[0] and days[-1] <= str(calendar.last)):
+            raise dg.Failure(
+                f"This run asks for {' to '.join(days) or 'no day'}, but the log now runs from {calendar.first} to"
+                f" {calendar.last}. Click Reload definitions, and launch it again.",
+                allow_retries=False,
+            )
+
+    return guard
+
+
+def days_named_by(run: dg.DagsterRun) -> list[str]:
+    """The one day that it was launched for, the ends of its range, or none."""
+    tags = ("dagster/partition", "dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
+    return sorted({run.tags[tag] for tag in tags if tag in run.tags})
 
 
 def requested_days(context: dg.AssetExecutionContext) -> list[date] | None:
-    """None for a run that names no partition, which means every day."""
+    """None while there is no calendar, as before the first run."""
     if context.assets_def.partitions_def and (context.has_partition_key or context.has_partition_key_range):
         return [date.fromisoformat(key) for key in context.partition_keys]
     return None

@@ -1,28 +1,56 @@
-"""Deciding what one run should ask for. The command, the schedule and the sensor all ask here."""
+"""Whether a run is due. This looks at the files' dates and at Dagster's history, and reads no log and no table."""
 
-from datetime import date
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import dagster as dg
 
-from attention_assets.orchestration.assets import PUBLISHED
-from attention_assets.pipeline.outputs import report_is_stale
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import DAILY_STEPS
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder, file_stamp
+from attention_assets.pipeline.code import code_digest, digest
+from attention_assets.pipeline.steps import STEP_OF, STEPS
 
 JOB = "refresh"
+PUBLISHED, REPORT = "published_warehouse", "report"
+
+STATE_TAG = ".attention/state"
+"""On every run: `state_of` its folder at the start."""
+ATTEMPT_TAG = "attention/attempt"
+BAD_INPUT_TAG = "attention/stopped_by"
+"""On a run that would fail again until somebody mends a file."""
+SUMMARY_TAG = ".attention/summary"
 
 
-def days_to_refresh(pipeline: Pipeline, instance: dg.DagsterInstance) -> list[date] | None:
-    """Stage new files. Then the days that are stale or that Dagster has not seen, or None if nothing is to do.
+def watched_files(folder: DataFolder) -> list[Path]:
+    read = {path for step in STEPS for path in step.files(folder)}
+    return [path for path in {*read, folder.settings, folder.overrides} if path.exists()]
 
-    Each partition costs Dagster an event for each asset, so stale models alone ask for just the last day. A folder
-    without logs has no days, and gives an empty list.
-    """
-    plan = pipeline.stage()
-    seen = instance.get_materialized_partitions(dg.AssetKey(PUBLISHED))
-    stale = {day for step in DAILY_STEPS for day in plan.stale_days(step)}
-    if days := [day for day in plan.days if day in stale or str(day) not in seen]:
-        return days
-    if plan.stale() or not pipeline.is_published(plan) or report_is_stale(pipeline.folder):
-        return plan.days[-1:]
-    return None
+
+def state_of(folder: DataFolder) -> str:
+    """Changes with any file that a run reads, and with the code. What cannot be listed is a state too."""
+    try:
+        files = {folder.name_of(path): file_stamp(path) for path in watched_files(folder)}
+    except (UserError, OSError) as error:
+        files = {"": str(error)}
+    return digest([files, [code_digest(step) for step in STEPS]])
+
+
+def was_written_within(folder: DataFolder, seconds: float) -> bool:
+    with suppress(UserError, OSError):
+        return any(abs(time.time() - path.stat().st_mtime) < seconds for path in watched_files(folder))
+    return False
+
+
+def last_runs(instance: dg.DagsterInstance) -> tuple[list[dg.RunRecord], bool]:
+    """The latest run of each asset, newest first, and whether every asset has one."""
+    keys = [dg.AssetKey(name) for name in (*STEP_OF, PUBLISHED, REPORT)]
+    ids = [run_id for record in instance.get_asset_records(keys) if (run_id := record.asset_entry.last_run_id)]
+    records = instance.get_run_records(dg.RunsFilter(run_ids=[*set(ids)])) if ids else []
+    return list(records), len(ids) == len(keys) and len(records) == len(set(ids))
+
+
+def shows_all_green(instance: dg.DagsterInstance) -> bool:
+    """Each asset's step reports every day that it holds, so its latest run speaks for all of them."""
+    records, is_complete = last_runs(instance)
+    return is_complete and all(record.dagster_run.is_success for record in records)

@@ -1,7 +1,7 @@
 """The DuckDB warehouse of one data folder, as a Dagster resource."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import date
 
 import dagster as dg
@@ -10,7 +10,10 @@ from pydantic import Field, PrivateAttr
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.orchestration.liveness import working_on
+from attention_assets.orchestration.refresh import BAD_INPUT_TAG, STATE_TAG, SUMMARY_TAG, state_of
 from attention_assets.pipeline.runner import Pipeline
+
+Context = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 
 
 class WarehouseResource(dg.ConfigurableResource):
@@ -23,16 +26,25 @@ class WarehouseResource(dg.ConfigurableResource):
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["WarehouseResource"]:
-        with working_on(DataFolder(self.data), context.run.run_id) if context.run else nullcontext():
-            yield self
+        run, instance, folder = context.run, context.instance, DataFolder(self.data)
+        assert run and instance and context.log, "The warehouse is used only inside a run."
+        with working_on(folder, run.run_id):
+            instance.add_run_tags(run.run_id, {STATE_TAG: state_of(folder)})
+            try:
+                yield self
+            finally:
+                if self._pipeline and (summary := self._pipeline.summary()):
+                    context.log.info(summary)
+                    instance.add_run_tags(run.run_id, {SUMMARY_TAG: summary})
 
     @contextmanager
-    def pipeline(self, log: dg.DagsterLogManager) -> Iterator[Pipeline]:
+    def pipeline(self, context: Context) -> Iterator[Pipeline]:
         """The run's pipeline. A user's mistake fails the step with its one sentence."""
         try:
             if self._pipeline is None:
                 self._pipeline = Pipeline(DataFolder(self.data), date.fromisoformat(self.as_of) if self.as_of else None)
-            self._pipeline.progress = log.info
+            self._pipeline.progress = context.log.info
             yield self._pipeline
         except UserError as error:
+            context.instance.add_run_tags(context.run.run_id, {BAD_INPUT_TAG: "its input"})
             raise dg.Failure(str(error), allow_retries=False) from None

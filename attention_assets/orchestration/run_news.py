@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
+from attention_assets.orchestration.partitions import days_named_by
+from attention_assets.orchestration.refresh import SUMMARY_TAG
+
 _ENDINGS = {
     dg.DagsterRunStatus.SUCCESS: "succeeded",
     dg.DagsterRunStatus.FAILURE: "failed",
     dg.DagsterRunStatus.CANCELED: "was cancelled",
 }
-_DAY_TAGS = ("dagster/partition", "dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 _STORING_SECONDS = 60
 """A run's new state may be stored this long after the time that it bears."""
 
@@ -45,7 +47,7 @@ class RunNews:
     def _reason(self, run: dg.DagsterRun) -> str:
         """Only our own messages are repeated, since a library's error may quote a row of the log."""
         if run.status != dg.DagsterRunStatus.FAILURE:
-            return ""
+            return run.tags.get(SUMMARY_TAG, "")
         kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
         events = [entry.get_dagster_event() for entry in self._instance.all_logs(run.run_id, of_type=kinds)]
         if not events or not events[0].is_step_failure:
@@ -60,5 +62,4 @@ class RunNews:
 def _subject(run: dg.DagsterRun) -> str:
     # Dagster's own name for the job of the Materialize button is __ASSET_JOB.
     job = "materialize" if run.job_name.startswith("__") else run.job_name
-    days = sorted({run.tags[tag] for tag in _DAY_TAGS if tag in run.tags})
-    return f"{job} {' to '.join(days)}".strip()
+    return f"{job} {' to '.join(days_named_by(run))}".strip()

@@ -64,7 +64,7 @@ def serve_ui(folder: DataFolder, port: int, say: Callable[[str], None]) -> None:
         say(f"Starting the Dagster UI at {address}. Ctrl-C stops it.")
         news = RunNews(instance, address)
 
-        def catch_up(close: Callable[[DataFolder, dg.DagsterInstance], None]) -> None:
+        def catch_up(close: Callable[[DataFolder, dg.DagsterInstance], object]) -> None:
             close(folder, instance)
             for line in news.lines():
                 say(line)

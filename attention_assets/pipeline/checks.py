@@ -17,13 +17,12 @@ class Check:
     find_faults: Callable[[duckdb.DuckDBPyConnection, Plan], list[str]]
     blocking: bool = True
 
-    def run(self, pipeline: Pipeline) -> list[str]:
+    def run(self, pipeline: Pipeline) -> list[str] | None:
+        """None for a model whose inputs have changed since it was built: the two need not agree."""
         step = STEP_OF[self.asset]
-        # Under one hold of the lock: otherwise another run could rebuild a parent between the two.
         with pipeline.connect() as db:
-            if step.kind == "model":
-                pipeline.update(db, step)
-            return self.find_faults(db, pipeline.read_plan(db))
+            plan = pipeline.read_plan(db)
+            return None if step.kind == "model" and plan.why_stale(step) else self.find_faults(db, plan)
 
 
 def rows_add_up(db: duckdb.DuckDBPyConnection, plan: Plan) -> list[str]:

@@ -1,6 +1,6 @@
 """What is up to date: the fingerprint each step should have, beside the one it has."""
 
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from attention_assets.folder import Calendar, DataFolder
 from attention_assets.overrides import Overrides
 from attention_assets.pipeline.code import code_digest, digest
 from attention_assets.pipeline.content import Written
-from attention_assets.pipeline.steps import STEPS, upstream
+from attention_assets.pipeline.steps import DAILY_STEPS, STEPS, upstream
 from attention_assets.settings import Settings
 from attention_assets.step import Step
 from attention_assets.warehouse.formats import FORMAT_VERSION
@@ -32,6 +32,9 @@ class Plan:
         built = db.execute("SELECT step, log_date, inputs, settings, code, output, content FROM build_steps").fetchall()
         self._built = {(step, day): Fingerprint(*parts[:3]) for step, day, *parts in built}
         self._written = {(step, day): Written(*parts[3:]) for step, day, *parts in built if parts[3]}
+        self._built_at = db.execute(
+            "SELECT step, log_date, built_at FROM build_steps WHERE log_date NOTNULL"
+        ).fetchall()
         self._notes = db.execute("SELECT step, note FROM build_notes ORDER BY ALL").fetchall()
         self._day_digests = dict(
             db.execute("SELECT log_date, list(digest ORDER BY file) FROM source_days GROUP BY 1").fetchall()
@@ -63,6 +66,21 @@ class Plan:
         """The digest of what later steps read of it; None if it is not built."""
         written = self._written.get((step.name, day))
         return written.output if written else None
+
+    def data_version(self, step: Step) -> str:
+        """The digest of what later steps read of it, over all its days."""
+        if step.kind == "source":
+            return digest([[str(day), digests] for day, digests in sorted(self._day_digests.items())])
+        return digest([self.output(step, day) for day in (self.days if step.kind == "daily" else [None])])
+
+    def days_changed_since(self, step: Step, moment: float) -> list[date]:
+        """Of a daily step, the days built since then. Of the source, those whose rows are not cleaned yet."""
+        if step.kind == "source":
+            cleaning = DAILY_STEPS[0]
+            built = {day: self._built.get((cleaning.name, day)) for day in self.days}
+            return [day for day, was in built.items() if not was or was.inputs != self.wanted(cleaning, day).inputs]
+        since = datetime.fromtimestamp(moment, UTC).replace(tzinfo=None)
+        return [day for name, day, built_at in self._built_at if name == step.name and built_at > since]
 
     def why_stale(self, step: Step, day: date | None = None) -> str | None:
         if (built := self._built.get((step.name, day))) is None:

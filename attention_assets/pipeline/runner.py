@@ -49,6 +49,7 @@ class Pipeline:
         self.settings = load_settings(folder, as_of)
         self.overrides = load_overrides(folder)
         self.warehouse = Warehouse(folder, TABLES, self.settings.compute)
+        self._rebuilt: dict[str, bool] = {}
 
     def run(self) -> list[str]:
         """Bring everything up to date and publish it. Returns the steps that had work to do."""
@@ -100,6 +101,23 @@ class Pipeline:
         with shortages_explained(self.folder), self.warehouse.connect() as db:
             yield db
 
+    def summary(self) -> str | None:
+        """One line on the steps that this pipeline was asked for. It names the smaller part."""
+        rebuilt = [name for name, built in self._rebuilt.items() if built]
+        skipped = [name for name, built in self._rebuilt.items() if not built]
+        if not self._rebuilt:
+            return None
+        counts = f"Rebuilt {len(rebuilt)} of {len(self._rebuilt)} steps"
+        if not rebuilt or not skipped:
+            return f"{counts}; {'all were up to date' if skipped else 'none was skipped'}."
+        if len(rebuilt) <= len(skipped):
+            return f"{counts}: {', '.join(rebuilt)}. Skipped the others, which were up to date."
+        return f"{counts}. Skipped, as up to date: {', '.join(skipped)}."
+
+    def plan(self) -> Plan:
+        with self.connect() as db:
+            return self.read_plan(db)
+
     def read_plan(self, db: duckdb.DuckDBPyConnection) -> Plan:
         return Plan(db, self.folder, self.settings, self.overrides)
 
@@ -110,6 +128,7 @@ class Pipeline:
             if stale := bool(plan.why_stale(step)):
                 self._write(db, plan, step, [])
             self.folder.save_calendar(self.read_plan(db).calendar)
+            self._rebuilt.setdefault(step.name, False)
             return Outcome(stale, [])
         # What it reads comes first, so that it never builds on a mix of two states, and a model never lacks a day.
         for above in with_ancestors(step)[:-1]:
@@ -125,6 +144,7 @@ class Pipeline:
             outcome = Outcome(bool(plan.why_stale(step)), plan.model_days)
         if outcome.built:
             self._write(db, plan, step, outcome.days)
+        self._rebuilt.setdefault(step.name, False)
         return outcome
 
     def _write(self, db: duckdb.DuckDBPyConnection, plan: Plan, step: Step, days: list[date]) -> None:
@@ -157,6 +177,7 @@ class Pipeline:
                 rows = [(step.name, key, *made, now, *written[key]) for key, made in zip(keys, prints, strict=True)]
                 build.insert(BUILD_STEPS, pl.DataFrame(rows, BUILD_STEPS.column_names, orient="row"))
                 cursor.execute("INSERT INTO build_notes SELECT ?, unnest(?::VARCHAR[])", [step.name, build.notes])
+        self._rebuilt[step.name] = True
 
 
 def _cursor(db: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:

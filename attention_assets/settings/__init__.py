@@ -1,6 +1,6 @@
 """attention.toml: every setting, its default, and the published preset."""
 
-from datetime import date
+from datetime import date, time
 from typing import Any, Literal
 from zoneinfo import available_timezones
 
@@ -31,6 +31,8 @@ class Settings(Section):
     """Words and queries of fewer users stay out of topics, Dagster, reports and shared exports."""
     retention_days: int | None = Field(default=None, ge=1, le=36_500, examples=[365])
     """Keep only so many days, counted back from the log's last day. Unset, all of them."""
+    daily_run_at: time = time(3)
+    """When Dagster's schedule runs each day, in `timezone`."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds every random choice."""
 

@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from datetime import date
+from datetime import date, time
 from typing import Any
 
 from pydantic import ByteSize
@@ -31,7 +31,7 @@ def toml_value(value: Any) -> str:
         return "{ " + ", ".join(f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items()) + " }"
     if isinstance(value, ByteSize):
         return toml_value(value.human_readable(decimal=True))
-    return str(value) if isinstance(value, date) else json.dumps(value, ensure_ascii=False)
+    return str(value) if isinstance(value, date | time) else json.dumps(value, ensure_ascii=False)
 
 
 def _keys(kind: type[Section]) -> list[str]:

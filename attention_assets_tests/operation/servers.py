@@ -123,9 +123,16 @@ class Server:
         assert counts
         return [name for name, days in counts.items() if days["numMaterialized"] < days["numPartitions"]]
 
-    def runs(self):
+    def checks_not_green(self):
+        checks = "... on AssetChecks { checks { name executionForLatestMaterialization { status } } }"
+        nodes = self.ask(f"{{ assetNodes {{ assetChecksOrError {{ {checks} }} }} }}")
+        found = [check for node in nodes for check in node["assetChecksOrError"]["checks"]]
+        return [each["name"] for each in found if each["executionForLatestMaterialization"] != {"status": "SUCCEEDED"}]
+
+    def runs(self, matching="{}"):
         """The status of each run by its id, oldest first."""
-        found = self.ask("{ runsOrError { ... on Runs { results { runId status } } } }")["results"]
+        results = "... on Runs { results { runId status } }"
+        found = self.ask(f"{{ runsOrError(filter: {matching}) {{ {results} }} }}")["results"]
         return {run["runId"]: run["status"] for run in reversed(found)}
 
     def runs_since(self, earlier):

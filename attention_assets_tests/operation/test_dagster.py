@@ -1,6 +1,7 @@
-"""The assets, checks, schedule and sensor, without a server."""
+"""The assets and their checks, without a server."""
 
 import os
+import runpy
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
@@ -11,13 +12,12 @@ import pytest
 
 from attention_assets.folder import Calendar, DataFolder
 from attention_assets.orchestration.assembly import definitions_for
-from attention_assets.orchestration.home import prepare_home
-from attention_assets.orchestration.launch import materialize
 from attention_assets.orchestration.partitions import daily_partitions
 from attention_assets.pipeline.checks import CHECKS
 from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.steps import STEP_OF
 from attention_assets_tests.folders import make_folder
+from attention_assets_tests.operation.instances import history_of, launch, without_pages
 from attention_assets_tests.operation.support import (
     PROCESSES,
     QUICK,
@@ -34,15 +34,6 @@ PROMISED_ASSETS = {
     *("site_profiles", "user_communities", "site_categories", "user_site_mappings", "user_attentions"),
     *("user_attention_network", "louvain_hierarchy", "topic_members", "bkb_labels", "related_concepts", "report"),
 }
-
-
-def history_of(folder):
-    return dg.DagsterInstance.from_config(str(prepare_home(folder)))
-
-
-def age_files(folder):
-    for path in folder.root.rglob("*"):
-        os.utime(path, (0, 0))
 
 
 def test_every_asset_is_described_and_on_the_logs_calendar(sample_folder):
@@ -76,54 +67,34 @@ def test_a_bad_file_or_setting_does_not_break_the_code_location(tmp_path):
     assert int(output) > len(PROMISED_ASSETS)
 
 
-def test_the_schedule_cleans_and_tags_only_a_new_day(tmp_path):
+def test_loading_the_definitions_reads_no_log(tmp_path):
+    folder = small_folder(tmp_path, rows=100)
+    with patch.dict(os.environ, ATTENTION_DATA=str(folder.root)):
+        assert runpy.run_module("attention_assets.definitions")["defs"]
+    assert not folder.working.exists()
+
+
+def test_a_run_cleans_and_tags_only_a_new_day(tmp_path):
     folder = small_folder(tmp_path, settings=QUICK)
     put_back = hold_back_last_day(folder)
-    materialize(folder)
-    schedule = definitions_for(folder).resolve_schedule_def("daily_refresh")
     with history_of(folder) as instance:
-        assert isinstance(schedule(dg.build_schedule_context(instance)), dg.SkipReason)
+        launch(folder, instance)
         [(first_run,)] = published(folder, "SELECT max(built_at) FROM build_steps")
         put_back()
-        request = schedule(dg.build_schedule_context(instance))
-        assert set(request.tags.values()) == {"2025-03-04"}
-        result = (
-            definitions_for(folder).resolve_job_def("refresh").execute_in_process(instance=instance, tags=request.tags)
-        )
-        assert len(instance.get_materialized_partitions(dg.AssetKey("louvain_hierarchy"))) == 4
+        result = launch(folder, instance)
     rebuilt = published(
         folder, "SELECT step, log_date FROM build_steps WHERE built_at > ? AND log_date NOTNULL", first_run
     )
     assert sorted(rebuilt) == [(step, date(2025, 3, 4)) for step in ("cleaned_log", "synset_map")]
-    assert [check.passed for check in result.get_asset_check_evaluations()] == [True] * len(CHECKS)
-    [cleaned] = result.asset_materializations_for_node("cleaned_log")
+    assert [check.passed for check in result.get_asset_check_evaluations()] == [True] * (len(CHECKS) + 1)
+    cleaned = result.asset_materializations_for_node("cleaned_log")[-1]
+    assert cleaned.partition == "2025-03-04"
     counts = [(cleaned.metadata[f"dagster/{key}"].value,) for key in ("row_count", "partition_row_count")]
     assert counts == published(folder, "SELECT unnest([count(*), count_if(day(log_date) = 4)]) FROM cleaned_log")
 
 
-def test_the_sensor_asks_once_for_each_change_and_waits_for_a_file_to_settle(tmp_path):
-    folder = small_folder(tmp_path, rows=200)
-    put_back = hold_back_last_day(folder)
-    sensor = definitions_for(folder).resolve_sensor_def("changed_files")
-    with history_of(folder) as instance:
-        context = dg.build_sensor_context(instance)
-        assert "waits for Materialize" in sensor(context).skip_message
-        put_back()
-        assert "still being written" in sensor(context).skip_message
-        age_files(folder)
-        assert sorted(sensor(context).tags.values()) == ["2025-03-01", "2025-03-04"]
-        assert "No file has changed" in sensor(context).skip_message
-        folder.settings.write_text("sede = 1")
-        age_files(folder)
-        request = sensor(context)
-        job = definitions_for(folder).resolve_job_def("refresh")
-        with pytest.raises(dg.Failure, match="did you mean `seed`"):
-            job.execute_in_process(instance=instance, tags=request.tags)
-
-
 def run_one_day(root, day):
-    # Drawing the same pages ten times over would be most of the work.
-    with patch("attention_assets.orchestration.metadata.page_of", return_value={}):
+    with without_pages():
         definitions_for(DataFolder(root)).resolve_job_def("refresh").execute_in_process(partition_key=day)
 
 
@@ -158,3 +129,11 @@ def test_each_check_finds_its_fault(sample_copy, check_name, damage):
     with pipeline.connect() as db:
         db.execute(damage)
     assert check.run(pipeline)
+
+
+def test_a_check_rebuilds_nothing_and_does_not_judge_a_stale_model(sample_copy):
+    sample_copy.settings.write_text("[clusters]\nthreshold = 0.3")
+    pipeline = Pipeline(sample_copy)
+    [check] = [check for check in CHECKS if check.asset == "clusters"]
+    assert check.run(pipeline) is None
+    assert "clusters" in pipeline.plan().stale()

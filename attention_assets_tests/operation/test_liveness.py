@@ -30,7 +30,7 @@ def wait_for_the_writers_lock(root, announce):
     @dg.op
     def write(context, warehouse: WarehouseResource):
         announce.send(context.run.run_id)
-        with warehouse.pipeline(context.log) as pipeline, pipeline.connect():
+        with warehouse.pipeline(context) as pipeline, pipeline.connect():
             pass
 
     with dg.DagsterInstance.from_config(str(DataFolder(root).dagster_home)) as instance:

@@ -7,7 +7,7 @@ import re
 import signal
 import socket
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -77,7 +77,7 @@ def test_the_terminal_shows_two_lines_a_run(ui):
     lines = ui.log.read_text().split("Ctrl-C stops it.\n")[1].splitlines()
     assert len(lines) <= 2 * len(ui.runs()), lines
     assert re.search(rf"Run {first[:8]} started: \w+ 2025-03-01 to 2025-03-02. http://\S+/runs/{first}", lines[0])
-    assert re.search(r"succeeded after \d+ s", lines[1])
+    assert re.search(r"succeeded after \d+ s. Rebuilt \d+ of \d+ steps", lines[1])
 
 
 def test_the_explain_job_answers_with_a_topic_and_its_rows(ui, folder, browser):  # noqa: F811
@@ -134,6 +134,19 @@ def test_the_daemon_builds_a_dropped_file_and_the_calendar_follows(ui, folder):
     assert len(ui.runs_since(earlier)) == 1
 
 
+def test_a_broken_file_fails_one_run_and_all_goes_green_once_it_is_removed(ui, folder):
+    earlier, broken = ui.runs(), folder.logs / "broken.tsv.gz"
+    broken.write_bytes(b"\x1f\x8b broken")
+    assert ui.outcomes_since(earlier) == ["FAILURE"]
+    assert "holds_the_latest_build" in ui.checks_not_green()
+    ui.wait_for(lambda: "logs/broken.tsv.gz is cut off or damaged" in ui.log.read_text())
+    broken.unlink()
+    ui.wait_for(lambda: len(ui.runs_since(earlier)) > 1)
+    assert ui.outcomes_since(earlier) == ["FAILURE", "SUCCESS"]
+    assert ui.not_green() == []
+    assert set(ui.checks_not_green()) <= {"topics_are_useful"}
+
+
 def test_killing_the_ui_ends_its_run_and_a_restart_publishes_the_day(ui, folder):
     earlier = ui.runs()
     day = drop_next_day(folder)
@@ -151,3 +164,19 @@ def test_killing_the_ui_ends_its_run_and_a_restart_publishes_the_day(ui, folder)
     assert last_published_day(folder) == day
     ui.wait_for(lambda: day in ui.offered_days())
     assert ui.not_green() == []
+
+
+def test_the_schedule_fires_at_the_time_in_the_settings(ui, folder):
+    def scheduled_runs():
+        return ui.runs('{tags: [{key: "dagster/schedule_name", value: "daily_refresh"}]}')
+
+    # The definitions must be reloaded before that minute comes, which takes longer on a busy machine.
+    for lead in (30, 90, 240):
+        due = (datetime.now(UTC) + timedelta(seconds=lead + 60)).replace(second=0, microsecond=0)
+        folder.settings.write_text(f"daily_run_at = {due:%H:%M:%S}\n{QUICK}")
+        ui.wait_for(lambda due=due: scheduled_runs() or datetime.now(UTC) > due + timedelta(seconds=45))
+        if scheduled_runs():
+            break
+    assert "SUCCESS" in ui.ticks("schedule", "daily_refresh")
+    ui.outcomes_since([])
+    assert list(scheduled_runs().values()) == ["SUCCESS"]
