@@ -84,7 +84,7 @@ class DataFolder:
         return {name: digest for name, (_, digest) in found.items()}
 
     def calendar(self) -> Calendar | None:
-        """The calendar as last staged. Reading it touches no log and no database."""
+        """The calendar as the last run left it. Reading it touches no log and no database."""
         days = _cached(self._calendar)
         return Calendar(*map(date.fromisoformat, days)) if days else None
 

@@ -71,7 +71,7 @@ class Stage:
         kept = {name: replace(self.before[name], content=None, notes=[]) for name in gone & self.before.keys()}
         files = dict(sorted((kept | self.now).items()))
         self._build.db.execute("DELETE FROM parsed_files")
-        schema = {**dict.fromkeys(PARSED_FILES.column_names, pl.String), "notes": pl.List(pl.String)}
+        schema = {name: pl.List(pl.String) if name == "notes" else pl.String() for name in PARSED_FILES.column_names}
         self._build.insert(PARSED_FILES, pl.DataFrame([vars(file) for file in files.values()], schema))
         return files
 

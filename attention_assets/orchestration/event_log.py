@@ -37,7 +37,7 @@ class EventLog(SqliteEventLogStorage):
         """A run's file stays open through a burst of events for each day. Some other event always follows."""
         if event.asset_materialization and DAY_ONLY_TAG in (event.asset_materialization.tags or {}):
             with self.index_connection() as index:
-                [event_id] = index.execute(self.prepare_insert_event(event)).inserted_primary_key or ()
+                event_id = index.execute(self.prepare_insert_event(event)).lastrowid
             # The asset's own record points to its latest event, which follows.
             self.store_asset_event_tags([event], [event_id])
             return

@@ -42,7 +42,7 @@ def trim_history(instance: dg.DagsterInstance, run_id: str, calendar: Calendar |
     events = instance.event_log_storage
     if not isinstance(events, EventLog):
         return
-    untouched, kept, dropped, size = [], list[str](), [], 0
+    untouched, kept, dropped, size = [], list[str](), list[str](), 0
     for record in instance.get_run_records():
         run = record.dagster_run
         in_backfill = "dagster/backfill" in run.tags and time.time() - (record.end_time or 0) < BACKFILL_SECONDS

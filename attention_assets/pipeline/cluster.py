@@ -67,14 +67,14 @@ class _Cluster(Executor):
 
     @contextmanager
     def losses_explained(self, *further: type[Exception]) -> Iterator[None]:
-        losses = (CancelledError, asyncio.CancelledError, ClosedClientError, CommClosedError, *further)
+        losses: tuple[type[BaseException], ...] = (CancelledError, asyncio.CancelledError, ClosedClientError, *further)
         try:
             yield
         except KilledWorker:
             raise UserError(
                 "A task ended every Dask worker that took it up; see their logs, give them more memory, and run again."
             ) from None
-        except losses:
+        except (CommClosedError, *losses):
             raise UserError(
                 f"The Dask scheduler at {self._address} was lost; start it and run again, or unset compute.scheduler."
             ) from None
