@@ -30,8 +30,8 @@ def rules(min_users: int) -> dict[str, Rule]:
         FROM above EXCEPT FROM {rare["attention"]})"""
     keyword_ids = f"SELECT keyword_id FROM keywords WHERE {attention}"
     groups = {
-        Rule(): """source_files source_days profile_files rejected_rows rejected_profile_rows log_usability
-            taxonomy_shape cluster_links threshold_sweep
+        Rule(): """source_files source_days parsed_files profile_files rejected_rows rejected_profile_rows
+            log_usability taxonomy_shape cluster_links threshold_sweep
             louvain_hierarchy topic_paths broad_topics topic_quality hierarchy_builds topic_history topic_events
             topic_summaries topic_trends communities categories build_steps build_notes model_days issued_ids
             general_word_vectors subject_vectors topic_centres""",
@@ -46,6 +46,7 @@ def rules(min_users: int) -> dict[str, Rule]:
             attention_similarity topic_network""",
         Rule(f"child NOT IN {rare['attention']} AND parent NOT IN {rare['attention']}"): "knowledge_base",
         Rule(columns=f"* REPLACE (CASE WHEN seed IN {synsets} THEN seed END AS seed)"): "cluster_summaries",
+        Rule(columns="file, log_date, rows, zone, state, origin"): "file_days",
         Rule(f"users >= {min_users}"): "word_vectors text_vectors site_names misspellings",
         Rule(f"users >= {min_users} AND reason != 'override'"): "name_phrases",
         Rule(f"users >= {min_users} AND keyword_id IN ({keyword_ids})"): "keyword_forms",

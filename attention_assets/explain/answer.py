@@ -47,7 +47,7 @@ def explain(
     """
     reader = Reader(db)
     overrides = OverridesFile(folder.overrides if folder else None, quotable=min_users is None)
-    matches = find(reader, text, kind, min_users or 0)
+    matches = find(reader, text, kind, min_users or 0, by_label=kind == "topic")
     if kind == "topic" and normalise(text) == OTHER.lower() and not matches:
         return _for_sharing(reader, Answer([explain_other(reader)], [], []), min_users)
     if not matches and kind in ("topic", "cluster"):

@@ -46,8 +46,10 @@ _NAMES: dict[Kind, str] = {
 }
 
 
-def find(reader: Reader, text: str, kind: Kind | None = None, min_users: int = 0) -> list[Match]:
-    """Everything with that id or name, and then the topics with that label.
+def find(
+    reader: Reader, text: str, kind: Kind | None = None, min_users: int = 0, by_label: bool = False
+) -> list[Match]:
+    """Everything with that id or name. Failing that, or with `by_label` besides, the topics with that label.
 
     Asked for a topic or cluster, a keyword stands for the one that holds it.
     """
@@ -59,7 +61,7 @@ def find(reader: Reader, text: str, kind: Kind | None = None, min_users: int = 0
     found = [match for each in ([kind] if kind else KINDS) for match in matches(each, _EXACT[each])]
     if not found and kind in _HOLDING:
         found = matches(kind, _HOLDING[kind])
-    if kind == "topic" or (kind is None and not found):
+    if kind in ("topic", None) and (by_label or not found):
         found += [match for match in matches("topic", _LABELLED) if match not in found]
     return found
 

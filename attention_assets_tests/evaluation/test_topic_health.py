@@ -10,6 +10,7 @@ from attention_assets.pipeline.runner import Pipeline
 from attention_assets.pipeline.topic_health import Health, topic_health
 from attention_assets.warehouse.connection import attach
 from attention_assets_tests.command import attention
+from attention_assets_tests.folders import build
 from attention_assets_tests.report.warehouses import empty_warehouse, insert
 
 GOOD = Health(40_000, 4000, placed=0.98, confidence=0.9, top_topics=20, largest=0.12, largest_id=1, site_agreement=0.6)
@@ -67,9 +68,9 @@ def test_the_check_and_the_command_say_the_same_of_ruined_topics(sample_copy):
     assert not CHECK.blocking
     assert CHECK.run(Pipeline(sample_copy)) == []
     sample_copy.settings.write_text("[hierarchy]\ntop_topics = 3\n")
+    build(sample_copy)
     faults = CHECK.run(Pipeline(sample_copy))
     assert any("One top topic holds" in fault for fault in faults)
-    sample_copy.working.replace(sample_copy.published)
     succeeded, printed = attention("evaluate", "--hold-out", "0", "--data", sample_copy.root)
     assert succeeded
     assert all(fault in " ".join(printed.split()) for fault in faults)

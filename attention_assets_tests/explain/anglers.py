@@ -31,7 +31,7 @@ def angler_rows():
         rows += [(f"angler-{number}", query, start + timedelta(hours=-2 * turn)) for turn, query in enumerate(extras)]
     rows.append(("angler-0", "trout zygomorphix", "2025-03-01 10:09:00", "lonely.example"))
     rows.append(("player-0", "xylophone", "2025-03-01 10:09:00", "music.example"))
-    rows.append(("player-1", "violni", "2025-03-02 10:09:00", "strings.example"))
+    rows.append(("player-0", "violni", "2025-03-02 10:09:00", "strings.example"))
     rows.append(("load-test", "healthcheck", "2025-03-01 10:00:00"))
     return rows
 

@@ -97,8 +97,8 @@ def test_a_number_of_many_users_is_in_nothing_that_is_shared(tmp_path):
         for text in map(str, row)
         if any(piece in text for piece in pieces) and not re.fullmatch("[0-9a-f]{16,}|-?[0-9]{14,}", text)
     }
-    assert holding == {"raw_log"}
-    assert "raw_log" not in rules(3)
+    assert holding == {"raw_log", "blocked_profiles"}
+    assert not holding & rules(3).keys()
     with open_published(folder) as db:
         for kind, text in [("query", asked[1]), ("keyword", "7391")]:
             answer = to_markdown(explain(db, text, kind, 3, folder))

@@ -85,7 +85,7 @@ def test_model_numbers_and_sizes_are_keywords(shown):
     assert "violin 3/4" in shown("violin 3/4")
     assert "40 inch" in shown("40 inch shelf") and "48 inch" in shown("wide oak shelf 48 inch")
     assert shown("3.5mm plug")[0].startswith("3.5mm") and shown("35mm plug")[0].startswith("35mm")
-    assert shown("call 555-010-9999") == ["call"]
+    assert shown("call 555-010-9999") == []
 
 
 def test_dotted_names_are_distinct_and_no_ending_is_invented(shown):

@@ -147,13 +147,13 @@ class Server:
 
         return self.wait_for(ended)
 
-    def ticks(self, kind, name):
-        """The statuses of the ticks of a "sensor" or "schedule"."""
-        fields = f"{kind}s {{ name {kind}State {{ ticks {{ status }} }} }}"
+    def ticks(self, name):
+        """The statuses of a sensor's ticks."""
+        fields = "sensors { name sensorState { ticks { status } } }"
         [repository] = self.ask(
             f"{{ repositoriesOrError {{ ... on RepositoryConnection {{ nodes {{ {fields} }} }} }} }}"
         )["nodes"]
-        [state] = [found[f"{kind}State"] for found in repository[f"{kind}s"] if found["name"] == name]
+        [state] = [found["sensorState"] for found in repository["sensors"] if found["name"] == name]
         return [tick["status"] for tick in state["ticks"]]
 
     def launch_backfill(self, days):

@@ -1,6 +1,7 @@
 """An installed copy works away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -40,9 +41,8 @@ def test_the_built_wheel_holds_every_file_and_runs_the_demo(tmp_path):
 
 def test_every_kernel_is_cached():
     sources = [path.read_text() for path in (CHECKOUT / "attention_assets").rglob("*.py")]
-    decorators = [line for source in sources for line in source.splitlines() if line.startswith("@njit")]
-    assert decorators
-    assert [line for line in decorators if "cache=True" not in line] == []
+    assert any("@kernel(" in source for source in sources)
+    assert [source for source in sources if re.search(r"@(numba\.)?n?jit", source)] == []
 
 
 @pytest.fixture

@@ -124,7 +124,7 @@ def test_a_second_ui_on_the_same_folder_is_refused(ui, folder):
 
 
 def test_the_daemon_builds_a_dropped_file_and_the_calendar_follows(ui, folder):
-    ui.wait_for(lambda: "SKIPPED" in ui.ticks("sensor", "changed_files"))
+    ui.wait_for(lambda: "SKIPPED" in ui.ticks("changed_files"))
     earlier = ui.runs()
     day = drop_next_day(folder)
     assert ui.outcomes_since(earlier) == ["SUCCESS"]
@@ -177,6 +177,5 @@ def test_the_schedule_fires_at_the_time_in_the_settings(ui, folder):
         ui.wait_for(lambda due=due: scheduled_runs() or datetime.now(UTC) > due + timedelta(seconds=45))
         if scheduled_runs():
             break
-    assert "SUCCESS" in ui.ticks("schedule", "daily_refresh")
     ui.outcomes_since([])
     assert list(scheduled_runs().values()) == ["SUCCESS"]

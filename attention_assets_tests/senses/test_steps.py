@@ -5,7 +5,7 @@ from attention_assets.errors import UserError
 from attention_assets.senses import daily
 from attention_assets.senses.attention_text import with_attentions
 from attention_assets.wordnet.lexicon import load_lexicon
-from attention_assets_tests.folders import build, make_folder, rows
+from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.senses.logs import background, built, keywords, notes, searches
 
 FOREIGN = ["bing", "😀", "天气预报", "günstige flüge"]
@@ -109,6 +109,7 @@ def test_a_query_is_disambiguated_once_and_leaves_the_cache_with_its_rows(tmp_pa
     build(folder, "synset_map")
     assert rows(folder, "SELECT query FROM tagged_queries ORDER BY 1") == [("cello",), ("violin",)]
     (tmp_path / "logs/2.tsv").unlink()
+    prune(folder)
     build(folder, "synset_map")
     assert rows(folder, "SELECT query FROM tagged_queries") == [("violin",)]
 

@@ -12,7 +12,7 @@ from attention_assets.folder import DataFolder
 from attention_assets.stages.topics import archive
 from attention_assets.stages.topics.history import changes
 from attention_assets.tables.network import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_HISTORY
-from attention_assets_tests.folders import build, make_folder, rows
+from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.network.graphs import profiles
 
 FIRST, SECOND = date(2026, 3, 1), date(2026, 3, 5)
@@ -126,8 +126,9 @@ def test_unpublished_builds_leave_no_trace(week):
     assert rows(week, "SELECT day(log_date), event FROM topic_events") == [(7, "birth")]
 
 
-def test_the_build_of_a_vanished_day_goes(week):
+def test_the_build_of_a_pruned_day_goes(week):
     (week.logs / "7.tsv").unlink()
+    prune(week)
     build(week, "louvain_hierarchy")
     assert kept_days(week) == [6]
     assert rows(week, "FROM topic_events") == []
