@@ -1,8 +1,10 @@
-"""The data folder: where each thing about one data set lives."""
+"""The data folder: where each thing about one data set lives, and writing files so that nobody meets half of one."""
 
 import hashlib
 import json
 import os
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,9 +12,9 @@ from datetime import date, timedelta
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from typing import Any
+from uuid import uuid4
 
 from attention_assets.errors import UserError
-from attention_assets.files import write_text
 
 DATA_VARIABLE = "ATTENTION_DATA"
 
@@ -65,6 +67,11 @@ class DataFolder:
 
     def profile_files(self) -> list[Path]:
         return self._files_under(self.profiles)
+
+    def report_is_stale(self) -> bool:
+        if not self.published.exists():
+            return False
+        return not self.report.exists() or self.report.stat().st_mtime_ns < self.published.stat().st_mtime_ns
 
     def name_of(self, path: Path) -> str:
         """How tables and messages name an input file: `logs/march.tsv`."""
@@ -145,3 +152,37 @@ def _may_be_data(path: Path) -> bool:
         and path.name not in {"_SUCCESS", "Thumbs.db", "desktop.ini", "lost+found"}
         and path.suffix not in {".part", ".partial", ".tmp", ".crdownload"}
     )
+
+
+def literal_path(path: Path) -> str:
+    """DuckDB takes every path as a pattern."""
+    return re.sub(r"[*?[]", r"[\g<0>]", str(path))
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the target's place only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{uuid4().hex[:8]}.partial")
+    try:
+        yield partial
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def copy_access(source: Path, target: Path) -> None:
+    """Who may read it: the mode and access list, and the group and owner as far as this user may set them."""
+    stat = source.stat()
+    shutil.copystat(source, target)
+    os.utime(target)
+    for owner, group in ((-1, stat.st_gid), (stat.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(PermissionError):
+            os.chown(target, owner, group)
+
+
+def write_text(target: Path, text: str) -> None:
+    with replacing(target) as partial:
+        partial.write_text(text, encoding="utf-8")

@@ -1,22 +1,27 @@
-"""Writes the reference pages from the declarations: `python -m attention_assets.reference docs`."""
+"""Text that is written from the declarations: the reference pages, and the settings files of `attention init`.
+
+`python -m attention_assets.reference docs` writes the pages.
+"""
 
 import sys
+import textwrap
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from attention_assets.pipeline.steps import STEPS, TABLES
-from attention_assets.settings import Settings
-from attention_assets.settings.section import Section
-from attention_assets.settings.template import plain_fields, toml_value
-from attention_assets.tables.table import Table
+from attention_assets.engine.settings import Section, all_settings, toml_value
+from attention_assets.engine.table import Table
 
 MADE_BY = "<!-- Made by `make docs` from the declarations in attention_assets/. -->"
 
 TABLES_INTRO = """\
 Every table is in the default schema of `attention.duckdb`. User ids are text, and dates and times are in the data
-folder's time zone. A table that is no Dagster asset is written in the same transaction as the asset above it.
+folder's time zone. Most tables are workings. The schema `results` shows only the ones below, and `results.guide` lists
+every table with its role, what it is built from and what reads it."""
+
+PARTITIONS_INTRO = """\
+A table that is no Dagster asset is written in the same transaction as the asset above it.
 
 A **daily** asset's partition holds that day's rows and depends on them alone. A **model** covers a window of days and
 is built once, however many partitions a run asks for. Its partition D says that the current model has taken in day D.
@@ -29,25 +34,33 @@ Corrections have [their own file](corrections.md)."""
 
 
 def tables_page() -> str:
-    parts = ["# Tables", MADE_BY, TABLES_INTRO]
+    from attention_assets.engine.registry import STEPS, TABLES, built_from, read_by, role_of
+
+    results = [[f"[`{table.name}`](#{table.name})", table.description] for table in TABLES if table.is_result]
+    parts = ["# Tables", MADE_BY, TABLES_INTRO, _grid(["Start from", "It holds"], results), PARTITIONS_INTRO]
     for group in dict.fromkeys(step.group for step in STEPS):
         parts.append(f"## {group.capitalize()}")
         for step in (step for step in STEPS if step.group == group):
-            reads = ", ".join(f"`{table.name}`" for table in step.needs) or "the data folder's files"
-            for table in step.assets:
-                parts += _table(table, "###", f" {step.kind.capitalize()} asset, from {reads}.")
-            for table in step.companions:
-                parts += _table(table, "####")
+            reads = _listed(built_from(step.assets[0])) or "the data folder's files"
+            for table in step.tables:
+                is_asset = table in step.assets
+                origin = f"{step.kind.capitalize()} asset, from {reads}" if is_asset else f"Written with `{step.name}`"
+                readers = f" Read by {_listed(names)}." if (names := read_by(table)) else ""
+                parts += _table(table, "###" if is_asset else "####", f" {origin}.{readers}")
     parts.append("## The build itself")
     for table in TABLES:
-        if not any(table in step.tables for step in STEPS):
+        if role_of(table) == "bookkeeping":
             parts += _table(table, "###")
     return "\n\n".join(parts) + "\n"
 
 
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def settings_page() -> str:
-    parts = ["# Settings", MADE_BY, SETTINGS_INTRO, "## Top level", _keys(Settings)]
-    for name, section in Settings.sections().items():
+    parts = ["# Settings", MADE_BY, SETTINGS_INTRO, "## Top level", _keys(all_settings())]
+    for name, section in all_settings().sections().items():
         parts += [f"## `[{name}]`", str(section.__doc__), _keys(section)]
     return "\n\n".join(parts) + "\n"
 
@@ -87,6 +100,26 @@ def _grid(header: list[str], rows: list[list[str]]) -> str:
         [" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in [header, ["---"] * len(header), *rows]
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def commented_toml(kind: type[Section]) -> str:
+    lines = [f"# {kind.__doc__}", "# To use a line, remove the # before it.", *_commented_keys(kind)]
+    for name, section in kind.sections().items():
+        lines += ["", "", f"[{name}]  # {section.__doc__}", *_commented_keys(section)]
+    return "\n".join(lines) + "\n"
+
+
+def plain_fields(kind: type[Section]) -> dict[str, FieldInfo]:
+    return {name: field for name, field in kind.model_fields.items() if name not in kind.sections()}
+
+
+def _commented_keys(kind: type[Section]) -> list[str]:
+    lines = []
+    for name, field in plain_fields(kind).items():
+        shown = field.examples[0] if field.examples and field.default in (None, [], {}) else field.default
+        description = textwrap.wrap(" ".join((field.description or "").split()), 110)
+        lines += ["", *(f"## {line}" for line in description), f"# {name} = {toml_value(shown)}"]
+    return lines
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ gc.set_threshold(50_000)
 
 def pytest_collection_modifyitems(items):
     """Whole runs come once the kernels are compiled, and early enough that no process is left alone with them."""
-    first = {"senses": 0, "network": 0, "groups": 0, "operation": 1}
+    first = {"keywords": 0, "network": 0, "groups": 0, "operation": 1}
     items.sort(key=lambda item: first.get(item.path.parent.name, 2))
 
 

@@ -9,7 +9,7 @@ from uuid import uuid4
 import numpy as np
 import pytest
 
-from attention_assets.files import replacing
+from attention_assets.folder import replacing
 from attention_assets.language.encoder import Encoder
 
 ENCODE = Encoder.encode

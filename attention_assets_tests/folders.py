@@ -8,10 +8,10 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from attention_assets.engine.database import literal
+from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
-from attention_assets.ingest.held import drop_held, held_files
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.warehouse.connection import literal
+from attention_assets.stages.ingest.held import drop_held, held_files
 
 AOL_HEADER = "AnonID\tQuery\tQueryTime\tItemRank\tClickURL"
 

@@ -7,8 +7,8 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from attention_assets.step import Build, Workers
-from attention_assets.tables.table import Table
+from attention_assets.engine.step import Build, Workers
+from attention_assets.engine.table import Table
 
 
 def test_an_inserted_frame_is_freed_before_the_transaction_ends():

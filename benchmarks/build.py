@@ -18,8 +18,8 @@ from typing import Any
 
 import duckdb
 
+from attention_assets.engine.registry import STEPS
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.steps import STEPS
 from attention_assets.sample.generator import write_profiles, write_sample
 from benchmarks.estimate import Measured, show_estimate
 from benchmarks.long_tail import DAYS, WHOLE_AOL

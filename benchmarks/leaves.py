@@ -5,8 +5,8 @@ python -m benchmarks.leaves DIR [--searches N] [--seed N]
 
 import argparse
 
+from attention_assets.engine.database import open_published
 from attention_assets.folder import DataFolder
-from attention_assets.warehouse.connection import open_published
 
 # A search's id depends on the log alone, so one seed draws the same searches from every build of it.
 DRAW = """

@@ -19,9 +19,9 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from attention_assets.network.basket_index import Shard, invert
-from attention_assets.network.pairs import count_pairs
 from attention_assets.sample.generator import write_profiles
+from attention_assets.stages.network.basket_index import Shard, invert
+from attention_assets.stages.network.pairs import count_pairs
 
 PER_USER = 20
 

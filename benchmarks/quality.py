@@ -27,12 +27,12 @@ from typing import Any, NamedTuple
 import duckdb
 import polars as pl
 
+from attention_assets.engine.runner import Pipeline
+from attention_assets.engine.settings import parse_settings
 from attention_assets.evaluation import labels
 from attention_assets.evaluation.clicks import ClickTest
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.senses.evaluation import score_queries, score_running_text
-from attention_assets.settings import parse_settings
+from attention_assets.stages.keywords.evaluation import score_queries, score_running_text
 from attention_assets.stages.topics.stored import read_learnt
 from attention_assets.stages.topics.tagger import Tagger
 from benchmarks import alternatives

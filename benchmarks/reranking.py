@@ -24,8 +24,8 @@ import polars as pl
 
 from attention_assets import open_warehouse
 from attention_assets.api.reranking import PROFILE_WEIGHT, VISITED_WEIGHT
+from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.runner import Pipeline
 
 LIST_LENGTH = 20
 WEIGHTS = [0, 0.5, 1, 2, 3, 4, 6, 8]

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import polars as pl
 
-from attention_assets.senses.tagging import tag
-from attention_assets.settings.senses import Senses
+from attention_assets.stages.keywords.settings import Senses
+from attention_assets.stages.keywords.tagging import tag
 from attention_assets.wordnet.lexicon import load_lexicon
-from attention_assets_tests.senses.reference import PlainTree, wordnet_graph
+from attention_assets_tests.keywords.reference import PlainTree, wordnet_graph
 
 FLOOR, AIM = 30, 100
 TREE = Senses(method="tree", word_forms="stems")

@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from attention_assets.engine.database import open_published
+from attention_assets.engine.registry import STEP_OF
+from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
-from attention_assets.network.graph import Graph
-from attention_assets.network.louvain import communities
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF
 from attention_assets.sample.generator import write_sample
-from attention_assets.warehouse.connection import open_published
+from attention_assets.stages.network.graph import Graph
+from attention_assets.stages.network.louvain import communities
 from benchmarks.pairs import peak_megabytes
 
 COLD_SEEDS = 10

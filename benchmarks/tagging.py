@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from attention_assets import load_model, open_warehouse
+from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
 from attention_assets.language.encoder import DEFAULT_ENCODER, load_encoder
-from attention_assets.pipeline.runner import Pipeline
 from attention_assets.sample.generator import write_sample
 from benchmarks.build import apart
 from benchmarks.pairs import timed

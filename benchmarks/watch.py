@@ -11,15 +11,15 @@ from pathlib import Path
 
 import psutil
 
+from attention_assets.engine.registry import STEPS
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.steps import STEPS
 
 SAMPLE_SECONDS, DISK_SECONDS = 0.02, 3
 _NAMES = {"starting the Dagster run", "publishing", "report", *(step.name for step in STEPS)}
 _BELOW_DAGSTER = """
 import sys
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.runner import Pipeline
+from attention_assets.engine.runner import Pipeline
 Pipeline(DataFolder(sys.argv[1]), progress=lambda text: print(text, file=sys.stderr, flush=True)).run()
 """
 

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from attention_assets.api.results import Export
-from attention_assets.api.sharing import PERSONAL_COLUMNS, Rule, rules
+from attention_assets.api.sharing import shared_rows
+from attention_assets.engine.database import literal
+from attention_assets.engine.table import all_tables
 from attention_assets.errors import UserError
 from attention_assets.explain.reader import Reader
-from attention_assets.files import replacing
-from attention_assets.warehouse.connection import literal
+from attention_assets.folder import replacing
 
 ASK_FOR_PRIVATE = "ask for a private copy with --private (in Python, private=True)"
 
@@ -20,19 +21,15 @@ _FORMULA = r'(^|[;\t\r\n])([\pZ\f\v"]*[-=+@－＝＋＠])'
 
 def export_table(reader: Reader, table: str, path: Path, min_users: int | None) -> Export:
     """Without `min_users`, the whole table."""
-    columns = reader.mapping(
-        """SELECT table_name, list(column_name) FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
-        WHERE database_name = current_database() AND schema_name = 'main' GROUP BY 1"""
-    )
-    if table not in columns:
-        near = difflib.get_close_matches(table, columns, n=1)
-        hint = f"did you mean `{near[0]}`?" if near else f"choose from {', '.join(sorted(columns))}."
+    tables = {each.name: each for each in all_tables()}
+    if table not in tables:
+        near = difflib.get_close_matches(table, tables, n=1)
+        hint = f"did you mean `{near[0]}`?" if near else f"choose from {', '.join(sorted(tables))}."
         raise UserError(f"There is no such table; {hint}")
-    rule = Rule() if min_users is None else rules(min_users).get(table)
-    if rule is None:
-        holds = "rows about single users" if PERSONAL_COLUMNS & set(columns[table]) else "text that may be one user's"
-        raise UserError(f"`{table}` holds {holds}, so it is not fit to share; {ASK_FOR_PRIVATE}.")
-    rows = write_rows(reader, f"SELECT {rule.columns} FROM {table} WHERE {rule.keep}", path, private=min_users is None)
+    sql = f"FROM {table}" if min_users is None else shared_rows(tables[table], min_users)
+    if sql is None:
+        raise UserError(f"`{table}` holds rows about single users, so it is not fit to share; {ASK_FOR_PRIVATE}.")
+    rows = write_rows(reader, sql, path, private=min_users is None)
     return Export(path, rows, reader.value(f"SELECT count(*) FROM {table}") - rows)
 
 

@@ -11,7 +11,7 @@ from attention_assets.api.exports import exporting
 from attention_assets.api.results import Export
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.render import plain
-from attention_assets.warehouse.topic_views import shown_topics
+from attention_assets.stages.topics.views import shown_topics
 
 if TYPE_CHECKING:
     from cdlib import NodeClustering

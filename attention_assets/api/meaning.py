@@ -4,7 +4,7 @@ from attention_assets.api.reading import read_queries, readings_of
 from attention_assets.api.results import Meaning
 from attention_assets.explain.evidence import gather_searches
 from attention_assets.explain.reader import Reader
-from attention_assets.settings.senses import Senses
+from attention_assets.stages.keywords.settings import Senses
 from attention_assets.text import normalise
 
 LONGER_WEIGHT = 0.25

@@ -5,7 +5,7 @@ from collections import defaultdict
 from attention_assets.api.results import Keyword
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Row
-from attention_assets.settings.senses import Senses
+from attention_assets.stages.keywords.settings import Senses
 from attention_assets.text import normalise
 
 LONGEST_ITEM = 6
@@ -45,7 +45,7 @@ def _read_unseen(reader: Reader, queries: list[str], settings: Senses) -> dict[s
     # WordNet and the kernels load slowly, and the log's own queries need neither.
     import polars as pl
 
-    from attention_assets.senses.keyword_model import read_keywords
+    from attention_assets.stages.keywords.keyword_model import read_keywords
 
     rows = read_keywords(lambda sql, **values: reader.db.sql(sql, params=values).pl(), pl.Series(queries), settings)
     reader.db.register("unseen_keywords", rows.to_arrow())

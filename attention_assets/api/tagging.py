@@ -10,10 +10,10 @@ from attention_assets.api.exports import check_format, exporting, write_rows
 from attention_assets.api.results import Export
 from attention_assets.errors import UserError
 from attention_assets.explain.reader import Reader
-from attention_assets.ingest.columns import QUERIES
-from attention_assets.ingest.formats import read_rows
-from attention_assets.ingest.source import Source
-from attention_assets.settings.ingest import Input
+from attention_assets.stages.ingest.columns import QUERIES
+from attention_assets.stages.ingest.formats import read_rows
+from attention_assets.stages.ingest.settings import Input
+from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.topics.stored import JUDGED, read_learnt
 from attention_assets.stages.topics.tagger import Tagger, as_asked, as_texts, save_model
 from attention_assets.text import lowered_sql

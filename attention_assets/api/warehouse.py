@@ -19,13 +19,15 @@ from attention_assets.api.results import (
     SimilarSite,
     SimilarUser,
 )
+from attention_assets.engine.database import open_published
+from attention_assets.engine.settings import load_settings
 from attention_assets.errors import UserError
 from attention_assets.explain.answer import explain
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Answer, Kind
 from attention_assets.folder import DataFolder
-from attention_assets.settings import load_settings
-from attention_assets.warehouse.connection import open_published
+from attention_assets.stages.ingest.settings import Input
+from attention_assets.stages.keywords.settings import Senses
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -77,14 +79,16 @@ class PublishedWarehouse:
 
     def route(self, query: str, limit: int = 10, *, user: str | None = None) -> list[Route]:
         """The sites to send a query to. With a user, the clicks of their community count most."""
-        keywords = read_queries(self._reader, [query], self.settings.senses)
+        keywords = read_queries(self._reader, [query], self.settings[Senses])
         attentions = [keyword.attention for keyword in keywords if keyword.attention]
         return routing.route(self._reader, attentions, None if user is None else self._user(user), limit)
 
     def profile(self, queries: str | Iterable[str]) -> Profile:
         """The keywords, topics and cluster profile of any queries, taken as one user's."""
         asked = _listed(queries)
-        return profiling.profile(self._reader, read_queries(self._reader, asked, self.settings.senses), self.tag(asked))
+        return profiling.profile(
+            self._reader, read_queries(self._reader, asked, self.settings[Senses]), self.tag(asked)
+        )
 
     def expand(self, user: str, limit: int = 10) -> list[Expansion]:
         """Concepts near the user's interests, by is-a and `related_to` edges, that they do not have yet."""
@@ -92,7 +96,7 @@ class PublishedWarehouse:
 
     def meanings(self, user: str, query: str, limit: int = 10) -> list[Meaning]:
         """The senses and names, each with its topic, that this user may mean by each keyword of a query."""
-        return meaning.meanings(self._reader, self._user(user), query, limit, self.settings.senses)
+        return meaning.meanings(self._reader, self._user(user), query, limit, self.settings[Senses])
 
     def rerank(self, user: str, sites: str | Iterable[str]) -> list[RankedSite]:
         """A list of sites, given best first, in the order that suits this user."""
@@ -145,7 +149,7 @@ class PublishedWarehouse:
         """Tag the `query` column of a file. The result, CSV or Parquet, has query, topic_id, name and confidence."""
         if (target := self._target(path)) == Path(source).expanduser().resolve():
             raise UserError(f"{path} is the file to be tagged; write the result somewhere else.")
-        return self._tagging.tag_file(Path(source).expanduser(), target, self.settings.input)
+        return self._tagging.tag_file(Path(source).expanduser(), target, self.settings[Input])
 
     @cached_property
     def _tagging(self) -> "Tagging":

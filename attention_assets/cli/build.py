@@ -43,8 +43,8 @@ def run(
 
 def status(data: Data = None, as_of: AsOf = None) -> None:
     """Say what is stale, and why."""
-    from attention_assets.pipeline.runner import Pipeline
-    from attention_assets.pipeline.status import describe_status
+    from attention_assets.cli.status import describe_status
+    from attention_assets.engine.runner import Pipeline
 
     for line in describe_status(Pipeline(DataFolder.find(data), as_of.date() if as_of else None)):
         console.print(line)

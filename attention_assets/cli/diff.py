@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from attention_assets.cli.options import AsJson, Data, console
+from attention_assets.engine.database import open_published
 from attention_assets.folder import DataFolder
-from attention_assets.warehouse.connection import open_published
 
 SHOWN = 10
 EVENTS = {"birth": ("Born", ""), "split": ("Split off", "from"), "merge": ("Merged", "into"), "death": ("Gone", "")}

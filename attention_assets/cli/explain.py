@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from attention_assets.cli.options import AsJson, Data, console
+from attention_assets.engine.database import open_published
 from attention_assets.explain.result import KINDS
 from attention_assets.folder import DataFolder
-from attention_assets.warehouse.connection import open_published
 
 
 def explain(

@@ -17,15 +17,14 @@ def forget(
     """Remove users from every table and file written here, and keep them out of later runs."""
     folder, problem = DataFolder.find(data), None
     with show_progress() as progress:
-        from attention_assets.erasure.erase import erase_users
-        from attention_assets.erasure.matching import as_stored
-        from attention_assets.forgotten import load_forgotten
+        from attention_assets.erasure import as_stored, erase_users
+        from attention_assets.stages.ingest.forgotten import load_forgotten
 
         typed, earlier = {as_stored(user): user.strip() for user in users}, load_forgotten(folder)
         progress("erasing")
         found = erase_users(folder, [*typed])
         if found.ids:
-            from attention_assets.orchestration.history import wipe_history
+            from attention_assets.orchestration.home import wipe_history
             from attention_assets.orchestration.launch import materialize
 
             wipe_history(folder)

@@ -11,7 +11,7 @@ from attention_assets.cli.build import show_progress
 from attention_assets.cli.options import Data, console
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.ingest.held import Held, drop_held, held_files
+from attention_assets.stages.ingest.held import Held, drop_held, held_files
 
 
 def prune(
@@ -23,8 +23,8 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask. It asks only in a terminal.")] = False,
 ) -> None:
     """Drop the rows whose file is gone or no longer has them, and build the tables without them."""
-    from attention_assets.pipeline.runner import Pipeline
-    from attention_assets.warehouse.store import transaction
+    from attention_assets.engine.runner import Pipeline
+    from attention_assets.engine.warehouse import transaction
 
     folder = DataFolder.find(data)
     with show_progress() as progress:

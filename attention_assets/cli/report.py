@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from attention_assets.cli.options import Data, console
+from attention_assets.engine.database import open_published
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.warehouse.connection import open_published
 
 
 def report(
@@ -18,8 +18,8 @@ def report(
     ] = None,
 ) -> None:
     """Write the explorer: one HTML file about the published topics, which works offline and holds no user id."""
+    from attention_assets.engine.settings import load_settings
     from attention_assets.report.page import write_report
-    from attention_assets.settings import load_settings
 
     if output and (output.suffix.lower() not in {".html", ".htm"} or output.is_dir()):
         raise UserError(f"--output must name an .html file, not {output}.")

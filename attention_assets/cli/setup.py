@@ -11,8 +11,7 @@ import typer
 from attention_assets.cli.build import run
 from attention_assets.cli.options import console
 from attention_assets.errors import UserError
-from attention_assets.files import write_text
-from attention_assets.folder import DataFolder
+from attention_assets.folder import DataFolder, write_text
 
 
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to make.")]) -> None:
@@ -42,14 +41,13 @@ def demo(
 
 
 def _lay_out(directory: Path) -> DataFolder:
-    from attention_assets.overrides import Overrides
-    from attention_assets.settings import Settings
-    from attention_assets.settings.template import commented_toml
+    from attention_assets.engine.settings import Overrides, all_settings
+    from attention_assets.reference import commented_toml
 
     folder = DataFolder(directory)
     folder.logs.mkdir(parents=True, exist_ok=True)
     folder.profiles.mkdir(exist_ok=True)
-    for path, kind in ((folder.settings, Settings), (folder.overrides, Overrides)):
+    for path, kind in ((folder.settings, all_settings()), (folder.overrides, Overrides)):
         if not path.exists():
             write_text(path, commented_toml(kind))
     return folder

@@ -7,14 +7,13 @@ from rich.text import Text
 from rich.tree import Tree
 
 from attention_assets.cli.options import console
+from attention_assets.engine.database import open_published
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.topic_health import topic_health
-from attention_assets.warehouse.connection import open_published
-from attention_assets.warehouse.topic_views import OTHER, OTHER_SEARCHES, shown_topics
+from attention_assets.stages.topics.health import topic_health
+from attention_assets.stages.topics.views import OTHER, OTHER_SEARCHES, shown_topics
 
 SHOWN_TOPICS = 12
 SHOWN_SUBTOPICS = 3
-NEED_A_LOG = {"taxonomy", "clusters", "user_profiles", "site_profiles", "site_categories", "user_site_mappings"}
 
 
 def print_summary(folder: DataFolder) -> None:
@@ -50,8 +49,10 @@ def _rows_read(db: duckdb.DuckDBPyConnection) -> list[str]:
 def _notes(db: duckdb.DuckDBPyConnection) -> list[str]:
     notes = db.execute("SELECT step, note FROM build_notes ORDER BY note").fetchall()
     if not db.execute("FROM cleaned_log LIMIT 1").fetchall():
+        from attention_assets.engine.registry import STEP_OF
+
         no_log = "Without rows of a search log there are no senses, clusters, profiles over them, or sites."
-        notes = [("", no_log), *((step, note) for step, note in notes if step not in NEED_A_LOG)]
+        notes = [("", no_log), *((step, note) for step, note in notes if not STEP_OF[step].needs_a_log)]
     return list(dict.fromkeys(note for _, note in notes))
 
 

@@ -2,13 +2,13 @@
 
 from datetime import date, timedelta
 
+from attention_assets.engine.database import open_published
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.evaluation.clicks import DEPTH, LEAST_USERS, ClickTest
 from attention_assets.evaluation.measure import Measure
 from attention_assets.evaluation.structure import coherence
 from attention_assets.evaluation.trial import trial_of, with_published_method
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.warehouse.connection import open_published
 
 _CLICKS = f"Next-period clicks (nDCG@{DEPTH})"
 

@@ -10,7 +10,7 @@ from attention_assets.api.tagging import Tagging
 from attention_assets.errors import UserError
 from attention_assets.evaluation.measure import Measure
 from attention_assets.explain.reader import Reader
-from attention_assets.senses.evaluation import score_queries
+from attention_assets.stages.keywords.evaluation import score_queries
 from attention_assets.text import normalise, site_of
 
 SITE_USERS = 3

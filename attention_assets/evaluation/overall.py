@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from attention_assets.engine.database import open_published
+from attention_assets.engine.runner import Pipeline
 from attention_assets.evaluation.held_out import held_out_measures
 from attention_assets.evaluation.labels import (
     attention_measure,
@@ -14,8 +16,6 @@ from attention_assets.evaluation.labels import (
 from attention_assets.evaluation.measure import Measure
 from attention_assets.evaluation.structure import topics, wordnet_coverage
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.warehouse.connection import open_published
 
 
 def evaluate_folder(

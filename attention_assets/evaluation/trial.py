@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 
+from attention_assets.engine.registry import TABLES
+from attention_assets.engine.runner import Pipeline
+from attention_assets.engine.settings import Settings, parse_settings
 from attention_assets.folder import DataFolder
-from attention_assets.ingest.knowledge_base import knowledge_base_files
 from attention_assets.language.encoder import encoder_source
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import TABLES
-from attention_assets.settings import Settings, parse_settings
+from attention_assets.stages.ingest.knowledge_base import knowledge_base_files
+from attention_assets.stages.vectors.settings import Vectors
 
 _METHOD_SECTIONS = {"vectors", "senses", "names", "clusters", "groups", "mappings"}
 
@@ -34,9 +35,9 @@ def trial_of(pipeline: Pipeline, last_day: date) -> Iterator[Pipeline]:
             shutil.copyfile(folder.published, copy.working)
             trial = Pipeline(copy, last_day, pipeline.progress)
             # An encoder's folder may be given from the data folder.
-            vectors = trial.settings.vectors
+            vectors = trial.settings[Vectors]
             vectors = vectors.model_copy(update={"encoder": encoder_source(vectors.encoder, folder.root)})
-            trial.settings = trial.settings.model_copy(update={"vectors": vectors})
+            trial.settings = trial.settings.replace(vectors)
             with trial.connect() as db:
                 # A warm start would bring in what the later days taught.
                 for table in TABLES:

@@ -17,8 +17,8 @@ from attention_assets.explain.result import Answer, Explanation, Kind, Match
 from attention_assets.explain.searches import explain_site, explain_user
 from attention_assets.explain.topic import explain_other, explain_topic
 from attention_assets.folder import DataFolder
+from attention_assets.stages.topics.views import OTHER
 from attention_assets.text import normalise
-from attention_assets.warehouse.topic_views import OTHER
 
 EXPLAINED_IN_FULL = 3
 AS_ASKED = "as asked"

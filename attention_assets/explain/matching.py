@@ -2,8 +2,8 @@
 
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import KINDS, Kind, Match
+from attention_assets.stages.topics.views import COMMON_QUERIES
 from attention_assets.text import normalise, site_of
-from attention_assets.warehouse.topic_views import COMMON_QUERIES
 
 SUGGESTIONS = 8
 

@@ -8,8 +8,8 @@ from attention_assets.explain.evidence import EXAMPLES
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Kind, Row, Section
 from attention_assets.folder import DataFolder
-from attention_assets.ingest.notes import ADVICE, PERSONAL_NUMBER
 from attention_assets.language.stopwords import STOP_WORDS
+from attention_assets.stages.ingest.notes import ADVICE, PERSONAL_NUMBER
 from attention_assets.text import lowered_sql, normalise, site_of, site_sql
 
 INPUT_KINDS: tuple[Kind, ...] = ("keyword", "query", "site", "user")
@@ -139,8 +139,7 @@ def _with_values(folder: DataFolder | None, text: str) -> str:
     """Each setting that the text names, with its value where the folder is known."""
     if folder is None or not _SETTING.search(text):
         return text
-    from attention_assets.settings import load_settings
-    from attention_assets.settings.template import toml_value
+    from attention_assets.engine.settings import load_settings, toml_value
 
     settings = load_settings(folder)
     named = _SETTING.sub(lambda key: f"{key[0]} = {toml_value(attrgetter(key[0])(settings))}", text)

@@ -5,7 +5,7 @@ from typing import Any
 
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Row, Section
-from attention_assets.warehouse.topic_views import shown_topics
+from attention_assets.stages.topics.views import shown_topics
 
 WITHHELD = "(withheld)"
 

@@ -5,8 +5,8 @@ from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Row, Section
 from attention_assets.explain.searches import SHOWN, evidence_rows, gather
 from attention_assets.explain.topic import topic_path
+from attention_assets.stages.topics.views import OTHER
 from attention_assets.text import normalise
-from attention_assets.warehouse.topic_views import OTHER
 
 NEAREST = 5
 

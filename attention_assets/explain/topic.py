@@ -5,7 +5,7 @@ from attention_assets.explain.evidence import member_rows
 from attention_assets.explain.labels import label_sections
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Explanation, Row, Section
-from attention_assets.warehouse.topic_views import COMMON_QUERIES, OTHER, shown_topics
+from attention_assets.stages.topics.views import COMMON_QUERIES, OTHER, shown_topics
 
 MEMBERS = 15
 WEAKEST = 5

@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from attention_assets.numerics.kernels import kernel
-from attention_assets.prefetch import prefetch
+from attention_assets.numerics.kernels import kernel, prefetch
 
 LONGEST_PHRASE = 6
 _BASE, _TOP = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)

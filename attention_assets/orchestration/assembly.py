@@ -8,10 +8,10 @@ import dagster as dg
 from attention_assets.folder import DataFolder
 from attention_assets.orchestration.assets import all_assets, all_checks
 from attention_assets.orchestration.automation import calendar_sensor, daily_schedule, daily_time, files_sensor
+from attention_assets.orchestration.calendar import calendar_guard, daily_partitions
 from attention_assets.orchestration.explain import explain_job
-from attention_assets.orchestration.partitions import calendar_guard, daily_partitions
-from attention_assets.orchestration.refresh import JOB
 from attention_assets.orchestration.resource import WarehouseResource
+from attention_assets.orchestration.runs import JOB
 
 warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 

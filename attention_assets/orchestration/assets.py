@@ -5,27 +5,25 @@ from functools import partial
 
 import dagster as dg
 
-from attention_assets.orchestration.history import trim_history
+from attention_assets.engine.code import code_digest
+from attention_assets.engine.plan import Plan
+from attention_assets.engine.registry import STEP_OF, STEPS, asset_of
+from attention_assets.engine.runner import Pipeline
+from attention_assets.engine.step import Check, Step
+from attention_assets.engine.table import Table
+from attention_assets.orchestration.calendar import requested_days
+from attention_assets.orchestration.event_log import trim_history
 from attention_assets.orchestration.materializations import Events, Holding, materializations
 from attention_assets.orchestration.metadata import (
     day_metadata,
     definition_metadata,
     notes_of,
     page_metadata,
+    report_link,
     table_metadata,
 )
-from attention_assets.orchestration.partitions import requested_days
-from attention_assets.orchestration.refresh import PUBLISHED, REPORT
 from attention_assets.orchestration.resource import WarehouseResource
-from attention_assets.orchestration.webserver import report_link
-from attention_assets.pipeline.checks import CHECKS, Check
-from attention_assets.pipeline.code import code_digest
-from attention_assets.pipeline.outputs import refresh_report, report_is_stale
-from attention_assets.pipeline.plan import Plan
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF, STEPS
-from attention_assets.step import Step
-from attention_assets.tables.table import Table
+from attention_assets.orchestration.runs import PUBLISHED, REPORT
 
 Partitions = dg.PartitionsDefinition | None
 Guard = dg.ResourceParam[None]
@@ -37,7 +35,7 @@ def all_assets(partitions: Partitions) -> list[dg.AssetsDefinition]:
 
 
 def all_checks() -> list[dg.AssetChecksDefinition]:
-    return [*map(_asset_check, CHECKS), holds_the_latest_build]
+    return [*(_asset_check(step, check) for step in STEPS for check in step.checks), holds_the_latest_build]
 
 
 def _one_run(partitions: Partitions) -> dg.BackfillPolicy | None:
@@ -48,7 +46,7 @@ def _step_assets(step: Step, partitions: Partitions) -> dg.AssetsDefinition:
     specs = [
         dg.AssetSpec(
             table.name,
-            deps=[needed.name for needed in step.needs],
+            deps=sorted({*map(asset_of, step.needs)}),
             group_name=step.group,
             description=table.description,
             metadata=definition_metadata(step, table),
@@ -103,7 +101,7 @@ def _steps_in_run(context: dg.AssetExecutionContext) -> set[str]:
 
 def _absorbed(pipeline: Pipeline, plan: Plan, table: Table, in_run: set[str]) -> set[date]:
     """The days on which the table's readers are up to date, if the run leaves any of them out."""
-    if not (readers := [step for step in STEPS if table in step.needs]):
+    if not (readers := [step for step in STEPS if table.name in map(asset_of, step.needs)]):
         return set(plan.days) if PUBLISHED not in in_run and pipeline.is_published(plan) else set()
     left_out = [step for step in readers if step.name not in in_run]
     return {
@@ -114,7 +112,7 @@ def _absorbed(pipeline: Pipeline, plan: Plan, table: Table, in_run: set[str]) ->
 
 
 def _published(partitions: Partitions) -> dg.AssetsDefinition:
-    needed = {table.name for step in STEPS for table in step.needs}
+    needed = {asset_of(table) for step in STEPS for table in step.needs}
 
     @dg.asset(
         name=PUBLISHED,
@@ -136,7 +134,7 @@ def _published(partitions: Partitions) -> dg.AssetsDefinition:
                 {"out of date": reasons},
                 allow_retries=False,
             )
-        absorbed = set() if REPORT in _steps_in_run(context) or report_is_stale(pipeline.folder) else set(plan.days)
+        absorbed = set() if REPORT in _steps_in_run(context) or pipeline.folder.report_is_stale() else set(plan.days)
         holding = Holding(PUBLISHED, plan.build_id, plan.days, {"path": pipeline.folder.published}, absorbed=absorbed)
         yield from materializations(context, plan, holding)
 
@@ -167,15 +165,15 @@ def _report(partitions: Partitions) -> dg.AssetsDefinition:
     return report
 
 
-def _asset_check(check: Check) -> dg.AssetChecksDefinition:
+def _asset_check(step: Step, check: Check) -> dg.AssetChecksDefinition:
     rule = check.find_faults
 
-    @dg.asset_check(asset=check.asset, name=rule.__name__, description=rule.__doc__, blocking=check.blocking)
+    @dg.asset_check(asset=step.name, name=rule.__name__, description=rule.__doc__, blocking=check.blocking)
     def evaluate(context: dg.AssetCheckExecutionContext, warehouse: WarehouseResource) -> dg.AssetCheckResult:
         with warehouse.pipeline(context) as pipeline:
-            faults = check.run(pipeline)
+            faults = pipeline.check(step, check)
         if faults is None:
-            return _verdict([f"Not checked, because {check.asset} is out of date."], blocking=False)
+            return _verdict([f"Not checked, because {step.name} is out of date."], blocking=False)
         return _verdict(faults, check.blocking)
 
     return evaluate
@@ -192,3 +190,14 @@ def holds_the_latest_build(context: dg.AssetCheckExecutionContext, warehouse: Wa
 def _verdict(faults: list[str], blocking: bool) -> dg.AssetCheckResult:
     severity = dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN
     return dg.AssetCheckResult(passed=not faults, severity=severity, description=" ".join(faults) or None)
+
+
+def refresh_report(pipeline: Pipeline) -> None:
+    folder = pipeline.folder
+    with pipeline.warehouse.lock:
+        if folder.report_is_stale():
+            from attention_assets.report.page import write_report
+
+            pipeline.progress("report")
+            with pipeline.warehouse.read_published() as db:
+                write_report(db, folder.report, pipeline.settings.min_users)

@@ -7,20 +7,20 @@ from urllib.parse import urlsplit
 
 import dagster as dg
 
+from attention_assets.engine.settings import Settings, load_settings
 from attention_assets.errors import UserError
 from attention_assets.folder import Calendar, DataFolder
-from attention_assets.orchestration.liveness import close_dead_runs
-from attention_assets.orchestration.partitions import last_day_tags
-from attention_assets.orchestration.refresh import (
+from attention_assets.orchestration.calendar import last_day_tags
+from attention_assets.orchestration.runs import (
     ATTEMPT_TAG,
     BAD_INPUT_TAG,
     JOB,
     STATE_TAG,
+    close_dead_runs,
     last_runs,
     state_of,
     was_written_within,
 )
-from attention_assets.settings import Settings, load_settings
 
 UI_VARIABLE = "ATTENTION_UI_URL"
 TICK_SECONDS = 10

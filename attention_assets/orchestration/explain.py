@@ -7,10 +7,10 @@ from urllib.parse import quote, urlencode
 import dagster as dg
 from pydantic import Field
 
+from attention_assets.engine.database import open_published
 from attention_assets.explain.answer import explain
 from attention_assets.explain.render import to_markdown
 from attention_assets.orchestration.resource import WarehouseResource
-from attention_assets.warehouse.connection import open_published
 
 
 def launchpad_url(kind: str, name: str | int) -> str:

@@ -1,11 +1,14 @@
-"""Dagster's home inside the data folder, where the command and the UI share one history."""
+"""Dagster's home inside the data folder, where the command and the UI share one history: making, checking, wiping."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
-from attention_assets.files import write_text
-from attention_assets.folder import DataFolder
-from attention_assets.orchestration.damage import require_whole_history
+import dagster as dg
+
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder, write_text
 
 INSTANCE_SETTINGS = """\
 # Written anew by each `attention run` and `attention ui`.
@@ -45,3 +48,37 @@ def prepare_home(folder: DataFolder) -> Path:
     events = json.dumps(str(folder.dagster_home / "history" / "runs"), ensure_ascii=False)
     write_text(folder.dagster_home / "dagster.yaml", INSTANCE_SETTINGS.format(events=events))
     return folder.dagster_home
+
+
+def require_whole_history(home: Path) -> None:
+    """The files are left alone, because a UI may have them open."""
+    for file in sorted(home.rglob("*.db")):
+        if _is_damaged(file):
+            raise UserError(
+                f"Dagster's history is damaged in {file}; stop `attention ui` if it runs, delete the folder {home}"
+                " and try again, which loses the list of past runs and no result."
+            )
+
+
+def _is_damaged(file: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", uri=True)) as db:
+            return db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]
+    except sqlite3.DatabaseError as error:
+        # A file that is busy, or has just been removed with its run, is no damage.
+        return error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+    except UnicodeDecodeError:
+        # SQLite's message quotes the garbled schema.
+        return True
+
+
+def wipe_history(folder: DataFolder) -> None:
+    """Every run and its metadata, through Dagster's own calls so that a running UI carries on."""
+    home = prepare_home(folder)
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        instance.wipe()
+    # SQLite keeps deleted rows in free pages and in its log.
+    for database in home.rglob("*.db"):
+        with closing(sqlite3.connect(database, timeout=60, isolation_level=None)) as db:
+            db.execute("VACUUM")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -8,15 +8,13 @@ from uuid import uuid4
 import dagster as dg
 from filelock import FileLock
 
+from attention_assets.engine.runner import Pipeline, shortages_explained
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.orchestration.assembly import definitions_for
+from attention_assets.orchestration.calendar import last_day_tags
 from attention_assets.orchestration.home import prepare_home
-from attention_assets.orchestration.liveness import close_dead_runs, working_on
-from attention_assets.orchestration.partitions import last_day_tags
-from attention_assets.orchestration.refresh import JOB, SUMMARY_TAG, shows_all_green
-from attention_assets.pipeline.outputs import report_is_stale
-from attention_assets.pipeline.runner import Pipeline, shortages_explained
+from attention_assets.orchestration.runs import JOB, SUMMARY_TAG, close_dead_runs, shows_all_green, working_on
 
 FROM_COMMAND = {"attention/launched_by": "attention run"}
 
@@ -57,7 +55,7 @@ def _is_up_to_date(pipeline: Pipeline) -> bool:
     with pipeline.warehouse.lock:
         plan = pipeline.plan()
         pipeline.folder.save_calendar(plan.calendar)
-    return not plan.stale() and pipeline.is_published(plan) and not report_is_stale(pipeline.folder)
+    return not plan.stale() and pipeline.is_published(plan) and not pipeline.folder.report_is_stale()
 
 
 def _is_free(lock: FileLock) -> bool:

@@ -11,9 +11,9 @@ from typing import Any
 
 import dagster as dg
 
+from attention_assets.engine.plan import Plan
+from attention_assets.orchestration.calendar import daily_partitions, requested_days
 from attention_assets.orchestration.event_log import DAY_ONLY_TAG
-from attention_assets.orchestration.partitions import daily_partitions, requested_days
-from attention_assets.pipeline.plan import Plan
 
 DATA_VERSION_TAG, CODE_VERSION_TAG = "dagster/data_version", "dagster/code_version"
 _PAGE_SIZE = 1000
@@ -48,6 +48,9 @@ def materializations(context: dg.AssetExecutionContext, plan: Plan, holding: Hol
     # would look stale.
     versions = _versions(instance, key, holding.absorbed & {*requested, *further})
     further = further.difference(requested) | {day for day in versions if versions[day] != holding.version}
+    if further and requested and max(further) < requested[-1]:
+        # Dagster shows the latest event as the asset's, so that one should be of the last day.
+        further.add(requested[-1])
 
     def metadata(day: date, is_last: bool) -> dict[str, Any]:
         return holding.metadata_by_day.get(day, {}) | (holding.page if is_last else {})

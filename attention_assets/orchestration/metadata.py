@@ -1,5 +1,6 @@
 """What Dagster shows of a table: its schema, and after each run its figures, preview and pictures."""
 
+import os
 from base64 import b64encode
 from datetime import date
 from typing import Any
@@ -7,13 +8,11 @@ from typing import Any
 import dagster as dg
 import duckdb
 
+from attention_assets.engine.page import Cell, Grid, Picture, Question, fitted, page_of
+from attention_assets.engine.runner import Outcome
+from attention_assets.engine.step import Step
+from attention_assets.engine.table import Table
 from attention_assets.orchestration.explain import launchpad_url
-from attention_assets.pages.catalogue import page_of
-from attention_assets.pages.fitting import fitted
-from attention_assets.pages.page import Cell, Grid, Picture, Question
-from attention_assets.pipeline.runner import Outcome
-from attention_assets.step import Step
-from attention_assets.tables.table import Table
 
 
 def definition_metadata(step: Step, table: Table) -> dict[str, Any]:
@@ -65,3 +64,15 @@ def _metadata_value(part: Cell | Grid | Picture | Question) -> Any:
         schema = dg.TableSchema([dg.TableColumn(name) for name in part.rows[0]])
         return dg.MetadataValue.table([dg.TableRecord(row) for row in part.rows], schema)
     return part
+
+
+SERVED_VARIABLE = "ATTENTION_SERVES_REPORT"
+"""Set for the code server of `attention ui`, and for no other."""
+
+# Without a host or port, the link holds through a tunnel.
+REPORT_ROUTE = "/report.html"
+
+
+def report_link() -> dict[str, dg.MetadataValue]:
+    """Metadata for the report's definition. In a run's history, the link would outlive the server behind it."""
+    return {"open the explorer": dg.MetadataValue.url(REPORT_ROUTE)} if SERVED_VARIABLE in os.environ else {}

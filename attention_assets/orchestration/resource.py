@@ -7,11 +7,10 @@ from datetime import date
 import dagster as dg
 from pydantic import Field, PrivateAttr
 
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.orchestration.liveness import working_on
-from attention_assets.orchestration.refresh import BAD_INPUT_TAG, STATE_TAG, SUMMARY_TAG, state_of
-from attention_assets.pipeline.runner import Pipeline
+from attention_assets.orchestration.runs import BAD_INPUT_TAG, STATE_TAG, SUMMARY_TAG, state_of, working_on
 
 Context = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 

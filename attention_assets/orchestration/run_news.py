@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from attention_assets.orchestration.partitions import days_named_by
-from attention_assets.orchestration.refresh import SUMMARY_TAG
+from attention_assets.orchestration.calendar import days_named_by
+from attention_assets.orchestration.runs import SUMMARY_TAG
 
 _ENDINGS = {
     dg.DagsterRunStatus.SUCCESS: "succeeded",

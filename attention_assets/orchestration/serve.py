@@ -11,21 +11,22 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 
 import dagster as dg
 import sqlalchemy
 from filelock import FileLock, Timeout
 
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.folder import DATA_VARIABLE, DataFolder
 from attention_assets.orchestration.automation import UI_VARIABLE
 from attention_assets.orchestration.home import prepare_home
-from attention_assets.orchestration.liveness import close_abandoned_runs, close_dead_runs
-from attention_assets.orchestration.process_group import ProcessGroup, process_group
+from attention_assets.orchestration.metadata import REPORT_ROUTE, SERVED_VARIABLE
 from attention_assets.orchestration.run_news import RunNews
-from attention_assets.orchestration.webserver import SERVED_VARIABLE, run_webserver
-from attention_assets.pipeline.runner import Pipeline
+from attention_assets.orchestration.runs import close_abandoned_runs, close_dead_runs
 
 HOST = "127.0.0.1"
 LOCATION = "attention_assets.definitions"
@@ -35,6 +36,36 @@ WATCH_SECONDS = 5
 _DAEMON = "import importlib.metadata as m; m.entry_points(group='console_scripts')['dagster-daemon'].load()()"
 
 Services = dict[str, subprocess.Popen[bytes]]
+
+
+# The group's leader reads a pipe that only this process writes to. The system closes it even after SIGKILL.
+_LEADER = """trap '' HUP INT TERM; read _; kill -TERM 0; sleep 1; rm -rf "$0"; kill -KILL 0"""
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    leader: int
+    temporary: Path
+    """A private directory for the group's temporary files, which goes with it."""
+
+    def start(self, command: list[str], silent: bool = False) -> subprocess.Popen[bytes]:
+        output = subprocess.DEVNULL if silent else None
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=os.environ | {"TMPDIR": str(self.temporary)},
+            process_group=self.leader,
+        )
+
+
+@contextmanager
+def process_group() -> Iterator[ProcessGroup]:
+    """After the block, the processes of the group and their children are asked to end, and then killed."""
+    temporary = mkdtemp(prefix="attention-")
+    with subprocess.Popen(["/bin/sh", "-c", _LEADER, temporary], stdin=subprocess.PIPE, process_group=0) as leader:
+        yield ProcessGroup(leader.pid, Path(temporary))
 
 
 def prepare_ui(folder: DataFolder, port: int, progress: Callable[[str], None]) -> str | None:
@@ -136,3 +167,23 @@ def _check(services: Services) -> None:
     for name, process in services.items():
         if process.poll() is not None:
             raise UserError(f"Dagster's {name} stopped with status {process.returncode}, so the UI stops too.")
+
+
+def run_webserver(folder: DataFolder, options: list[str]) -> None:
+    """`dagster-webserver` in this process, until it is interrupted."""
+    from dagster_webserver.cli import cli
+    from dagster_webserver.webserver import DagsterWebserver
+    from starlette.responses import FileResponse, PlainTextResponse, Response
+    from starlette.routing import Route
+
+    def report(_: object) -> Response:
+        headers = {"Cache-Control": "no-cache"}
+        if folder.report.is_file():
+            return FileResponse(folder.report, headers=headers)
+        return PlainTextResponse("There is no report yet. Materialize all assets, then reload this page.", 404, headers)
+
+    # Dagster has no setting for a page of one's own. Its last route takes every path, so ours goes first.
+    routes = DagsterWebserver.build_routes
+    DagsterWebserver.build_routes = lambda self: [Route(REPORT_ROUTE, report), *routes(self)]  # type: ignore[method-assign]
+    with cli.make_context("dagster-webserver", options) as context:
+        cli.invoke(context)

@@ -7,7 +7,7 @@ import polars as pl
 
 from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.report.shown import OTHER_ID
-from attention_assets.warehouse.topic_views import IS_FIT_EXAMPLE
+from attention_assets.stages.topics.views import IS_FIT_EXAMPLE
 
 TREND_POINTS = 600_000
 """For all topics together. Beyond it, a point stands for a week or more."""

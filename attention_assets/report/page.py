@@ -10,7 +10,7 @@ import jinja2
 import polars as pl
 from plotly.offline import get_plotlyjs
 
-from attention_assets.files import replacing
+from attention_assets.folder import replacing
 from attention_assets.report.demand import demand_tables
 from attention_assets.report.shown import choose_shown
 from attention_assets.report.structure import structure_tables

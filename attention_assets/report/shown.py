@@ -2,7 +2,7 @@
 
 import duckdb
 
-from attention_assets.warehouse.topic_views import shown_topics
+from attention_assets.stages.topics.views import shown_topics
 
 OTHER_ID = -1
 """On the page, the searches without a topic are one more topic under the root."""

@@ -4,7 +4,7 @@ import duckdb
 import polars as pl
 
 from attention_assets.report.shown import OTHER_ID
-from attention_assets.warehouse.topic_views import OTHER
+from attention_assets.stages.topics.views import OTHER
 
 LISTED = 6
 """Labels, sites, neighbours and links for each topic."""

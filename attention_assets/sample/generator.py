@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from attention_assets.files import replacing
+from attention_assets.folder import replacing
 from attention_assets.sample.draws import Integers, positions, power_law, uniform, weighted
 from attention_assets.sample.planted import PlantedSearches, subtopics
 from attention_assets.sample.tail import TailSearches, invented_words

@@ -9,7 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from attention_assets.errors import UserError
-from attention_assets.files import replacing
+from attention_assets.folder import replacing
 
 
 def cache_folder() -> Path:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from attention_assets.errors import UserError
-from attention_assets.files import replacing, write_text
+from attention_assets.folder import replacing, write_text
 from attention_assets.wordnet.cache import cache_folder, cache_lock
 
 SYSTEM_FOLDERS = [Path("/usr/share/wordnet"), Path("/usr/share/wordnet-3.0/dict"), Path("/usr/local/WordNet-3.0/dict")]

@@ -7,10 +7,9 @@ import pytest
 
 from attention_assets import open_warehouse
 from attention_assets.api.exports import write_rows
-from attention_assets.api.sharing import PERSONAL_COLUMNS, rules
+from attention_assets.engine.registry import TABLES
 from attention_assets.errors import UserError
 from attention_assets.explain.reader import Reader
-from attention_assets.pipeline.steps import TABLES
 from attention_assets_tests.command import attention
 from attention_assets_tests.explain.anglers import AWKWARD, RARE
 
@@ -22,8 +21,10 @@ def warehouse(anglers):
 
 
 def test_every_table_is_either_personal_or_has_a_rule_for_sharing():
-    impersonal = {table.name for table in TABLES if not PERSONAL_COLUMNS & set(table.column_names)}
-    assert impersonal == set(rules(3))
+    impersonal = {
+        table.name for table in TABLES if not {"user_id", "user_number", "searcher_id"} & set(table.column_names)
+    }
+    assert impersonal == {table.name for table in TABLES if table.shared}
 
 
 def test_no_shared_table_holds_a_user_or_a_rare_word(warehouse, tmp_path):
@@ -32,7 +33,7 @@ def test_no_shared_table_holds_a_user_or_a_rare_word(warehouse, tmp_path):
     cleaned = set()
     for table in TABLES:
         total = warehouse.export_table(table.name, whole, private=True).rows
-        if table.name not in rules(3):
+        if not table.shared:
             with pytest.raises(UserError, match=r"single users.*--private"):
                 warehouse.export_table(table.name, shared)
             continue

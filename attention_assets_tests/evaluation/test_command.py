@@ -9,11 +9,12 @@ import pytest
 from typer.testing import CliRunner
 
 from attention_assets.cli import app
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.evaluation.overall import evaluate_folder
 from attention_assets.evaluation.trial import trial_of
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.runner import Pipeline
+from attention_assets.stages.vectors.settings import Vectors
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.groups.test_steps import SUBJECTS, planted_log, profile_text
 
@@ -72,7 +73,7 @@ def test_a_trial_finds_an_encoder_that_is_given_from_the_data_folder(folder, tmp
     copy = DataFolder(shutil.copytree(folder.root, tmp_path / "copy"))
     copy.settings.write_text('[vectors]\nencoder = "./model"')
     with trial_of(Pipeline(copy), date(2026, 3, 4)) as trial:
-        assert trial.settings.vectors.encoder == str(copy.root / "model")
+        assert trial.settings[Vectors].encoder == str(copy.root / "model")
 
 
 def test_a_trial_knows_nothing_of_the_later_days(folder):

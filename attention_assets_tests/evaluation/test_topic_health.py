@@ -3,18 +3,18 @@
 import pytest
 
 from attention_assets.cli.summary import print_summary
+from attention_assets.engine.database import attach
+from attention_assets.engine.registry import STEP_OF
+from attention_assets.engine.runner import Pipeline
 from attention_assets.evaluation.overall import evaluate_folder
-from attention_assets.pipeline import topic_health as module
-from attention_assets.pipeline.checks import CHECKS
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.topic_health import Health, topic_health
-from attention_assets.warehouse.connection import attach
+from attention_assets.stages.topics import health as module
+from attention_assets.stages.topics.health import Health, topic_health
 from attention_assets_tests.command import attention
 from attention_assets_tests.folders import build
 from attention_assets_tests.report.warehouses import empty_warehouse, insert
 
 GOOD = Health(40_000, 4000, placed=0.98, confidence=0.9, top_topics=20, largest=0.12, largest_id=1, site_agreement=0.6)
-[CHECK] = [check for check in CHECKS if check.asset == "search_topics"]
+[CHECK] = STEP_OF["search_topics"].checks
 
 
 @pytest.mark.parametrize(
@@ -66,10 +66,10 @@ def test_the_sample_passes_and_its_shares_add_up(sample_folder, capsys):
 
 def test_the_check_and_the_command_say_the_same_of_ruined_topics(sample_copy):
     assert not CHECK.blocking
-    assert CHECK.run(Pipeline(sample_copy)) == []
+    assert Pipeline(sample_copy).check(STEP_OF["search_topics"], CHECK) == []
     sample_copy.settings.write_text("[hierarchy]\ntop_topics = 3\n")
     build(sample_copy)
-    faults = CHECK.run(Pipeline(sample_copy))
+    faults = Pipeline(sample_copy).check(STEP_OF["search_topics"], CHECK)
     assert any("One top topic holds" in fault for fault in faults)
     succeeded, printed = attention("evaluate", "--hold-out", "0", "--data", sample_copy.root)
     assert succeeded

@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_score
 
-from attention_assets.groups import kmeans, recommender
-from attention_assets.groups.matrices import host_words
 from attention_assets.numerics.vectors import unit
+from attention_assets.stages.groups import kmeans, recommender
+from attention_assets.stages.groups.matrices import host_words
 
 
 def random_matrix(seed, shape, density=0.3):

@@ -113,7 +113,7 @@ def test_sessions_and_searches_match_a_plain_reading_in_any_row_order_and_batch_
     assert len({row[-1] for row in found}) == len(found)
     whole = "SELECT * EXCLUDE (line) FROM cleaned_log ORDER BY ALL"
     at_once = rows(cleaned(tmp_path, log), whole)
-    monkeypatch.setattr("attention_assets.step.MOST_ROWS", 90)
+    monkeypatch.setattr("attention_assets.engine.step.MOST_ROWS", 90)
     assert rows(cleaned(tmp_path, log[::-1], "compute.threads = 1"), whole) == at_once
 
 

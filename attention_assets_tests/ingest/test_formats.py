@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from attention_assets.errors import UserError
-from attention_assets.ingest import source
+from attention_assets.stages.ingest import source
 from attention_assets_tests.ingest.reading import parquet, parsed, searches, workbook, zipped
 
 HEADER = ("user", "query", "time", "click")

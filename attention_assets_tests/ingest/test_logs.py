@@ -5,9 +5,9 @@ from datetime import date, timedelta
 import pytest
 
 from attention_assets.errors import UserError
-from attention_assets.forgotten import forget, load_forgotten
-from attention_assets.ingest import staging
-from attention_assets.ingest.calendar import calendar_of, first_retained
+from attention_assets.stages.ingest import staging
+from attention_assets.stages.ingest.calendar import calendar_of, first_retained
+from attention_assets.stages.ingest.forgotten import forget, load_forgotten
 from attention_assets_tests.folders import AOL_HEADER, build, log_text, make_folder, prune, rows
 from attention_assets_tests.ingest.reading import day, notes, searches, tables, update
 
@@ -28,7 +28,7 @@ def test_case_03_empty_files_and_days(tmp_path):
 
 
 def test_case_05_a_late_row_refreshes_its_day_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("attention_assets.step.MOST_ROWS", 2)
+    monkeypatch.setattr("attention_assets.engine.step.MOST_ROWS", 2)
     folder = make_folder(tmp_path / "late", {f"logs/{n}.tsv": [day(n)] for n in range(1, 6)})
     update(folder)
     make_folder(folder.root, {"logs/5.tsv": [day(5), day(2, "0")]})

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
-from attention_assets.api.sharing import rules
+from attention_assets.engine.database import open_published
 from attention_assets.errors import UserError
 from attention_assets.explain.answer import explain
 from attention_assets.explain.render import to_markdown
-from attention_assets.ingest.personal_numbers import with_personal_numbers
+from attention_assets.stages.ingest.personal_numbers import with_personal_numbers
+from attention_assets.stages.ingest.tables import BLOCKED_PROFILES, RAW_LOG
 from attention_assets.text import normalise_all
-from attention_assets.warehouse.connection import open_published
 from attention_assets_tests.explain.anglers import angler_rows
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.ingest.test_cleaning import cleaned, fates, notes
@@ -98,7 +98,7 @@ def test_a_number_of_many_users_is_in_nothing_that_is_shared(tmp_path):
         if any(piece in text for piece in pieces) and not re.fullmatch("[0-9a-f]{16,}|-?[0-9]{14,}", text)
     }
     assert holding == {"raw_log", "blocked_profiles"}
-    assert not holding & rules(3).keys()
+    assert RAW_LOG.shared is BLOCKED_PROFILES.shared is None
     with open_published(folder) as db:
         for kind, text in [("query", asked[1]), ("keyword", "7391")]:
             answer = to_markdown(explain(db, text, kind, 3, folder))

@@ -1,7 +1,7 @@
 import pytest
 
 from attention_assets.errors import UserError
-from attention_assets.ingest import source
+from attention_assets.stages.ingest import source
 from attention_assets_tests.ingest.reading import searches
 
 

@@ -3,8 +3,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.labels.choice import lowest, majority_concepts
-from attention_assets.labels.knowledge import from_edges
+from attention_assets.stages.labels.choice import lowest, majority_concepts
+from attention_assets.stages.labels.knowledge import from_edges
 
 FIGURE_5 = [
     ("Culture", "root"),

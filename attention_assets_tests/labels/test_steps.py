@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.labels.steps import STEPS
-from attention_assets.labels.wordnet_concepts import readable_names
+from attention_assets.engine.registry import TABLES
+from attention_assets.engine.settings import parse_settings
+from attention_assets.engine.step import Build
 from attention_assets.numerics.vectors import DIMENSIONS
-from attention_assets.pipeline.steps import TABLES
-from attention_assets.settings import parse_settings
-from attention_assets.step import Build
+from attention_assets.stages.labels.steps import STEPS
+from attention_assets.stages.labels.wordnet_concepts import readable_names
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.folders import rows
 from attention_assets_tests.labels.test_choice import FIGURE_5

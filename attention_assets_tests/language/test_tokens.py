@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from attention_assets.language.tokens import tokenise, tokenise_as_typed
-from attention_assets_tests.senses.logs import background, built, keywords, searches
+from attention_assets_tests.keywords.logs import background, built, keywords, searches
 
 
 def words(*queries):

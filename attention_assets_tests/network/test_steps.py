@@ -7,8 +7,8 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
 from attention_assets.folder import DataFolder
-from attention_assets.network import edges
 from attention_assets.sample.generator import planted_topics
+from attention_assets.stages.network import edges
 from attention_assets_tests.folders import build, make_folder, real_data, rows
 from attention_assets_tests.network.graphs import profiles
 

@@ -9,8 +9,8 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
 from attention_assets.orchestration.assembly import definitions_for
+from attention_assets.orchestration.calendar import last_day_tags
 from attention_assets.orchestration.home import prepare_home
-from attention_assets.orchestration.partitions import last_day_tags
 
 
 def history_of(folder):

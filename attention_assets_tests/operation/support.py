@@ -4,10 +4,10 @@ import multiprocessing
 import subprocess
 import sys
 
-from attention_assets.pipeline.steps import TABLES
+from attention_assets.engine.database import open_published
+from attention_assets.engine.registry import TABLES
 from attention_assets.sample.generator import write_sample
-from attention_assets.tables.ingest import RAW_LOG, SUPPLIED_PROFILES
-from attention_assets.warehouse.connection import open_published
+from attention_assets.stages.ingest.tables import RAW_LOG, SUPPLIED_PROFILES
 from attention_assets_tests.folders import build, make_folder
 
 COLD = "[hierarchy]\nwarm_start = false\n"

@@ -9,9 +9,14 @@ from pathlib import Path
 import pytest
 
 from attention_assets import reference
+from attention_assets.engine.settings import (
+    Overrides,
+    all_settings,
+    load_overrides,
+    load_settings,
+    parse_settings,
+)
 from attention_assets.folder import DataFolder, file_stamp
-from attention_assets.overrides import Overrides, load_overrides
-from attention_assets.settings import Settings, load_settings, parse_settings
 from attention_assets_tests.command import run_command
 from attention_assets_tests.folders import AOL_HEADER, build, make_folder
 from attention_assets_tests.operation.support import NO_ENCODER, hold_back_last_day, published, small_folder
@@ -20,7 +25,7 @@ from attention_assets_tests.operation.support import NO_ENCODER, hold_back_last_
 def test_init_writes_files_that_change_nothing_until_a_line_is_uncommented(tmp_path):
     assert run_command("init", tmp_path / "new")[0] == 0
     folder = DataFolder(tmp_path / "new")
-    assert (load_settings(folder), load_overrides(folder)) == (Settings(), Overrides())
+    assert (load_settings(folder), load_overrides(folder)) == (all_settings()(), Overrides())
     uncommented = {
         path: tomllib.loads(re.sub(r"^# (\w+ = )", r"\1", path.read_text(), flags=re.MULTILINE))
         for path in (folder.settings, folder.overrides)

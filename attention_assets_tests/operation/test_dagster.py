@@ -10,12 +10,11 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
+from attention_assets.engine.registry import STEP_OF, STEPS
+from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import Calendar, DataFolder
 from attention_assets.orchestration.assembly import definitions_for
-from attention_assets.orchestration.partitions import daily_partitions
-from attention_assets.pipeline.checks import CHECKS
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF
+from attention_assets.orchestration.calendar import daily_partitions
 from attention_assets_tests.folders import make_folder
 from attention_assets_tests.operation.instances import history_of, launch, without_pages
 from attention_assets_tests.operation.support import (
@@ -29,6 +28,7 @@ from attention_assets_tests.operation.support import (
     snapshot,
 )
 
+CHECKS = {check.find_faults.__name__: (step, check) for step in STEPS for check in step.checks}
 PROMISED_ASSETS = {
     *("raw_log", "cleaned_log", "synset_map", "query_keywords", "taxonomy", "clusters", "user_profiles"),
     *("site_profiles", "user_communities", "site_categories", "user_site_mappings", "user_attentions"),
@@ -124,16 +124,14 @@ def test_case_01_ten_days_as_ten_runs_at_once_all_succeed(tmp_path):
 )
 def test_each_check_finds_its_fault(sample_copy, check_name, damage):
     pipeline = Pipeline(DataFolder(sample_copy.root))
-    [check] = [check for check in CHECKS if check.find_faults.__name__ == check_name]
-    assert check.run(pipeline) == []
+    assert pipeline.check(*CHECKS[check_name]) == []
     with pipeline.connect() as db:
         db.execute(damage)
-    assert check.run(pipeline)
+    assert pipeline.check(*CHECKS[check_name])
 
 
 def test_a_check_rebuilds_nothing_and_does_not_judge_a_stale_model(sample_copy):
     sample_copy.settings.write_text("[clusters]\nthreshold = 0.3")
     pipeline = Pipeline(sample_copy)
-    [check] = [check for check in CHECKS if check.asset == "clusters"]
-    assert check.run(pipeline) is None
+    assert pipeline.check(*CHECKS["each_synset_in_one_cluster"]) is None
     assert "clusters" in pipeline.plan().stale()

@@ -7,13 +7,13 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
+from attention_assets.engine.code import code_digest
+from attention_assets.engine.registry import STEP_OF, STEPS
+from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
-from attention_assets.orchestration import history
+from attention_assets.orchestration import event_log
 from attention_assets.orchestration.launch import materialize
-from attention_assets.orchestration.refresh import SUMMARY_TAG
-from attention_assets.pipeline.code import code_digest
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF, STEPS
+from attention_assets.orchestration.runs import SUMMARY_TAG
 from attention_assets_tests.folders import log_text
 from attention_assets_tests.operation.instances import (
     failure_of,
@@ -100,7 +100,7 @@ def test_the_latest_day_of_all_assets_takes_in_an_edited_earlier_day_and_publish
     assert published(folder, "SELECT DISTINCT log_date FROM search_topics WHERE user_id LIKE 'late-%'") == [(FIRST,)]
     assert published(folder, "FROM model_days ORDER BY 1") == [(day,) for day in DAYS]
     for asset in ("raw_log", "cleaned_log", "report"):
-        assert sorted(reported_days(result, asset)) == [str(FIRST), str(LAST)]
+        assert reported_days(result, asset) == [str(LAST), str(FIRST), str(LAST)]
     assert unsynced(folder, instance) == {}
     assert "knowledge_base" in summary_of(result, instance).partition("Skipped, as up to date")[2]
 
@@ -111,7 +111,7 @@ def test_new_code_shows_as_unsynced_on_every_day_until_the_next_run(folder, inst
 
     with (
         patch("attention_assets.orchestration.assets.code_digest", changed),
-        patch("attention_assets.pipeline.plan.code_digest", changed),
+        patch("attention_assets.engine.plan.code_digest", changed),
     ):
         assert unsynced(folder, instance) == {"related_concepts": [*map(str, DAYS)]}
         result = launch(folder, instance)
@@ -155,7 +155,7 @@ def test_a_renamed_file_reports_no_past_day_again(folder, instance):
 
 
 def test_history_stops_growing_and_every_day_stays_green(folder, instance, monkeypatch):
-    monkeypatch.setattr(history, "KEPT_RUNS", 2)
+    monkeypatch.setattr(event_log, "KEPT_RUNS", 2)
     index = folder.dagster_home / "history" / "runs"
 
     def records():
@@ -180,7 +180,7 @@ def test_history_stops_growing_and_every_day_stays_green(folder, instance, monke
 
 
 def test_a_dropped_run_leaves_its_days_but_not_its_pages(folder, instance, monkeypatch):
-    monkeypatch.setattr(history, "KEPT_RUNS", 1)
+    monkeypatch.setattr(event_log, "KEPT_RUNS", 1)
     key, days = dg.AssetKey("clusters"), [str(FIRST)]
     with patch("attention_assets.orchestration.assets.page_metadata", return_value={"preview": "tent pegs " * 500}):
         launch(folder, instance, "clusters", days=[FIRST])

@@ -10,8 +10,8 @@ import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from filelock import FileLock
 
+from attention_assets.engine import dask_cluster as dask_cluster
 from attention_assets.errors import UserError
-from attention_assets.pipeline import cluster as dask_cluster
 from attention_assets_tests.folders import build
 from attention_assets_tests.operation.support import differences, small_folder, snapshot
 

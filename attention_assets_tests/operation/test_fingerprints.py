@@ -8,10 +8,10 @@ from functools import cache
 import duckdb
 import pytest
 
-from attention_assets.pipeline import code
-from attention_assets.pipeline.content import ORIGIN, read_by_steps, written_by
-from attention_assets.pipeline.steps import STEP_OF, STEPS, upstream
-from attention_assets.warehouse.store import create
+from attention_assets.engine import code
+from attention_assets.engine.plan import ORIGIN, read_by_steps, written_by
+from attention_assets.engine.registry import STEP_OF, STEPS, upstream
+from attention_assets.engine.warehouse import create
 
 MODULES = code.modules_of(code.PACKAGE)
 EVERY_STEP = {step.name for step in STEPS}
@@ -39,10 +39,10 @@ def steps_staled_by(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("ingest/weights.py", "\n\n\n", "\n\n# A comment.\n\n\n"),
-        ("parts.py", "Work that is larger than memory", "Other words"),
-        ("parts.py", "= 250_000", "= (\n    250000\n)"),
-        ("tables/taxonomy.py", "The mean level of its synsets", "Other words"),
+        ("stages/ingest/weights.py", "\n\n\n", "\n\n# A comment.\n\n\n"),
+        ("engine/shards.py", "Work that is larger than memory", "Other words"),
+        ("engine/shards.py", "= 250_000", "= (\n    250000\n)"),
+        ("stages/taxonomy/tables.py", "The mean level of its synsets", "Other words"),
         ("language/subjects.toml", "# ", "# Other words. "),
         ("report/page.py", "ORDER BY ALL", "ORDER BY 1"),
     ],
@@ -54,12 +54,24 @@ def test_words_formatting_and_code_that_no_step_runs_stale_nothing(steps_staled_
 @pytest.mark.parametrize(
     ("file", "old", "new", "stale", "fresh"),
     [
-        ("step.py", "max(self.days,", "min(self.days,", EVERY_STEP, set()),
-        ("parts.py", 'kind="stable"', 'kind="heapsort"', {"cleaned_log", "user_profiles"}, {"taxonomy"}),
-        ("labels/steps.py", "1 / log2(size)", "1 / size", {"related_concepts"}, EVERY_STEP - {"related_concepts"}),
+        ("engine/step.py", "max(self.days,", "min(self.days,", EVERY_STEP, set()),
+        ("engine/shards.py", 'kind="stable"', 'kind="heapsort"', {"cleaned_log", "user_profiles"}, {"taxonomy"}),
+        (
+            "stages/labels/steps.py",
+            "1 / log2(size)",
+            "1 / size",
+            {"related_concepts"},
+            EVERY_STEP - {"related_concepts"},
+        ),
         ("language/bert.py", "def bert_graph(", "@other\ndef bert_graph(", {"word_vectors"}, {"cleaned_log"}),
         ("language/subjects.toml", ", ", ", other, ", {"word_vectors"}, {"cleaned_log"}),
-        ("settings/taxonomy.py", "(Section)", "(Other)", {"taxonomy", "clusters"}, {"cleaned_log", "bkb_labels"}),
+        (
+            "stages/taxonomy/settings.py",
+            "(Section)",
+            "(Other)",
+            {"taxonomy", "clusters"},
+            {"cleaned_log", "bkb_labels"},
+        ),
     ],
 )
 def test_a_change_of_logic_stales_the_steps_that_use_it(steps_staled_by, file, old, new, stale, fresh):
@@ -80,7 +92,7 @@ def test_no_branch_of_a_step_names_a_table_or_column_outside_its_fingerprint(ste
     named = set(re.findall(r"(?:FROM|JOIN)\s+(?:main\.)?(\w+)", texts.replace("window_log", "cleaned_log")))
     declared = {name for parent in upstream(step) for name in read_by_steps(parent)}
     others = {table.name for other in STEPS if other is not step for table in other.tables}
-    assert named & others <= declared
+    assert named & others <= declared & {table.name for table in step.needs}
     if step.group != "ingest":
         assert not re.findall(rf"SELECT [^;]*?\b(?:{'|'.join(ORIGIN)})\b[^;]*? FROM", texts)
 

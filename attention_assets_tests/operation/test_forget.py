@@ -5,13 +5,13 @@ import json
 import dagster as dg
 import pytest
 
-from attention_assets.erasure.erase import erase_users
+from attention_assets.engine.database import attach
+from attention_assets.engine.registry import TABLES
+from attention_assets.engine.runner import Pipeline
+from attention_assets.erasure import erase_users
 from attention_assets.folder import file_stamp
 from attention_assets.orchestration.home import prepare_home
 from attention_assets.orchestration.launch import materialize
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import TABLES
-from attention_assets.warehouse.connection import attach
 from attention_assets_tests.command import run_command
 from attention_assets_tests.folders import build, log_text, make_folder, rows
 from attention_assets_tests.operation.support import (

@@ -9,10 +9,10 @@ from itertools import pairwise
 
 import pytest
 
-from attention_assets import step
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEPS
-from attention_assets.warehouse.connection import open_published
+from attention_assets.engine import step
+from attention_assets.engine.database import open_published
+from attention_assets.engine.registry import STEPS
+from attention_assets.engine.runner import Pipeline
 from attention_assets_tests.folders import AOL_HEADER, build, make_folder, prune, rows
 from attention_assets_tests.operation.support import COLD, clean_build, differences, published, small_folder, snapshot
 

@@ -12,15 +12,15 @@ from unittest.mock import patch
 import duckdb
 import pytest
 
+from attention_assets.cli.status import describe_status
+from attention_assets.engine import plan
+from attention_assets.engine.code import PACKAGE, code_digest, modules_of, reached_by
+from attention_assets.engine.database import attach
+from attention_assets.engine.plan import read_by_steps
+from attention_assets.engine.registry import DAILY_STEPS, STEP_OF, STEPS, TABLES, upstream
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder, file_stamp
-from attention_assets.pipeline import plan
-from attention_assets.pipeline.code import PACKAGE, code_digest, modules_of, reached_by
-from attention_assets.pipeline.content import read_by_steps
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.status import describe_status
-from attention_assets.pipeline.steps import DAILY_STEPS, STEP_OF, STEPS, TABLES, upstream
-from attention_assets.warehouse.connection import attach
 from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.operation.support import COLD, hold_back_last_day, published, small_folder
 
@@ -74,7 +74,7 @@ def folder(watched, tmp_path):
 def test_all_code_that_a_step_runs_is_in_its_fingerprint(watched):
     module_at = {str(path): module for module, path in modules_of(PACKAGE).items()}
     # The runner lends a step its connection and its workers.
-    lent = ("attention_assets.pipeline.runner", "attention_assets.pipeline.executors")
+    lent = ("attention_assets.engine.runner", "attention_assets.engine.runner")
     for step in STEPS:
         calls = [
             (module_at.get(call.co_filename), call.co_qualname.partition(".")[0]) for call in watched[1][step.name]
@@ -226,3 +226,10 @@ def test_too_little_memory_gets_a_clear_error(folder):
 
 def test_no_two_tables_share_a_name():
     assert len({table.name for table in TABLES}) == len(TABLES)
+
+
+def test_every_table_of_a_stage_is_written_by_one_step():
+    written = sorted(table.name for step in STEPS for table in step.tables)
+    assert written == sorted(
+        {table.name for table in TABLES} - {"build_steps", "build_notes", "model_days", "issued_ids"}
+    )

@@ -5,11 +5,11 @@ from uuid import uuid4
 import dagster as dg
 import pytest
 
+from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
 from attention_assets.orchestration.home import prepare_home
-from attention_assets.orchestration.liveness import close_abandoned_runs, close_dead_runs, working_on
 from attention_assets.orchestration.resource import WarehouseResource
-from attention_assets.pipeline.runner import Pipeline
+from attention_assets.orchestration.runs import close_abandoned_runs, close_dead_runs, working_on
 from attention_assets_tests.operation.support import PROCESSES
 
 Status = dg.DagsterRunStatus

@@ -6,15 +6,13 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import yaml
 
+from attention_assets.engine.database import open_published
+from attention_assets.engine.page import Grid, Picture, Question, Source, fitted, page_of
+from attention_assets.engine.registry import STEP_OF
 from attention_assets.orchestration.explain import explain_job, launchpad_url
 from attention_assets.orchestration.metadata import _metadata_value
 from attention_assets.orchestration.resource import WarehouseResource
-from attention_assets.pages.catalogue import page_of
-from attention_assets.pages.fitting import fitted
-from attention_assets.pages.page import Grid, Picture, Question, Source
-from attention_assets.pages.similarity import measures_by_level
-from attention_assets.pipeline.steps import STEP_OF
-from attention_assets.warehouse.connection import open_published
+from attention_assets.stages.taxonomy.pages import measures_by_level
 from attention_assets_tests.explain.anglers import OVERRIDES, angler_rows
 from attention_assets_tests.folders import build, make_folder
 

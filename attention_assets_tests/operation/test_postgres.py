@@ -6,7 +6,7 @@ from contextlib import closing
 import psycopg2
 import pytest
 
-from attention_assets.pipeline.runner import Pipeline
+from attention_assets.engine.runner import Pipeline
 from attention_assets_tests.operation.servers import Server
 from attention_assets_tests.operation.support import QUICK, published, small_folder
 from attention_assets_tests.postgres import postgres  # noqa: F401

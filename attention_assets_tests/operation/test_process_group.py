@@ -12,7 +12,7 @@ from attention_assets_tests.operation.servers import still_running, wait_for
 
 MAIN = """
 import signal, time
-from attention_assets.orchestration.process_group import process_group
+from attention_assets.orchestration.serve import process_group
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from attention_assets import open_warehouse
-from attention_assets.erasure.erase import erase_users
+from attention_assets.engine.database import attach
+from attention_assets.engine.formats import FORMAT_VERSION
+from attention_assets.engine.registry import TABLES
+from attention_assets.erasure import erase_users
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.steps import TABLES
-from attention_assets.warehouse.connection import attach
-from attention_assets.warehouse.formats import FORMAT_VERSION
 from attention_assets_tests.folders import build
 from attention_assets_tests.operation.support import COLD, clean_build, differences, published, snapshot
 

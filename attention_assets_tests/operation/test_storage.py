@@ -9,10 +9,10 @@ import duckdb
 import pytest
 
 from attention_assets import open_warehouse
+from attention_assets.engine.registry import STEP_OF
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF
 from attention_assets_tests.command import attention
 from attention_assets_tests.folders import build, prune
 from attention_assets_tests.operation.support import NO_ENCODER, hold_back_last_day, published, small_folder

@@ -14,8 +14,8 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from attention_assets.pipeline.runner import Pipeline
-from attention_assets.pipeline.steps import STEP_OF
+from attention_assets.engine.registry import STEP_OF
+from attention_assets.engine.runner import Pipeline
 from attention_assets_tests.browser import browser  # noqa: F401
 from attention_assets_tests.command import attention
 from attention_assets_tests.folders import log_text

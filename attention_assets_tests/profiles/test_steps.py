@@ -45,7 +45,7 @@ def test_the_tables_follow_the_definition(tmp_path, half_life):
 
 def test_batches_and_row_order_change_nothing_and_small_weights_can_go(tmp_path, monkeypatch):
     whole = rows(built(tmp_path / "whole", noun_log(), "half_life_days = 3"), "FROM user_profiles ORDER BY ALL")
-    monkeypatch.setattr("attention_assets.step.MOST_ROWS", 20)
+    monkeypatch.setattr("attention_assets.engine.step.MOST_ROWS", 20)
     batched = built(tmp_path / "batched", noun_log()[::-1], "half_life_days = 3\nmin_weight = 0.3")
     kept = rows(batched, "FROM user_profiles ORDER BY ALL")
     assert kept == [row for row in whole if row[2] >= 0.3] != whole

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from attention_assets.profiles.weights import profiles, share_matrix
-from attention_assets.taxonomy.clustering import cluster
-from attention_assets.taxonomy.links import link_clusters
+from attention_assets.stages.profiles.weights import profiles, share_matrix
+from attention_assets.stages.taxonomy.clustering import cluster
+from attention_assets.stages.taxonomy.links import link_clusters
 from attention_assets_tests.taxonomy.references import plain_profile, random_tree
 
 

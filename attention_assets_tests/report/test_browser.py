@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from attention_assets.warehouse.connection import open_published
+from attention_assets.engine.database import open_published
 from attention_assets_tests.browser import browser  # noqa: F401
 from attention_assets_tests.report.warehouses import empty_warehouse, insert, small_warehouse, written
 

@@ -6,8 +6,8 @@ from statistics import mean
 import polars as pl
 import pytest
 
+from attention_assets.engine.database import open_published
 from attention_assets.sample.generator import planted_queries, planted_topics
-from attention_assets.warehouse.connection import open_published
 from attention_assets_tests.folders import rows
 
 PLANTED = {word: paths[0] for word, paths in planted_topics().items() if len(paths) == 1}

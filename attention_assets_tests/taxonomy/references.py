@@ -5,7 +5,7 @@ import itertools
 import networkx as nx
 import numpy as np
 
-from attention_assets.taxonomy.tree import Tree
+from attention_assets.stages.taxonomy.tree import Tree
 
 
 def random_tree(seed, size=30, second_parents=0.25):

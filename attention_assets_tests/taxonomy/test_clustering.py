@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from attention_assets.taxonomy.clustering import candidate_thresholds, cluster, quality, sweep
-from attention_assets.taxonomy.davies_bouldin import SHORTLIST, davies_bouldin
-from attention_assets.taxonomy.links import link_clusters
-from attention_assets.taxonomy.naming import name_clusters
-from attention_assets.taxonomy.tree import Tree
+from attention_assets.stages.taxonomy.clustering import candidate_thresholds, cluster, quality, sweep
+from attention_assets.stages.taxonomy.davies_bouldin import SHORTLIST, davies_bouldin
+from attention_assets.stages.taxonomy.links import link_clusters
+from attention_assets.stages.taxonomy.naming import name_clusters
+from attention_assets.stages.taxonomy.tree import Tree
 from attention_assets_tests.taxonomy.references import (
     all_distances,
     plain_clusters,

@@ -1,7 +1,7 @@
 import pytest
 
-from attention_assets.taxonomy.tree import Tree, with_ancestors
-from attention_assets.warehouse.connection import attach
+from attention_assets.engine.database import attach
+from attention_assets.stages.taxonomy.tree import Tree, with_ancestors
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.taxonomy.logs import noun_log

@@ -2,8 +2,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from attention_assets.settings.network import Hierarchy
 from attention_assets.stages.topics.broad import ALONE, LEFT_OVER, gather, with_broad_topics, without_broad_topics
+from attention_assets.stages.topics.settings import Hierarchy
 from attention_assets.stages.topics.tree import grow
 from attention_assets_tests.folders import build, rows
 from attention_assets_tests.network.graphs import graph_of, sets_of

@@ -11,7 +11,7 @@ from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.stages.topics import archive
 from attention_assets.stages.topics.history import changes
-from attention_assets.tables.network import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_HISTORY
+from attention_assets.stages.topics.tables import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_HISTORY
 from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.network.graphs import profiles
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import huggingface_hub
 import pytest
 
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.language.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, PINNED, Encoder
-from attention_assets.pipeline.runner import Pipeline
 from attention_assets.stages.vectors import sample
 from attention_assets_tests.folders import build, make_folder, rows
 

@@ -8,7 +8,7 @@ import numpy as np
 from attention_assets.wordnet import cache
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets.wordnet.locate import nltk_wordnet
-from attention_assets_tests.senses.reference import neighbours
+from attention_assets_tests.keywords.reference import neighbours
 
 
 def test_synsets_agree_with_nltk():

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from attention_assets.engine.step import Build
 from attention_assets.stages.topics.history import events, kept_dates
-from attention_assets.step import Build
-from attention_assets.tables.network import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_EVENTS, TOPIC_HISTORY
+from attention_assets.stages.topics.tables import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_EVENTS, TOPIC_HISTORY
 
 
 def last_published(build: Build) -> dict[str, Any]:

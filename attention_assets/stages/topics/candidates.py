@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.interests.titles import as_title, in_a_title, joined
+from attention_assets.engine.step import Build
 from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, strongest
 from attention_assets.numerics.vectors import blocks, unpack
+from attention_assets.stages.attentions.titles import as_title, in_a_title, joined
 from attention_assets.stages.topics.tagger import Leaves
 from attention_assets.stages.vectors.stored import load_subjects, texts_of_attentions
-from attention_assets.step import Build
 
 LISTED = 10
 PRECISION_POWER = 0.4

@@ -6,40 +6,41 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from attention_assets.identity import issue_ids, match_groups
-from attention_assets.network.edges import what_an_edge_needs
-from attention_assets.network.graph import Graph
-from attention_assets.network.louvain import renumber
+from attention_assets.engine.ids import issue_ids, match_groups
+from attention_assets.engine.step import Build
 from attention_assets.numerics.vectors import group_sums, lengths, pack
-from attention_assets.settings.network import Hierarchy
+from attention_assets.stages.network.edges import what_an_edge_needs
+from attention_assets.stages.network.graph import Graph
+from attention_assets.stages.network.louvain import renumber
+from attention_assets.stages.network.settings import Network, Similarity
+from attention_assets.stages.network.similarity import filler
 from attention_assets.stages.topics.archive import keep_build, last_published
 from attention_assets.stages.topics.broad import ALONE, LEFT_OVER, gather, with_broad_topics, without_broad_topics
 from attention_assets.stages.topics.naming import name_topics
-from attention_assets.stages.topics.network import Network, join_networks
+from attention_assets.stages.topics.network import TopicNetwork, join_networks
 from attention_assets.stages.topics.quality import score_topics
 from attention_assets.stages.topics.refresh import Memory, Start, refresh
-from attention_assets.stages.topics.tables import TOPIC_CENTRES
-from attention_assets.stages.topics.tree import LEAST_OF_SPLIT_SHARE, NEW, Worth, set_apart
-from attention_assets.stages.vectors.attentions import filler
-from attention_assets.stages.vectors.stored import load_subjects
-from attention_assets.step import Build
-from attention_assets.tables.network import (
+from attention_assets.stages.topics.settings import Hierarchy
+from attention_assets.stages.topics.tables import (
     BROAD_TOPICS,
     LOUVAIN_HIERARCHY,
+    TOPIC_CENTRES,
     TOPIC_MEMBERS,
     TOPIC_PATHS,
     TOPIC_QUALITY,
     UNPLACED_ATTENTIONS,
 )
+from attention_assets.stages.topics.tree import LEAST_OF_SPLIT_SHARE, NEW, Worth, set_apart
+from attention_assets.stages.vectors.settings import Vectors
+from attention_assets.stages.vectors.stored import load_subjects
 
 BUSY_SITE, LEAST_SEARCHES = 0.0005, 100
 TWINS = 0.7
 """Subtopics with a higher cosine than this, beyond what the general subjects add, say nothing new."""
-_SHAPING = ["network", "similarity", "vectors", "seed"]
 
 
 def build_hierarchy(build: Build) -> None:
-    settings = build.settings.hierarchy
+    settings = build.settings[Hierarchy]
     network = _without_islands(join_networks(build), settings)
     attentions, graph = network.nodes["attention"], network.graph
     build.make_room()
@@ -51,7 +52,7 @@ def build_hierarchy(build: Build) -> None:
             graph, settings, build.settings.seed, before, _memory(last, digests), _worth(build, network)
         )
         if start.start != "unchanged":
-            if build.settings.similarity.neighbours:
+            if build.settings[Similarity].neighbours:
                 paths = set_apart(paths, _busy_sites(network.nodes))
             users = network.nodes["users"].to_numpy()
             broad = gather(renumber(paths[:2][-1]), network.vectors, users, broad, settings.top_topics)
@@ -69,7 +70,7 @@ def build_hierarchy(build: Build) -> None:
     keep_build(build, start._asdict() | digests | {"same_leaf": same_leaf})
 
 
-def _without_islands(network: Network, settings: Hierarchy) -> Network:
+def _without_islands(network: TopicNetwork, settings: Hierarchy) -> TopicNetwork:
     """A piece of the network has no sibling to join. It stays if it is large or much searched, or if no other would."""
     pieces, searches = network.graph.components(), network.nodes["searches"].to_numpy()
     demand, least = np.bincount(pieces, searches), LEAST_OF_SPLIT_SHARE * settings.split_share * searches.sum()
@@ -77,12 +78,12 @@ def _without_islands(network: Network, settings: Hierarchy) -> Network:
     return network if kept.all() or not kept.any() else network.among(kept)
 
 
-def _worth(build: Build, network: Network) -> Worth:
+def _worth(build: Build, network: TopicNetwork) -> Worth:
     """A supplied item has no searches, and never keeps its topic from being split."""
     searches, twins = network.nodes["searches"].to_numpy(), TWINS + 2 * load_subjects(build.frame).inflation
     shares = np.where(searches > 0, searches / max(searches.sum(), 1), 1)
     return Worth(
-        shares, network.vectors * (searches > 0)[:, None], twins if build.settings.similarity.neighbours else np.inf
+        shares, network.vectors * (searches > 0)[:, None], twins if build.settings[Similarity].neighbours else np.inf
     )
 
 
@@ -97,8 +98,9 @@ def _digests(build: Build, attentions: pl.Series, graph: Graph) -> dict[str, str
     network = hashlib.sha256(attentions.str.join("\n").item().encode())
     for array in graph:
         network.update(array.data)
-    shape = build.settings.hierarchy.model_dump(exclude=Hierarchy.OF_WARM_STARTS)
-    settings = hashlib.sha256(repr([shape, *(getattr(build.settings, name) for name in _SHAPING)]).encode())
+    shape = build.settings[Hierarchy].model_dump(exclude=Hierarchy.OF_WARM_STARTS)
+    sections = [build.settings[Network], build.settings[Similarity], build.settings[Vectors]]
+    settings = hashlib.sha256(repr([shape, *sections, build.settings.seed]).encode())
     return {"network_digest": network.hexdigest()[:20], "settings_digest": settings.hexdigest()[:20]}
 
 
@@ -135,7 +137,7 @@ def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) ->
     return np.array([ids[topic] for topic in topics], np.int32)[np.searchsorted(topics, paths)]
 
 
-def _write_tree(build: Build, network: Network, paths: np.ndarray) -> None:
+def _write_tree(build: Build, network: TopicNetwork, paths: np.ndarray) -> None:
     attentions, graph = network.nodes["attention"], network.graph
     topics = (
         pl.concat(
@@ -175,7 +177,7 @@ def _write_tree(build: Build, network: Network, paths: np.ndarray) -> None:
     )
 
 
-def _centres(network: Network, paths: np.ndarray) -> pl.DataFrame:
+def _centres(network: TopicNetwork, paths: np.ndarray) -> pl.DataFrame:
     """Filler, whose queries are about anything, counts for little."""
     leaves, first, leaf = np.unique(paths[-1], return_index=True, return_inverse=True)
     weights = np.sqrt(network.nodes["users"].to_numpy()) * network.nodes["focus"].to_numpy() ** 2
@@ -194,10 +196,10 @@ def _write_unplaced(build: Build) -> None:
         FROM attentions LEFT JOIN nodes USING (attention) ANTI JOIN topic_members USING (attention)
         ORDER BY attention_id
         """,
-        filler=f"filler: it goes with any subject (similarity.min_focus = {build.settings.similarity.min_focus})",
-        no_edge=f"no edge: {what_an_edge_needs(build.settings.network)}",
+        filler=f"filler: it goes with any subject (similarity.min_focus = {build.settings[Similarity].min_focus})",
+        no_edge=f"no edge: {what_an_edge_needs(build.settings[Network])}",
         island="joined to too few others for a topic, and too little searched for one of its own"
-        f" (hierarchy.min_size = {build.settings.hierarchy.min_size})",
+        f" (hierarchy.min_size = {build.settings[Hierarchy].min_size})",
     )
     if not build.value("SELECT count(*) FROM topic_members"):
         reason = build.value("SELECT mode(reason ORDER BY reason) FROM unplaced_attentions")

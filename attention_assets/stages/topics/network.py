@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from attention_assets.network.graph import Graph
+from attention_assets.engine.step import Build
 from attention_assets.numerics.vectors import DIMENSIONS, lengths, unpack
+from attention_assets.stages.network.graph import Graph
+from attention_assets.stages.network.similarity import comparable, filler
 from attention_assets.stages.topics.tables import TOPIC_NETWORK
-from attention_assets.stages.vectors.attentions import comparable, filler
-from attention_assets.step import Build
 
 SHARPNESS = 6
 """An edge weighs its ends' cosine to this power, so that a word with two meanings does not join two subjects."""
@@ -20,19 +20,19 @@ LEAST_SIMILARITY = 0.45
 SIMILARITY_OF_ITEMS = 0.4
 
 
-class Network(NamedTuple):
+class TopicNetwork(NamedTuple):
     nodes: pl.DataFrame
     """attention, users, searches, focus and site_searches, in order of attention."""
     vectors: np.ndarray
     """0 for an attention that has none."""
     graph: Graph
 
-    def among(self, kept: np.ndarray) -> "Network":
+    def among(self, kept: np.ndarray) -> "TopicNetwork":
         [(_, graph), *_] = self.graph.parts(kept.astype(np.int32) - 1)
-        return Network(self.nodes.filter(kept), self.vectors[kept], graph)
+        return TopicNetwork(self.nodes.filter(kept), self.vectors[kept], graph)
 
 
-def join_networks(build: Build) -> Network:
+def join_networks(build: Build) -> TopicNetwork:
     """Also writes `topic_network`, and leaves the table `nodes`."""
     build.db.execute(
         f"""CREATE TEMP VIEW both_kinds AS
@@ -72,7 +72,7 @@ def join_networks(build: Build) -> Network:
         """SELECT joined.* REPLACE (one.attention AS source, other.attention AS target) FROM joined
         JOIN nodes one ON one.node = source JOIN nodes other ON other.node = target ORDER BY one.node, other.node""",
     )
-    return Network(nodes.drop("vector"), vectors, graph)
+    return TopicNetwork(nodes.drop("vector"), vectors, graph)
 
 
 def _cosines(vectors: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:

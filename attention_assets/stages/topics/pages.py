@@ -1,14 +1,15 @@
-"""What Dagster shows of the topics."""
+"""What Dagster shows of this stage's assets."""
 
 from typing import Any
 
-from attention_assets.pages import charts
-from attention_assets.pages.page import Grid, Page, Source
-from attention_assets.warehouse.topic_views import COMMON_QUERIES, IS_FIT_EXAMPLE, OTHER, shown_topics
+from attention_assets.engine import charts
+from attention_assets.engine.page import Grid, Page, Source, explains
+from attention_assets.stages.topics.views import COMMON_QUERIES, IS_FIT_EXAMPLE, OTHER, shown_topics
 
 SHOWN = 30
 
 
+@explains("topic", "topic_id")
 def louvain_hierarchy(source: Source) -> Page:
     by_depth = source.columns(
         """SELECT depth, count(*), coalesce(sum(size) FILTER (topic_id IN (SELECT topic_id FROM topic_members)), 0)
@@ -40,6 +41,7 @@ def louvain_hierarchy(source: Source) -> Page:
     }
 
 
+@explains("topic", "topic_id")
 def topic_members(source: Source) -> Page:
     return {
         "preview: the leaves with the most users": source.grid(
@@ -66,6 +68,7 @@ def user_topics(source: Source) -> Page:
     }
 
 
+@explains("topic", "topic_id")
 def topic_summaries(source: Source) -> Page:
     top = source.rows(
         f"""SELECT topic_id, name, words, searches, share, site_searches AS "searches for a site", users,
@@ -81,6 +84,7 @@ def topic_summaries(source: Source) -> Page:
     }
 
 
+@explains("query", "query")
 def query_topics(source: Source) -> Page:
     def queries(condition: str, order: str, leaf: str = "topic_id") -> Grid:
         figures = "confidence, kind" if leaf == "topic_id" else "runner_up_similarity AS similarity"
@@ -107,6 +111,7 @@ def query_topics(source: Source) -> Page:
     }
 
 
+@explains("topic", "topic_id")
 def search_topics(source: Source) -> Page:
     top = source.rows(
         f"""WITH counted AS (

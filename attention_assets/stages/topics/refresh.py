@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from attention_assets.network.graph import Graph
-from attention_assets.network.louvain import renumber
-from attention_assets.settings.network import Hierarchy
+from attention_assets.stages.network.graph import Graph
+from attention_assets.stages.network.louvain import renumber
+from attention_assets.stages.topics.settings import Hierarchy
 from attention_assets.stages.topics.tree import NEW, Worth, grow, top_levels
 
 MANY_NEW = 0.2

@@ -3,17 +3,19 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.ingest.supplied_profiles import supplied_in_window
-from attention_assets.interests.weights import CORE_WEIGHT
+from attention_assets.engine.shards import Part, parts_for
+from attention_assets.engine.step import Build
 from attention_assets.numerics.hashing import encoded
 from attention_assets.numerics.sparse_rows import incidence, scale
 from attention_assets.numerics.vectors import unit, unpack
-from attention_assets.parts import Part, parts_for
+from attention_assets.stages.attentions.weights import CORE_WEIGHT
+from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
+from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.stages.topics.stored import read_learnt
 from attention_assets.stages.topics.tables import QUERY_TOPICS, SEARCH_TOPICS, USER_TOPICS
 from attention_assets.stages.topics.tagger import Tagger
+from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import BY_WORDS
-from attention_assets.step import Build
 from attention_assets.text import normalise
 
 BYTES_PER_QUERY = 3000
@@ -36,7 +38,7 @@ def _judge_the_rest(build: Build, tagger: Tagger) -> None:
     if not (rows := build.value(f"SELECT count(*) FROM {rest}")):
         return
     sites = build.frame("SELECT length, vector FROM click_vectors ORDER BY site")
-    site_vectors = unpack(sites["vector"]) * sites["length"].to_numpy()[:, None] * build.settings.vectors.clicks
+    site_vectors = unpack(sites["vector"]) * sites["length"].to_numpy()[:, None] * build.settings[Vectors].clicks
     parts = parts_for(build, rows, BYTES_PER_QUERY)
     parts.send(
         "clicks",
@@ -88,5 +90,5 @@ def build_user_topics(build: Build) -> None:
         SELECT user_id, topic_id, amount / total AS weight
         FROM sums JOIN (SELECT user_id, sum(amount) AS total FROM sums GROUP BY ALL) USING (user_id)""",
         last_day=build.last_day,
-        half_life=build.settings.profiles.half_life_days,
+        half_life=build.settings[Profiles].half_life_days,
     )

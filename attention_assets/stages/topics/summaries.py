@@ -4,13 +4,13 @@ from functools import partial
 
 import polars as pl
 
+from attention_assets.engine.shards import Part, parts_for
+from attention_assets.engine.step import Build
 from attention_assets.numerics.hashing import encoded
-from attention_assets.parts import Part, parts_for
 from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
 from attention_assets.stages.topics.sites import fill_sites
 from attention_assets.stages.topics.tables import TOPIC_SUMMARIES
 from attention_assets.stages.topics.trends import fill_trends
-from attention_assets.step import Build
 from attention_assets.wordnet.lexicon import load_lexicon
 
 

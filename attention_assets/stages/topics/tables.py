@@ -1,7 +1,9 @@
-"""Tables that describe the topics: who searches them, where they lead, and when."""
+"""Tables of the hierarchy of topics, and of who searches each, where it leads, and when."""
 
-from attention_assets.tables.table import (
+from attention_assets.engine.table import (
+    ALL_ROWS,
     ATTENTION,
+    FITTED_ON_EVERYONE,
     LOG_DATE,
     QUERY,
     SEARCH_ID,
@@ -15,11 +17,145 @@ from attention_assets.tables.table import (
     Table,
 )
 
+BUILD_DATE = Column("log_date", "DATE", "The build's last log date; without logs, the day it ran")
+_TREE = [
+    TOPIC_ID,
+    Column("parent_id", "INTEGER", "The topic above; NULL for the one root"),
+    Column("depth", "INTEGER", "0 for the root"),
+    Column("size", "INTEGER", "Attentions under it"),
+    Column("name", "VARCHAR", "A title that no other topic has", holds="title"),
+]
+LOUVAIN_HIERARCHY = Table(
+    "louvain_hierarchy",
+    "The tree of topics.",
+    [
+        *_TREE,
+        Column("words", "VARCHAR", "Up to three of its most telling attentions", holds="title"),
+        Column("name_users", "INTEGER", "The fewest users of an attention in its name; NULL if the name has none"),
+    ],
+    remembered=True,
+    is_result=True,
+    shared=ALL_ROWS,
+)
+TOPIC_MEMBERS = Table(
+    "topic_members",
+    "The leaf topic of each placed attention.",
+    [
+        TOPIC_ID,
+        ATTENTION,
+        Column("weight_inside", "DOUBLE", "The weight of its edges to the rest of the leaf"),
+        Column("weight_outside", "DOUBLE", "The weight of its other edges"),
+    ],
+    remembered=True,
+    is_result=True,
+    shared="attention IN {attentions}",
+)
+TOPIC_PATHS = Table(
+    "topic_paths",
+    "Each topic paired with itself and with every topic above it. Join through it to add up over a subtree.",
+    [TOPIC_ID, Column("ancestor_id", "INTEGER", "The topic itself, or one above it")],
+    remembered=True,
+    shared=ALL_ROWS,
+)
+BROAD_TOPICS = Table(
+    "broad_topics",
+    "The topics under the root that gather several of Louvain's top topics.",
+    [TOPIC_ID, Column("left_over", "BOOLEAN", "Whether they are just the smallest, and not alike")],
+    remembered=True,
+    shared=ALL_ROWS,
+)
+UNPLACED_ATTENTIONS = Table(
+    "unplaced_attentions",
+    "Each attention that is in no topic, and why.",
+    [
+        ATTENTION,
+        Column(
+            "reason", "VARCHAR", "The filter that kept it out, with its setting, or that it has no edge", holds="fixed"
+        ),
+    ],
+    shared="attention IN {attentions}",
+)
+TOPIC_QUALITY = Table(
+    "topic_quality",
+    "How well each topic holds together; all NULL for a topic of one member. "
+    "cdlib gives the last three, for a large topic on its 30 most strongly tied members.",
+    [
+        TOPIC_ID,
+        Column("conductance", "DOUBLE", "The share of its members' edge weight that leaves it; lower is better"),
+        Column("density", "DOUBLE", "The share of pairs of members that have an edge"),
+        Column("hub_dominance", "DOUBLE", "The share of the others that its best connected member reaches"),
+        Column("triangle_share", "DOUBLE", "The share of members that are in a triangle inside it"),
+    ],
+    shared=ALL_ROWS,
+)
+HIERARCHY_BUILDS = Table(
+    "hierarchy_builds",
+    "Each kept build of the hierarchy. A later build of the same date replaces the earlier.",
+    [
+        BUILD_DATE,
+        Column("from_log", "BOOLEAN", "Whether that date is the log's"),
+        Column("build_number", "INTEGER", "From 1, rising with each published build"),
+        Column(
+            "start",
+            "VARCHAR",
+            "`fresh` from nothing, `warm` from the previous build, or `unchanged` from it",
+            holds="fixed",
+        ),
+        Column("reason", "VARCHAR", "Why it started afresh; else NULL", holds="fixed"),
+        Column("modularity", "DOUBLE", "Of the top topics, before any are gathered into broad ones"),
+        Column("cold_modularity", "DOUBLE", "That of a cold start; NULL if none was made"),
+        Column("builds_since_cold", "INTEGER", "Warm builds since a cold start was last made or compared with"),
+        Column(
+            "same_leaf", "DOUBLE", "Of the attentions that the previous build also placed, the share in the same leaf"
+        ),
+        Column("network_digest", "VARCHAR", "Changes when the network does"),
+        Column("settings_digest", "VARCHAR", "Changes when a setting that shapes the topics does"),
+    ],
+    remembered=True,
+    accumulates=True,
+    shared=ALL_ROWS,
+)
+TOPIC_HISTORY = Table(
+    "topic_history",
+    "The tree of topics as each kept build left it.",
+    [BUILD_DATE, *_TREE, Column("path", "INTEGER[]", "The topics from the root down to this one")],
+    accumulates=True,
+    shared=ALL_ROWS,
+)
+MEMBER_HISTORY = Table(
+    "member_history",
+    "The leaf topic of each attention in each kept build.",
+    [BUILD_DATE, TOPIC_ID, ATTENTION],
+    accumulates=True,
+    shared="attention IN {attentions}",
+)
+TOPIC_EVENTS = Table(
+    "topic_events",
+    "Topics that came or went since the kept build before.",
+    [
+        BUILD_DATE,
+        Column("since", "DATE", "The date of the build before"),
+        Column(
+            "event",
+            "VARCHAR",
+            "`birth` or `split` for a new topic, `death` or `merge` for one that is gone",
+            holds="fixed",
+        ),
+        TOPIC_ID,
+        Column("name", "VARCHAR", "Its name", holds="title"),
+        Column("size", "INTEGER", "Attentions under it"),
+        Column("other_id", "INTEGER", "The topic it split from or merged into, which shares over half its members"),
+        Column("other_name", "VARCHAR", "That topic's name", holds="title"),
+    ],
+    accumulates=True,
+    shared=ALL_ROWS,
+)
+
 RANK = Column("rank", "INTEGER", "From 1, the most telling first")
 LEAF_ID = Column("topic_id", "INTEGER", "A leaf topic; add up through `topic_paths` for the topics above")
 
 LEAF_OR_OTHER = Column("topic_id", "INTEGER", "Its leaf topic; NULL if it fits none, which is shown as Other")
-QUERY_KIND = Column("kind", "VARCHAR", "`site` if it only names a site, else `subject`").repeating
+QUERY_KIND = Column("kind", "VARCHAR", "`site` if it only names a site, else `subject`", holds="fixed").repeating
 
 TOPIC_NETWORK = Table(
     "topic_network",
@@ -31,11 +167,14 @@ TOPIC_NETWORK = Table(
         Column("similarity", "FLOAT", "The cosine of their vectors; NULL if one has none"),
         Column("weight", "DOUBLE", "What Louvain weighs"),
     ],
+    shared="source IN {attentions} AND target IN {attentions}",
 )
 TOPIC_CENTRES = Table(
     "topic_centres",
     "The mean of each leaf's attentions. A query goes to the leaf with the nearest.",
     [LEAF_ID, Column("top_id", "INTEGER", "The top topic that the leaf is under, or is"), VECTOR],
+    shared=ALL_ROWS,
+    erased=FITTED_ON_EVERYONE,
 )
 QUERY_TOPICS = Table(
     "query_topics",
@@ -49,6 +188,8 @@ QUERY_TOPICS = Table(
         Column("runner_up_id", "INTEGER", "The next nearest leaf; for a query without a topic, the nearest"),
         Column("runner_up_similarity", "FLOAT", "Its cosine with that leaf's centre"),
     ],
+    is_result=True,
+    shared="query IN {queries}",
 )
 SEARCH_TOPICS = Table(
     "search_topics",
@@ -62,6 +203,7 @@ SEARCH_TOPICS = Table(
         QUERY_KIND,
         Column("clicked", "BOOLEAN", "Whether it led to a click"),
     ],
+    is_result=True,
 )
 TOPIC_SUMMARIES = Table(
     "topic_summaries",
@@ -72,15 +214,23 @@ TOPIC_SUMMARIES = Table(
         Column("searches", "BIGINT", "Searches under it. Its children's add up to this"),
         Column("share", "DOUBLE", "Their share of all searches. What the root's lacks of 1 is Other"),
         Column("site_searches", "BIGINT", "Those of them that only name a site"),
-        Column("kind", "VARCHAR", "What it gathers around: a `name`, a `concept` or a `site`; NULL for the root"),
+        Column(
+            "kind",
+            "VARCHAR",
+            "What it gathers around: a `name`, a `concept` or a `site`; NULL for the root",
+            holds="fixed",
+        ),
         Column("focus", "VARCHAR", "That name, concept or site; NULL for the root"),
         Column("renamed", "BOOLEAN", "Whether its name comes from overrides.toml"),
     ],
+    is_result=True,
+    shared=ALL_ROWS,
 )
 TOPIC_ATTENTIONS = Table(
     "topic_attentions",
     "The most telling attentions of each topic, inner ones too.",
     [TOPIC_ID, RANK, ATTENTION, USERS],
+    shared="attention IN {attentions}",
 )
 TOPIC_SITES = Table(
     "topic_sites",
@@ -92,6 +242,8 @@ TOPIC_SITES = Table(
         Column("users", "INTEGER", "Distinct users who reached the site from a search of this topic"),
         Column("share", "DOUBLE", "Their share of all the site's users"),
     ],
+    is_result=True,
+    shared="site IN {sites}",
 )
 TOPIC_TRENDS = Table(
     "topic_trends",
@@ -103,14 +255,18 @@ TOPIC_TRENDS = Table(
         SEARCHES,
         Column("no_click_rate", "DOUBLE", "The share of those searches without a click; NULL if the log has no clicks"),
     ],
+    is_result=True,
+    shared=ALL_ROWS,
 )
 USER_TOPICS = Table(
     "user_topics",
     "Each user's weights over the leaf topics.",
     [USER_ID, LEAF_ID, Column("weight", "DOUBLE", "The topic's share of the user's searches and items; they sum to 1")],
+    is_result=True,
 )
 SITE_TOPICS = Table(
     "site_topics",
     "Each site's weights over the leaf topics.",
     [SITE, LEAF_ID, Column("weight", "DOUBLE", "The topic's share of what led to the site; a site's sum to 1")],
+    shared="site IN {sites}",
 )

@@ -15,8 +15,8 @@ from attention_assets.language.site_queries import as_site_names
 from attention_assets.language.subjects import Subjects
 from attention_assets.language.word_vectors import WordVectors
 from attention_assets.numerics.vectors import Directions, blocks, softmax, unpack
+from attention_assets.stages.topics.views import OTHER
 from attention_assets.text import normalise_all
-from attention_assets.warehouse.topic_views import OTHER
 
 LEANING = 0.35
 """A query leans less toward the general subjects than the leaves do, so that its own detail chooses among them."""

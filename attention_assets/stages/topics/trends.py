@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from attention_assets.parts import Part, parts_for
+from attention_assets.engine.shards import Part, parts_for
+from attention_assets.engine.step import Build
 from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
 from attention_assets.stages.topics.tables import TOPIC_TRENDS
-from attention_assets.step import Build
 
 
 def fill_trends(build: Build, tree: Tree) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from attention_assets.engine.step import Build
 from attention_assets.language.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from attention_assets.language.site_queries import SITE_NAME, as_site_names
 from attention_assets.language.tokens import Words, tokenise
@@ -13,8 +14,8 @@ from attention_assets.numerics.vectors import DIMENSIONS, lengths, pack, unit
 from attention_assets.stages.vectors import tables
 from attention_assets.stages.vectors.meaning import Meaning, by_encoder, by_the_log_alone
 from attention_assets.stages.vectors.sample import Sample, read_sample
+from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import BY_WORDS
-from attention_assets.step import Build
 from attention_assets.text import normalise_all
 
 GENERAL_MEANING = 0.6
@@ -28,7 +29,7 @@ LEAST_ENGLISH = 0.45
 
 
 def build_word_vectors(build: Build) -> None:
-    sample, settings = read_sample(build), build.settings.vectors
+    sample, settings = read_sample(build), build.settings[Vectors]
     if sample.texts.is_empty():
         return
     texts, is_query = normalise_all(sample.texts["text"]), ~sample.texts["supplied"].to_numpy()
@@ -104,7 +105,7 @@ def _of_items(build: Build, sample: Sample, texts: pl.Series, meaning: Meaning) 
     """Without a log, an item is placed by who has it, and by its text only if that foretells who has it."""
     by_profiles = mean_of_others(sample.baskets, meaning.vectors)
     if (meaning.vectors * unit(by_profiles)).sum(axis=1).mean() >= LEAST_AGREEMENT:
-        return meaning._replace(vectors=unit(meaning.vectors + build.settings.vectors.sessions * by_profiles))
+        return meaning._replace(vectors=unit(meaning.vectors + build.settings[Vectors].sessions * by_profiles))
     build.db.execute(f"DELETE FROM {tables.SUBJECT_VECTORS.name}")
     return by_the_log_alone(build, sample, texts)
 

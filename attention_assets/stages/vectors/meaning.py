@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from attention_assets.engine.step import Build
 from attention_assets.language.encoder import Encoder, encoder_source, load_encoder
 from attention_assets.language.general_words import general_words
 from attention_assets.language.subjects import Subjects, subject_titles
@@ -15,8 +16,8 @@ from attention_assets.numerics.regression import latent_vectors, principal_axes
 from attention_assets.numerics.sparse_rows import Matrix, incidence
 from attention_assets.numerics.vectors import DIMENSIONS, blocks, group_sums, pack, unit
 from attention_assets.stages.vectors.sample import Sample
+from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.tables import SUBJECT_VECTORS
-from attention_assets.step import Build
 
 LATENT_DIMENSIONS = 40
 TRADE_PRIOR = 2.5
@@ -35,7 +36,7 @@ class Meaning(NamedTuple):
 
 def by_encoder(build: Build, sample: Sample, texts: pl.Series) -> Meaning:
     """Also writes `subject_vectors`."""
-    settings = build.settings.vectors
+    settings = build.settings[Vectors]
     build.progress("loading the encoder")
     encoder = load_encoder(encoder_source(settings.encoder, build.folder.root))
     seen = sample.texts["supplied"].to_numpy() | (np.arange(len(texts)) < settings.encoded_queries)
@@ -67,7 +68,7 @@ def by_encoder(build: Build, sample: Sample, texts: pl.Series) -> Meaning:
 
 def by_the_log_alone(build: Build, sample: Sample, texts: pl.Series) -> Meaning:
     """Texts are alike if they share words, sites and sessions. An item's words are not looked at."""
-    settings, tokens = build.settings.vectors, tokenise(texts)
+    settings, tokens = build.settings[Vectors], tokenise(texts)
     typed = tokens.is_content & ~sample.texts["supplied"].to_numpy()[tokens.query]
     words = incidence(tokens.query[typed], tokens.word[typed], (len(texts), len(tokens.words)))
     uses = [

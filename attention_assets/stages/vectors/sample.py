@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from attention_assets.ingest.supplied_profiles import supplied_in_window
+from attention_assets.engine.step import Build
 from attention_assets.numerics.sparse_rows import Matrix, incidence
-from attention_assets.step import Build
+from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
 
 MOST_QUERIES = 250_000
 MOST_ITEMS = 40_000

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from attention_assets.settings.section import Section
+from attention_assets.engine.settings import Section
 
 
 class Vectors(Section):
@@ -23,14 +23,3 @@ class Vectors(Section):
     """The same for the general subjects that a query is nearest to. It falls to 0 in a log of one trade."""
     encoded_queries: int = Field(default=60_000, ge=1, le=250_000)
     """The encoder sees only so many queries, those of the most users. The others are placed by their words."""
-
-
-class Similarity(Section):
-    """The edges between attentions that are alike."""
-
-    PUBLISHED: ClassVar[dict[str, Any]] = {"neighbours": 0, "min_focus": 0}
-
-    neighbours: int = Field(default=12, ge=0, le=100)
-    """Each attention is joined to so many of those most like it. With 0, topics come from co-occurrence alone."""
-    min_focus: float = Field(default=0.4, ge=0, le=1)
-    """A searched attention whose `focus` is lower is filler, like `free`, and joins no topic. 0 keeps filler."""

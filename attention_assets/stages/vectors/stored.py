@@ -11,7 +11,7 @@ from attention_assets.language.word_vectors import WordVectors
 from attention_assets.numerics.sparse_rows import Matrix, incidence
 
 if TYPE_CHECKING:
-    from attention_assets.step import Build
+    from attention_assets.engine.step import Build
 
 Read = Callable[[str], pl.DataFrame]
 """The result of a query."""

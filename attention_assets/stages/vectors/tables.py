@@ -1,6 +1,14 @@
 """Tables of vectors. All are in one space, which is made anew by each build."""
 
-from attention_assets.tables.table import ATTENTION, SITE, USERS, VECTOR, Column, Table
+from attention_assets.engine.table import (
+    ALL_ROWS,
+    FITTED_ON_EVERYONE,
+    SITE,
+    USERS,
+    VECTOR,
+    Column,
+    Table,
+)
 
 _WORD = Column("word", "VARCHAR", "A word, without accents and apostrophes")
 _LENGTH = Column("length", "FLOAT", "How much it counts in a text")
@@ -9,11 +17,15 @@ WORD_VECTORS = Table(
     "word_vectors",
     "What each word means in this log. Any text is placed by adding up its words.",
     [_WORD, Column("users", "INTEGER", "Distinct users, at least"), _LENGTH, VECTOR],
+    shared="users >= {min_users}",
+    erased=FITTED_ON_EVERYONE,
 )
 GENERAL_WORD_VECTORS = Table(
     "general_word_vectors",
     "Common words and nouns, for those that the log lacks. Which words they are does not depend on the log.",
     [_WORD, _LENGTH, VECTOR],
+    shared=ALL_ROWS,
+    erased=FITTED_ON_EVERYONE,
 )
 TEXT_VECTORS = Table(
     "text_vectors",
@@ -26,11 +38,15 @@ TEXT_VECTORS = Table(
         Column("names_a_site", "BOOLEAN", "Whether it only names a site"),
         VECTOR,
     ],
+    shared="users >= {min_users}",
+    erased=FITTED_ON_EVERYONE,
 )
 CLICK_VECTORS = Table(
     "click_vectors",
     "The mean of the queries that led to each site, where two or more of `text_vectors` did.",
     [SITE, Column("length", "FLOAT", "Shorter for a site that few queries, or unlike ones, lead to"), VECTOR],
+    shared="site IN {sites}",
+    erased=FITTED_ON_EVERYONE,
 )
 SITE_NAMES = Table(
     "site_names",
@@ -39,6 +55,8 @@ SITE_NAMES = Table(
         Column("letters", "VARCHAR", "The name without spaces or punctuation"),
         USERS._replace(description="Distinct users, at least"),
     ],
+    shared="users >= {min_users}",
+    erased=FITTED_ON_EVERYONE,
 )
 SUBJECT_VECTORS = Table(
     "subject_vectors",
@@ -52,26 +70,6 @@ SUBJECT_VECTORS = Table(
         VECTOR,
         VECTOR._replace(name="direction", description="Halfway from `vector` to its broad subject"),
     ],
-)
-ATTENTION_VECTORS = Table(
-    "attention_vectors",
-    "A vector for each of the most shared attentions: the mean of its queries' vectors.",
-    [
-        Column("position", "INTEGER", "From 0, the attention with the most users first"),
-        ATTENTION,
-        Column("rarity", "FLOAT", "log(1 + all users / its users): how much having it says"),
-        Column("focus", "FLOAT", "The length of that mean: near 1 if its queries are alike, and low for filler"),
-        Column("site_searches", "BIGINT", "Its searches that only name a site"),
-        VECTOR,
-    ],
-)
-ATTENTION_SIMILARITY = Table(
-    "attention_similarity",
-    "An edge from each attention to those most like it, stored once.",
-    [
-        Column("source", "VARCHAR", "The attention that sorts first"),
-        Column("target", "VARCHAR", "The other attention"),
-        Column("similarity", "FLOAT", "The cosine of their vectors"),
-        Column("mutual", "BOOLEAN", "Whether each is among the other's nearest"),
-    ],
+    shared=ALL_ROWS,
+    erased=FITTED_ON_EVERYONE,
 )

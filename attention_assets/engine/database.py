@@ -1,0 +1,72 @@
+"""Opening DuckDB the same way everywhere. Light enough for commands that only read."""
+
+import re
+from pathlib import Path
+
+import duckdb
+
+from attention_assets.engine.formats import FORMAT_VERSION, format_of, show_as_current
+from attention_assets.engine.table import all_tables
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder
+
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    # So that DuckDB 1.x, in a notebook or a BI tool, can read the result.
+    "storage_compatibility_version": "v1.0.0",
+}
+_HEADER_BYTES = 3 * 4096
+
+
+class Damaged(UserError):
+    """A database file is cut off or garbled."""
+
+
+class InUse(UserError):
+    """Another program has a database file open for writing."""
+
+
+def attach(path: Path, read_only: bool = False) -> duckdb.DuckDBPyConnection:
+    """A connection of its own. `duckdb.connect(path)` would share a cached one, and go on reading a replaced file."""
+    if path.exists():
+        path.open("rb").close()  # For Python's error, which tells a lack of permission from damage.
+    db = duckdb.connect(config=_CONFIG)
+    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET python_enable_replacements = false")
+    try:
+        db.execute(f"ATTACH {literal(str(path))} AS warehouse {'(READ_ONLY)' if read_only else ''}; USE warehouse")
+        size = "SELECT block_size * used_blocks FROM pragma_database_size() WHERE database_name = 'warehouse'"
+        if path.stat().st_size < _HEADER_BYTES + db.execute(size).fetchall()[0][0]:
+            raise Damaged(f"{path} is cut off.")
+    except (duckdb.Error, Damaged) as error:
+        db.close()
+        if holder := re.search(r"Conflicting lock is held in (.*?\(PID \d+\)|PID \d+)", str(error)):
+            raise InUse(f"{path} is held by {holder[1]}; close it there, and open it with read_only=True.") from None
+        if is_damage(error):
+            raise Damaged(f"{path} is cut off or damaged; `attention run` restores it from its other copy.") from None
+        raise
+    return db
+
+
+def is_damage(error: Exception) -> bool:
+    signs = "Corrupt database|not a valid DuckDB|Could not read enough bytes|replaying WAL"
+    return isinstance(error, Damaged | duckdb.SerializationException) or bool(re.search(signs, str(error)))
+
+
+def open_published(folder: DataFolder) -> duckdb.DuckDBPyConnection:
+    if not folder.published.exists():
+        raise UserError(f"{folder.root} has no results yet; build them with `attention run`.")
+    db = attach(folder.published, read_only=True)
+    if check_format(db, folder) < FORMAT_VERSION:
+        show_as_current(db, all_tables())
+    return db
+
+
+def check_format(db: duckdb.DuckDBPyConnection, folder: DataFolder) -> int:
+    if (version := format_of(db)) > FORMAT_VERSION:
+        raise UserError(f"{folder.root} was written by a newer attention-assets (format {version}); upgrade this one.")
+    return version
+
+
+def literal(text: str) -> str:
+    """For the few statements that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,188 @@
+"""What is up to date: the fingerprint that each step should have, the one that it has, and digests of what it wrote."""
+
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import duckdb
+
+from attention_assets.engine.code import code_digest, digest
+from attention_assets.engine.formats import FORMAT_VERSION
+from attention_assets.engine.registry import DAILY_STEPS, STEPS, guide, upstream
+from attention_assets.engine.settings import Overrides, Settings
+from attention_assets.engine.step import Step
+from attention_assets.engine.table import FILE, LINE, Table
+from attention_assets.folder import Calendar, DataFolder
+
+
+class Fingerprint(NamedTuple):
+    inputs: str
+    settings: str
+    code: str
+
+
+class Plan:
+    """A reading of the database at one moment; make a new one after a write."""
+
+    def __init__(
+        self, db: duckdb.DuckDBPyConnection, folder: DataFolder, settings: Settings, overrides: Overrides
+    ) -> None:
+        self._folder, self._settings, self._overrides = folder, settings, overrides
+        built = db.execute("SELECT step, log_date, inputs, settings, code, output, content FROM build_steps").fetchall()
+        self._built = {(step, day): Fingerprint(*parts[:3]) for step, day, *parts in built}
+        self._written = {(step, day): Written(*parts[3:]) for step, day, *parts in built if parts[3]}
+        self._built_at = db.execute(
+            "SELECT step, log_date, built_at FROM build_steps WHERE log_date NOTNULL"
+        ).fetchall()
+        self._notes = db.execute("SELECT step, note FROM build_notes ORDER BY ALL").fetchall()
+        self._day_digests = dict(
+            db.execute("SELECT log_date, list(digest ORDER BY file) FROM source_days GROUP BY 1").fetchall()
+        )
+        self.calendar = Calendar(min(self._day_digests), max(self._day_digests)) if self._day_digests else None
+        self.days = self.calendar.days if self.calendar else []
+        self._versions: dict[str, tuple[str, str]] = {}
+        self._wanted: dict[tuple[str, date | None], Fingerprint] = {}
+
+    @cached_property
+    def model_days(self) -> list[date]:
+        """The days of the window."""
+        window = self._settings.window
+        days = [day for day in self.days if day <= (window.as_of or date.max)]
+        if window.days and days:
+            days = [day for day in days if (window.as_of or days[-1]) - day < timedelta(window.days)]
+        return days
+
+    def wanted(self, step: Step, day: date | None = None) -> Fingerprint:
+        """Given the steps above it as they are now."""
+        if (step.name, day) not in self._wanted:
+            inputs = {parent.name: self._input(step, parent, day) for parent in upstream(step)}
+            window = [*map(str, self.model_days)] if step.kind == "model" and step.needs else []
+            files = self._folder.digests(paths) if (paths := step.files(self._folder)) else {}
+            self._wanted[step.name, day] = Fingerprint(digest([inputs, window, files]), *self._version(step))
+        return self._wanted[step.name, day]
+
+    def output(self, step: Step, day: date | None = None) -> str | None:
+        """The digest of what later steps read of it; None if it is not built."""
+        written = self._written.get((step.name, day))
+        return written.output if written else None
+
+    def data_version(self, step: Step) -> str:
+        """The digest of what later steps read of it, over all its days."""
+        if step.kind == "source":
+            return digest([[str(day), digests] for day, digests in sorted(self._day_digests.items())])
+        return digest([self.output(step, day) for day in (self.days if step.kind == "daily" else [None])])
+
+    def days_changed_since(self, step: Step, moment: float) -> list[date]:
+        """Of a daily step, the days built since then. Of the source, those whose rows are not cleaned yet."""
+        if step.kind == "source":
+            cleaning = DAILY_STEPS[0]
+            built = {day: self._built.get((cleaning.name, day)) for day in self.days}
+            return [day for day, was in built.items() if not was or was.inputs != self.wanted(cleaning, day).inputs]
+        since = datetime.fromtimestamp(moment, UTC).replace(tzinfo=None)
+        return [day for name, day, built_at in self._built_at if name == step.name and built_at > since]
+
+    def why_stale(self, step: Step, day: date | None = None) -> str | None:
+        if (built := self._built.get((step.name, day))) is None:
+            return "never built"
+        if self.output(step, day) is None:
+            return "built by an earlier version"
+        wanted = self.wanted(step, day)
+        return next((f"its {part} changed" for part in reversed(wanted._fields) if _differ(built, wanted, part)), None)
+
+    def stale_days(self, step: Step) -> list[date]:
+        return [day for day in self.days if self.why_stale(step, day)]
+
+    def stale(self) -> dict[str, str]:
+        """Each step that a run may build, and why. One that waits is skipped if its inputs come out the same."""
+        found: dict[str, str] = {}
+        for step in STEPS:
+            if step.kind == "daily":
+                days = self.stale_days(step)
+                reason = f"{describe_days(days)}: {self.why_stale(step, days[0])}" if days else None
+            else:
+                reason = self.why_stale(step)
+            waiting = next((f"waits for {parent.name}" for parent in upstream(step) if parent.name in found), None)
+            if told := reason or waiting:
+                found[step.name] = told
+        return found
+
+    @cached_property
+    def build_id(self) -> str:
+        """Of all that a reader gets. The report is made with the published file, and holds to `min_users`."""
+        content = sorted((step, str(day), written.content) for (step, day), written in self._written.items())
+        days = [*map(str, self.model_days)]
+        return digest([content, self._notes, days, self._settings.min_users, FORMAT_VERSION, guide()])
+
+    def _input(self, step: Step, parent: Step, day: date | None) -> Any:
+        if parent.kind == "source":
+            # Of the source, a model may read only which days have rows.
+            return self._day_digests.get(day) if step.kind == "daily" else sorted(map(str, self._day_digests))
+        if parent.kind == "daily" and step.kind == "model":
+            return [self.output(parent, covered) for covered in self.model_days]
+        return self.output(parent, day)
+
+    def _version(self, step: Step) -> tuple[str, str]:
+        if step.name not in self._versions:
+            settings = self._settings.model_dump(mode="json", include=set(step.setting_keys))
+            overrides = self._overrides.model_dump(mode="json", include=set(step.overrides))
+            self._versions[step.name] = digest([settings, overrides]), code_digest(step)
+        return self._versions[step.name]
+
+
+def describe_days(days: list[date]) -> str:
+    return str(days[0]) if len(days) == 1 else f"{len(days)} days from {days[0]} to {days[-1]}"
+
+
+def _differ(built: Fingerprint, wanted: Fingerprint, part: str) -> bool:
+    return getattr(built, part) != getattr(wanted, part)
+
+
+ORIGIN = [FILE.name, LINE.name]
+"""Where a row came from, which no model reads."""
+
+
+class Written(NamedTuple):
+    output: str
+    """What later steps can read."""
+    content: str
+    """All of it, for the readers of the published file."""
+
+
+def read_by_steps(step: Step) -> set[str]:
+    """The tables of a step that later steps may read. Histories, caches and rows set aside are not among them."""
+    companions = [t for t in step.companions if not t.accumulates and not t.sets_aside]
+    return {table.name for table in [*step.assets, *companions]}
+
+
+def written_by(db: duckdb.DuckDBPyConnection, step: Step, days: list[date]) -> dict[date | None, Written]:
+    """For each of a daily step's days, or else under None."""
+    tables, day, rows = step.tables, "NULL::DATE", "true"
+    if step.kind == "daily":
+        # What accumulates over days is a cache. The range lets DuckDB skip other days unread.
+        tables, day = [table for table in tables if not table.accumulates], "log_date"
+        rows = f"log_date BETWEEN '{days[0]}' AND '{days[-1]}' AND log_date IN (FROM build_days)"
+    sums = {table.name: _sums(db, table, day, rows) for table in tables if table.name != "raw_log"}
+    if step.kind == "source":
+        # `source_days` stands for the rows of `raw_log`. The rows without a day are set aside by this step.
+        [rejected] = [table for table in DAILY_STEPS[0].tables if table.sets_aside]
+        sums[rejected.name] = _sums(db, rejected, day, "log_date IS NULL")
+    read = read_by_steps(step)
+
+    def written(key: date | None) -> Written:
+        found = {name: by_day[key] for name, by_day in sums.items() if key in by_day}
+        return Written(digest({name: found[name][0] for name in read & found.keys()}), digest(found))
+
+    keys: list[date | None] = [*days] if step.kind == "daily" else [None]
+    return {key: written(key) for key in keys}
+
+
+def _sums(db: duckdb.DuckDBPyConnection, table: Table, day: str, rows: str) -> dict[date | None, list[int]]:
+    """The sum of the rows' hashes, without their origin and with it."""
+    values = ", ".join(f'"{name}"' for name in table.column_names if name not in ORIGIN)
+    origin = "".join(f", {name}" for name in table.column_names if name in ORIGIN)
+    # DuckDB joins the hashes of columns by XOR. Hashing again mixes them, so that a sum sees two rows swap a value.
+    found = db.execute(
+        f"""SELECT {day}, sum(hash(row_hash)), sum(hash(hash(row_hash {origin})))
+        FROM (SELECT hash({values}) AS row_hash, * FROM main.{table.name} WHERE {rows}) GROUP BY 1"""
+    )
+    return {key: sums for key, *sums in found.fetchall()}

@@ -1,0 +1,227 @@
+"""attention.toml and overrides.toml: reading them, and the settings that belong to no stage.
+
+A stage declares its sections in its own `settings.py`. Code asks for one by its class: `settings[Clusters].threshold`.
+"""
+
+import difflib
+import json
+import os
+import tomllib
+from datetime import date, time
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, Literal, TypeVar
+from zoneinfo import available_timezones
+
+from pydantic import (
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+    field_validator,
+    model_validator,
+)
+
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder
+from attention_assets.stages import modules_named
+
+
+class Section(BaseModel):
+    """A field's docstring is its documentation, in `attention init` and in docs/settings.md."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    PUBLISHED: ClassVar[dict[str, Any]] = {}
+    """What `preset = "published"` changes in this section."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                near = difflib.get_close_matches(key, cls._key_paths(), n=1, cutoff=0.6)
+                hint = f"did you mean {cls._key_paths()[near[0]]}?" if near else f"use {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key `{key}`; {hint}")
+        return given
+
+    @classmethod
+    def key(cls) -> str:
+        """Its heading in attention.toml."""
+        return cls.__name__.lower()
+
+    @classmethod
+    def sections(cls) -> dict[str, type["Section"]]:
+        kinds = {name: field.annotation for name, field in cls.model_fields.items()}
+        return {name: kind for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, Section)}
+
+    @classmethod
+    def _key_paths(cls) -> dict[str, str]:
+        nested = {key: f"`{key}` under [{name}]" for name, kind in cls.sections().items() for key in kind.model_fields}
+        return nested | {key: f"`{key}`" for key in cls.model_fields}
+
+
+S = TypeVar("S", bound=Section)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A file that is not there is an empty one."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path.name} is not valid TOML: {error}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path.name} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def validated(kind: type[S], given: dict[str, Any], file_name: str) -> S:
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ", ".join(filter(None, [file_name, ".".join(map(str, first["loc"]))]))
+        problem = first["msg"].removeprefix("Value error, ")
+        raise UserError(f"{where}: {problem}{'' if problem.endswith('?') else '.'}") from None
+
+
+LEAST_MEMORY = 256_000_000
+MEMORY_PER_THREAD = 250_000_000
+"""With less, DuckDB can run out: each of its threads holds pages that it cannot spill."""
+
+
+class Window(Section):
+    """Which days the models cover."""
+
+    days: int | None = Field(default=None, ge=1, le=36_500, examples=[90])
+    """Only the last so many days. Unset, all of them."""
+    as_of: date | None = Field(default=None, examples=[date(2026, 3, 31)])
+    """The last day to use. Unset, the last day of the log. `attention run --as-of` sets it for one run."""
+
+
+class Compute(Section):
+    """The machines and memory to use. No result depends on these."""
+
+    threads: int | None = Field(default=None, ge=1, examples=[4])
+    """Unset, every core for which `memory` has 250 MB."""
+    memory: ByteSize = Field(default=ByteSize(4_000_000_000), ge=LEAST_MEMORY, examples=["4GB"])
+    """For the rows that a build works on; the rest wait on disk. Libraries and models come on top."""
+    scheduler: str | None = Field(default=None, examples=["tcp://127.0.0.1:8786"])
+    """A Dask scheduler whose workers parse files, disambiguate queries and count pairs. Needs the `dask` extra."""
+
+    @property
+    def thread_count(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return self.threads or min(cores, int(self.memory) // MEMORY_PER_THREAD)
+
+    @property
+    def database_memory(self) -> int:
+        """Half, and a quarter for batches: what has been freed is not handed back at once."""
+        return max(int(self.memory) // 2, LEAST_MEMORY)
+
+    @property
+    def batch_memory(self) -> int:
+        return int(self.memory) // 4
+
+
+class Settings(Section):
+    """Settings for the whole data folder."""
+
+    preset: Literal["default", "published"] = "default"
+    """`published` starts from both methods as printed. Any setting you write still wins."""
+    timezone: str = "UTC"
+    """The zone in which days begin and times are shown, by its IANA name. Times without an offset are read in it."""
+    min_users: int = Field(default=3, ge=1)
+    """Words and queries of fewer users stay out of topics, Dagster, reports and shared exports."""
+    retention_days: int | None = Field(default=None, ge=1, le=36_500, examples=[365])
+    """Keep only so many days, counted back from the log's last day. Unset, all of them."""
+    daily_run_at: time = time(3)
+    """When Dagster's schedule runs each day, in `timezone`."""
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    """Seeds every random choice."""
+
+    window: Window = Window()
+    compute: Compute = Compute()
+
+    def __getitem__(self, section: type[S]) -> S:
+        return getattr(self, section.key())
+
+    def only(self, keys: list[str]) -> "Settings":
+        """A copy in which reading any other key is an error."""
+        copy = self.model_copy()
+        for key in vars(self).keys() - set(keys):
+            del vars(copy)[key]
+        return copy
+
+    def replace(self, *sections: Section) -> "Settings":
+        return self.model_copy(update={section.key(): section for section in sections})
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name not in available_timezones() - {"localtime", "Factory"}:
+            raise ValueError(f"`{name}` is not a time zone; use a name such as UTC or America/New_York")
+        return name
+
+
+@cache
+def all_settings() -> type[Settings]:
+    """`Settings`, with the sections of every stage."""
+    kinds = [
+        value for module in modules_named("settings") for value in vars(module).values() if isinstance(value, type)
+    ]
+    sections: dict[str, Any] = {
+        kind.key(): (kind, kind()) for kind in kinds if issubclass(kind, Section) and kind is not Section
+    }
+    return create_model("Settings", __base__=Settings, __doc__=Settings.__doc__, **sections)
+
+
+def parse_settings(given: dict[str, Any]) -> Settings:
+    if given.get("preset") == "published":
+        given = given | {
+            name: section.PUBLISHED | given.get(name, {})
+            for name, section in all_settings().sections().items()
+            if isinstance(given.get(name, {}), dict)
+        }
+    return validated(all_settings(), given, "attention.toml")
+
+
+def load_settings(folder: DataFolder, as_of: date | None = None) -> Settings:
+    settings = parse_settings(read_toml(folder.settings))
+    if as_of is None:
+        return settings
+    return settings.replace(settings.window.model_copy(update={"as_of": as_of}))
+
+
+class Overrides(Section):
+    """Corrections that survive every rebuild."""
+
+    blocked_users: list[str] = Field(default=[], examples=[["load-test"]])
+    """Users whose rows are set aside."""
+    blocked_sites: list[str] = Field(default=[], examples=[["ads.example.com"]])
+    """Sites whose clicks are ignored."""
+    blocked_keywords: list[str] = Field(default=[], examples=[["login", "bank (financial institution)"]])
+    """Words, names or attentions that count for nothing."""
+    senses: dict[str, str] = Field(default={}, examples=[{"mouse": "mouse.n.04"}])
+    """A word or phrase, and the synset it always means."""
+    names: dict[str, list[str]] = Field(default={}, examples=[{"red pine outfitters": ["redpine", "rpo"]}])
+    """A name, and its other spellings if it has any."""
+    topic_names: dict[str, str] = Field(default={}, examples=[{"sourdough": "Home baking"}])
+    """A topic's id, or an attention that stands for its leaf topic, and the name to give that topic."""
+
+
+def load_overrides(folder: DataFolder) -> Overrides:
+    return validated(Overrides, read_toml(folder.overrides), folder.overrides.name)
+
+
+def toml_value(value: Any) -> str:
+    """
+    >>> print(toml_value({"red pine": ["rpo", 2, True]}))
+    { "red pine" = ["rpo", 2, true] }
+    """
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, ByteSize):
+        return toml_value(value.human_readable(decimal=True))
+    return str(value) if isinstance(value, date | time) else json.dumps(value, ensure_ascii=False)

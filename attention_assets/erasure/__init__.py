@@ -1,1 +1,0 @@
-"""Removing a user from everything that was written about them."""

@@ -1,0 +1,44 @@
+"""Tables of who is interested in what."""
+
+from attention_assets.engine.table import (
+    ALL_ROWS,
+    ATTENTION,
+    SEARCHES,
+    USER_ID,
+    USERS,
+    Column,
+    Table,
+)
+
+ATTENTION_ID = Column("attention_id", "INTEGER", "The row of `attentions`; from 0 in text order, anew in each build")
+
+USER_ATTENTIONS = Table(
+    "user_attentions",
+    "Each user's interests, from the log and from supplied profiles.",
+    [USER_ID.repeating, ATTENTION.varied, Column("weight", "INTEGER", "From 1 to 2,000; 2,000 marks a core attention")],
+)
+ATTENTIONS = Table(
+    "attentions",
+    "Each attention, its sense, and whether it enters the co-occurrence network.",
+    [
+        ATTENTION_ID,
+        ATTENTION,
+        Column("keyword_id", "INTEGER", "Its row of `keywords`; NULL for an item that only profiles have"),
+        Column("synset", "VARCHAR", "Its WordNet sense; NULL for a name or a supplied item"),
+        USERS,
+        SEARCHES,
+        Column("excluded", "VARCHAR", "The filter that keeps it out of that network, with its setting; else NULL"),
+    ],
+    shared="attention IN {attentions}",
+)
+BASKETS = Table(
+    "baskets",
+    "The sets within which two attentions co-occur, after all filters, in order of basket.",
+    [
+        Column("user_number", "INTEGER", "The basket's user, numbered from 0 in order of id"),
+        Column("basket_id", "BIGINT", "The basket, numbered from 0; a user's baskets are consecutive"),
+        ATTENTION_ID,
+    ],
+    # The other users' ids would give away whose number is missing.
+    erased=ALL_ROWS,
+)

@@ -1,0 +1,33 @@
+"""What Dagster shows of this stage's assets."""
+
+from attention_assets.engine.page import Page, Source
+
+
+def user_communities(source: Source) -> Page:
+    return {
+        **source.figures("SELECT count(*) AS communities FROM communities"),
+        "preview: the largest": source.grid("FROM communities ORDER BY users DESC, community_id LIMIT 25"),
+    }
+
+
+def site_categories(source: Source) -> Page:
+    return {
+        **source.figures("SELECT count(*) AS categories FROM categories"),
+        "preview: the largest": source.grid(
+            """SELECT category_id, name, sites, top_sites[:5] AS top_sites
+               FROM categories ORDER BY sites DESC, 1 LIMIT 25"""
+        ),
+    }
+
+
+def user_site_mappings(source: Source) -> Page:
+    return {
+        **source.figures('SELECT avg(visited::INT) AS "share already visited" FROM user_site_mappings'),
+        "preview: the sites offered most": source.grid(
+            """SELECT site, offers AS "offered to users"
+               FROM (SELECT site, count(*) AS offers FROM user_site_mappings WHERE NOT visited
+                     GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15)
+               JOIN window_log USING (site)
+               GROUP BY ALL HAVING count(DISTINCT user_id) >= $min_users ORDER BY 2 DESC, 1"""
+        ),
+    }

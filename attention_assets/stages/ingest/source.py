@@ -1,0 +1,144 @@
+"""One input file as bytes or as numbered lines, whatever its compression, encoding and line ends."""
+
+import codecs
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+import pyarrow as pa
+
+from attention_assets.errors import UserError
+from attention_assets.folder import file_stamp
+from attention_assets.stages.ingest.settings import Input
+
+BLOCK_BYTES = 8_000_000
+MAX_LINE_BYTES = 1_000_000
+
+_ARROW_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh": "bz2"}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+
+
+@dataclass
+class Source:
+    path: Path
+    name: str
+    """As tables and messages give it."""
+    settings: Input
+    layout: str = ""
+    """The format and the columns, once they are known."""
+    notes: set[str] = field(default_factory=set)
+    """What the user should know of how it was read. Each continues a sentence that starts with the name."""
+    unfinished: tuple[int, str] = (0, "")
+    """The number and text of a last line that has no line end, once it has been read."""
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The content, decompressed."""
+        with ExitStack() as stack:
+            with self.reading():
+                file: IO[bytes] = stack.enter_context(self.path.open("rb"))
+                start = file.read(6)
+                file.seek(0)
+                if codec := next((name for magic, name in _ARROW_CODECS.items() if start.startswith(magic)), None):
+                    file = stack.enter_context(pa.input_stream(self.path, compression=codec))
+                elif start == b"\xfd7zXZ\x00":
+                    file = stack.enter_context(lzma.open(file))
+                elif start.startswith(b"PK\x03\x04"):
+                    file = stack.enter_context(self._unzipped(file))
+            yield file
+
+    @contextmanager
+    def reading(self, *damage: type[Exception]) -> Iterator[None]:
+        """The libraries' own messages may quote a row, so none is passed on."""
+        try:
+            yield
+        except FileNotFoundError:
+            raise self.changed() from None
+        except PermissionError:
+            raise UserError(f"{self.name} may not be read by this user; change its permissions.") from None
+        except (*_DAMAGE, *damage):
+            raise UserError(f"{self.name} is cut off or damaged; copy it again, or remove it.") from None
+
+    def changed(self) -> UserError:
+        return UserError(f"{self.name} changed while it was being read; run again once it is complete.")
+
+    def stamp(self) -> str:
+        with self.reading():
+            return file_stamp(self.path)
+
+    def require_stamp(self, stamp: str) -> None:
+        if self.stamp() != stamp:
+            raise self.changed()
+
+    def start(self) -> bytes:
+        with self.open() as file, self.reading():
+            return file.read(4096)
+
+    def lines(self) -> Iterator[pl.DataFrame]:
+        """Blocks of `line` and `text`, which is NULL for a line that is too long."""
+        number, rest = 1, ""
+        for text in chain(self._text(), [None]):
+            if text is None:
+                self.unfinished, text = (number, rest), "\n"
+            whole, end, rest = (rest + text).rpartition("\n")
+            rest = rest[: MAX_LINE_BYTES + 1]
+            if end:
+                # Led by an empty line, so that the reader finds no signature of a compression or an encoding.
+                block = pl.read_lines(f"\n{whole}\n".encode(), name="text")[1:]
+                yield block.select(
+                    line=pl.int_range(number, number + block.height),
+                    text=pl.when(pl.col("text").str.len_bytes() <= MAX_LINE_BYTES).then("text"),
+                )
+                number += block.height
+
+    def _text(self) -> Iterator[str]:
+        """The encoding is settled by the first block in which it matters."""
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        decoder = None
+        with self.open() as file, self.reading(UnicodeError):
+            while block := file.read(BLOCK_BYTES):
+                if decoder is None and (self.settings.encoding or not block.isascii() or b"\0" in block):
+                    decoder = codecs.getincrementaldecoder(self.settings.encoding or self._encoding(block))("replace")
+                text = newlines.decode(decoder.decode(block) if decoder else block.decode())
+                # Byte-order marks, also of files joined end to end, and the padding of fixed-width exports.
+                yield text.replace("\ufeff", "").replace("\0", "")
+        yield newlines.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
+
+    def _encoding(self, block: bytes) -> str:
+        from charset_normalizer import from_bytes
+
+        if block[:400].count(0) > len(block[:400]) / 8:
+            sample, candidates = block[:4096], ["utf_16", "utf_16_le", "utf_16_be"]
+        else:
+            sample = b"\n".join([line for line in block.splitlines() if not line.isascii()][:2000])
+            # Text that is UTF-8 but for a few broken bytes would be taken for Windows-1252, and garbled throughout.
+            sound = len(sample.decode(errors="ignore"))
+            if len(sample.decode(errors="replace")) - sound <= sound - len(sample.decode("ascii", "ignore")):
+                return "utf_8"
+            candidates = ["cp1252", "gb18030"]
+        best = from_bytes(sample, cp_isolation=candidates, threshold=10, preemptive_behaviour=False).best()
+        if best is None:
+            raise UserError(f"{self.name} is not text in a known encoding; set `encoding` under [input], or remove it.")
+        if not best.encoding.startswith("utf"):
+            self.notes.add(f"was read as {best.encoding}; if its letters look wrong, set input.encoding")
+        return best.encoding
+
+    def _unzipped(self, file: IO[bytes]) -> IO[bytes]:
+        archive = zipfile.ZipFile(file)
+        if "xl/workbook.xml" in archive.namelist():
+            file.seek(0)
+            return file
+        members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
+        try:
+            [member] = members
+            return archive.open(member)
+        except (ValueError, RuntimeError):
+            raise UserError(f"{self.name} is not an archive of one plain file; unpack it first.") from None

@@ -1,0 +1,186 @@
+"""Tables of what the words of each query mean."""
+
+from attention_assets.engine.table import (
+    ALL_ROWS,
+    ATTENTION,
+    LOG_DATE,
+    MAY_BE_THEIRS_ALONE,
+    QUERY,
+    SEARCH_ID,
+    SEARCHES,
+    SESSION_ID,
+    SITE,
+    SYNSET,
+    USER_ID,
+    USERS,
+    Column,
+    Table,
+)
+
+FIRST_WORD = Column("first_word", "SMALLINT", "Where the span starts, counting the query's words from 0")
+LAST_WORD = Column("last_word", "SMALLINT", "Where it ends, inclusive")
+KEYWORD = Column("keyword", "VARCHAR", "The word, phrase or name in its base spelling")
+KEYWORD_ID = Column("keyword_id", "INTEGER", "The row of `keywords`; numbered from 0 anew in each build")
+SEARCHER_ID = Column("searcher_id", "INTEGER", "The row of `searchers`; from 0 in order of user_id, anew in each build")
+SITE_ID = Column("site_id", "INTEGER", "The row of `clicked_sites`; from 0 in text order, anew in each build")
+SYNSET_OR_NAME = Column("synset", "VARCHAR", "The WordNet sense; NULL for a name")
+
+SYNSET_MAP = Table(
+    "synset_map",
+    "The WordNet senses of each day's queries, from what the query alone says.",
+    [
+        LOG_DATE,
+        QUERY.repeating,
+        FIRST_WORD,
+        LAST_WORD,
+        SYNSET.varied,
+        Column("support", "FLOAT", "How strongly the query's other words point to this sense; 0 if they do not"),
+    ],
+    shared="query IN {queries}",
+)
+TAGGED_QUERIES = Table(
+    "tagged_queries",
+    "A cache behind `synset_map`, so that a query is disambiguated once.",
+    [
+        QUERY.varied,
+        Column("log_date", "DATE", "A day that has the query; the row goes when that day no longer does"),
+        Column("version", "VARCHAR", "The code and settings that disambiguated it"),
+        Column(
+            "senses",
+            "STRUCT(first_word SMALLINT, last_word SMALLINT, synset INTEGER, support FLOAT)[]",
+            "Its rows of `synset_map`, with synsets by number",
+        ),
+    ],
+    accumulates=True,
+    shared="query IN {queries}",
+)
+QUERY_KEYWORDS = Table(
+    "query_keywords",
+    "The senses and names in each query, as the whole log decides them.",
+    [
+        QUERY.repeating,
+        FIRST_WORD,
+        LAST_WORD,
+        KEYWORD.varied,
+        SYNSET_OR_NAME.varied,
+        Column("reason", "VARCHAR", "What decided", holds="fixed").repeating,
+        KEYWORD_ID,
+    ],
+    is_result=True,
+    shared="query IN {queries}",
+)
+KEYWORDS = Table(
+    "keywords",
+    "Each distinct sense or name that was searched for.",
+    [
+        KEYWORD_ID,
+        ATTENTION,
+        KEYWORD,
+        SYNSET_OR_NAME,
+        Column("kind", "VARCHAR", "`name`, `noun`, `verb`, `adjective` or `adverb`", holds="fixed"),
+        USERS,
+        SEARCHES,
+    ],
+    shared="attention IN {attentions}",
+)
+SEARCH_KEYWORDS = Table(
+    "search_keywords",
+    "A row for each search in the window and each distinct keyword in it, in order of user and search.",
+    [LOG_DATE, USER_ID.repeating, SESSION_ID, SEARCH_ID, KEYWORD_ID, SEARCHER_ID],
+)
+SEARCH_CLICKS = Table(
+    "search_clicks",
+    "A row for each search in the window and each site clicked from it, in order of user and search.",
+    [LOG_DATE, SEARCHER_ID, SESSION_ID, SEARCH_ID, SITE_ID],
+    erased="searcher_id IN (SELECT searcher_id FROM searchers WHERE user_id IN $users)",
+)
+SEARCHERS = Table(
+    "searchers",
+    "Each user who has a search in the window.",
+    [SEARCHER_ID, USER_ID, SEARCHES, Column("keywords", "BIGINT", "Their rows of `search_keywords`")],
+)
+CLICKED_SITES = Table(
+    "clicked_sites",
+    "Each site that was clicked in the window.",
+    [SITE_ID, SITE, USERS, Column("clicks", "BIGINT", "The searches that led to it")],
+    shared="site IN {sites}",
+)
+LOG_USABILITY = Table(
+    "log_usability",
+    "One row: whether WordNet knows enough of the log for the taxonomy and what follows from it.",
+    [
+        Column("queries", "BIGINT", "Distinct queries"),
+        Column("kept_queries", "BIGINT", "Those with enough WordNet words"),
+        Column("usable", "BOOLEAN", "Whether their share is high enough"),
+    ],
+    shared=ALL_ROWS,
+)
+NAMES = Table(
+    "names",
+    "Each name that was searched for: a keyword that WordNet lacks in that sense.",
+    [
+        KEYWORD_ID,
+        Column("name", "VARCHAR", "The name; also its attention"),
+        Column("spellings", "VARCHAR[]", "The ways it was typed, the most used first"),
+        Column("evidence", "VARCHAR", "What shows that it is a name"),
+        Column("kind_synset", "VARCHAR", "The WordNet noun that it is a kind of, where the log makes that clear"),
+    ],
+    shared="name IN {attentions}",
+    # Users are counted for each keyword, not for each way to spell it.
+    shared_columns="* EXCLUDE (spellings)",
+)
+WORD_SENSES = Table(
+    "word_senses",
+    "The rival senses of each word or phrase of the log, and how they scored. A word's best sense is its usual one.",
+    [
+        Column("word", "VARCHAR", "The word or phrase as typed, without punctuation"),
+        KEYWORD,
+        SYNSET,
+        Column("gloss", "VARCHAR", "WordNet's definition"),
+        Column("prior", "DOUBLE", "The sense's share of the word by SemCor's counts"),
+        Column("fit", "DOUBLE", "The cosine between the sense and the word's use in the log; 0 without evidence"),
+        Column("evidence", "DOUBLE", "What the whole log adds to the log of the sense's odds"),
+        Column("score", "DOUBLE", "The sense's share once that evidence is weighed in"),
+        Column("queries", "BIGINT", "The times it was chosen, over distinct queries"),
+    ],
+    shared="word = keyword AND word IN (SELECT keyword FROM keywords WHERE attention IN {attentions})",
+)
+MISSPELLINGS = Table(
+    "misspellings",
+    "Each word of the log that is read as another.",
+    [
+        Column("spelling", "VARCHAR", "The word as typed, without punctuation"),
+        Column("word", "VARCHAR", "What it is read as; two words where it lacks the space before a number"),
+        USERS,
+        Column("evidence", "DOUBLE", "From their users, letters and contexts; NULL for a missing space"),
+    ],
+    shared="users >= {min_users}",
+    erased=MAY_BE_THEIRS_ALONE,
+)
+NAME_PHRASES = Table(
+    "name_phrases",
+    "Each word or phrase that is read as a name wherever it occurs, or as a correction says.",
+    [
+        Column("phrase", "VARCHAR", "Its words without punctuation, and with misspellings put right"),
+        Column("name", "VARCHAR", "The phrase that it stands for: itself, unless it is misspelt or corrected"),
+        Column("synset", "VARCHAR", "The sense that a correction gives it"),
+        Column("reason", "VARCHAR", "What shows that it is a name", holds="fixed"),
+        USERS,
+        Column("kind_synset", "VARCHAR", "The WordNet noun that it is a kind of, where it says so"),
+    ],
+    shared="users >= {min_users} AND reason != 'override'",
+    erased=MAY_BE_THEIRS_ALONE,
+)
+KEYWORD_FORMS = Table(
+    "keyword_forms",
+    "Each way that a keyword was typed, by which the spans of any query find their keyword.",
+    [
+        Column("key", "UBIGINT", "A sense's number in WordNet, or a hash of a name's letters"),
+        Column("typed", "VARCHAR", "The span as typed, with misspelt words put right").varied,
+        KEYWORD.varied,
+        Column("keyword_id", "INTEGER", "The row of `keywords`; NULL for what is in `blocked_keywords`"),
+        USERS,
+    ],
+    shared="users >= {min_users} AND keyword_id IN (SELECT keyword_id FROM keywords WHERE attention IN {attentions})",
+    erased=MAY_BE_THEIRS_ALONE,
+)

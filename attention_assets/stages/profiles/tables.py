@@ -1,0 +1,25 @@
+"""Tables of how much each user and site leans toward each cluster."""
+
+from attention_assets.engine.table import (
+    CLUSTER_ID,
+    SITE,
+    USER_ID,
+    Column,
+    Table,
+)
+
+WEIGHT = Column("weight", "FLOAT", "Its share of all interest in the cluster, scaled so that its largest share is 1")
+
+USER_PROFILES = Table(
+    "user_profiles",
+    "Each user's weight in the clusters they searched in and in those above. Zeros are left out.",
+    [USER_ID.repeating, CLUSTER_ID, WEIGHT],
+    is_result=True,
+)
+SITE_PROFILES = Table(
+    "site_profiles",
+    "Each site's weight in the clusters of the searches that led to it and in those above. Zeros are left out.",
+    [SITE.repeating, CLUSTER_ID, WEIGHT],
+    is_result=True,
+    shared="site IN {sites}",
+)

@@ -1,0 +1,145 @@
+"""The taxonomy of the searched nouns, and its clusters."""
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from attention_assets.engine.ids import stable_ids
+from attention_assets.engine.step import Build, Check, Step
+from attention_assets.stages.keywords.tables import KEYWORDS, LOG_USABILITY, QUERY_KEYWORDS
+from attention_assets.stages.taxonomy.clustering import cluster, sweep
+from attention_assets.stages.taxonomy.links import inheritance, link_clusters, top_levels
+from attention_assets.stages.taxonomy.naming import name_clusters
+from attention_assets.stages.taxonomy.settings import Clusters
+from attention_assets.stages.taxonomy.tables import (
+    CLUSTER_LINKS,
+    CLUSTER_SUMMARIES,
+    CLUSTERS,
+    TAXONOMY,
+    TAXONOMY_SHAPE,
+    TAXONOMY_SYNSETS,
+    THRESHOLD_SWEEP,
+)
+from attention_assets.stages.taxonomy.tree import Tree, with_ancestors
+from attention_assets.wordnet.lexicon import load_lexicon
+
+
+def build_taxonomy(build: Build) -> None:
+    if not build.value("SELECT bool_or(usable) FROM log_usability"):
+        build.notes.append("The taxonomy is empty because there is no log with enough WordNet words.")
+        return
+    lexicon = load_lexicon()
+    searched = build.frame("""
+        SELECT synset, sum(searches)::BIGINT AS frequency, max(users) AS users,
+               first(keyword ORDER BY users DESC, keyword) AS keyword
+        FROM keywords WHERE kind = 'noun' GROUP BY synset""")
+    numbers = with_ancestors((lexicon.index[name] for name in searched["synset"]), lexicon.hypernyms.of)
+    if len(numbers) < (least := build.settings[Clusters].min_synsets):
+        build.notes.append(
+            f"The taxonomy is left empty: it would have {len(numbers)} synsets, and clusters.min_synsets is {least}."
+        )
+        return
+    synsets = (
+        pl.DataFrame(
+            {
+                "synset": [lexicon.names[number] for number in numbers],
+                "parent": [[lexicon.names[parent] for parent in lexicon.hypernyms.of(n)] for n in numbers],
+                "level": lexicon.level[numbers],
+                "word": [lexicon.lemmas(number)[0] for number in numbers],
+                "gloss": [lexicon.glosses[number] for number in numbers],
+            },
+            schema_overrides={"parent": pl.List(pl.String)},
+        )
+        .join(searched, on="synset", how="left", maintain_order="left")
+        .with_columns(pl.col("frequency", "users").fill_null(0), word=pl.coalesce("keyword", "word"))
+    )
+    build.insert(TAXONOMY, synsets.explode("parent", empty_as_null=True).select(TAXONOMY.column_names))
+    build.insert(TAXONOMY_SYNSETS, synsets.select(TAXONOMY_SYNSETS.column_names))
+    build.insert(
+        TAXONOMY_SHAPE,
+        """SELECT count(*) AS size, max(level) AS max_depth, avg(level) AS average_depth, count(*) / avg(level) AS width
+           FROM taxonomy_synsets""",
+    )
+
+
+def build_clusters(build: Build) -> None:
+    synsets = build.frame("""
+        SELECT synset, level, frequency, users, word, parents
+        FROM taxonomy_synsets
+        JOIN (SELECT synset, list(parent ORDER BY parent) AS parents FROM taxonomy GROUP BY synset) USING (synset)
+        ORDER BY synset""")
+    if synsets.is_empty():
+        build.notes.append("There are no clusters because the taxonomy is empty.")
+        return
+    node = {name: number for number, name in enumerate(synsets["synset"])}
+    parents = [[node[name] for name in names if name] for names in synsets["parents"].to_list()]
+    tree = Tree(parents, synsets["level"].to_numpy())
+    frequencies = synsets["frequency"].to_numpy()
+
+    trials = sweep(tree, frequencies, build.settings[Clusters].largest_share, build.settings[Clusters].threshold)
+    build.insert(THRESHOLD_SWEEP, trials)
+    clusters, distances, seeds = cluster(tree, trials.filter("chosen")["threshold"].item())
+    members = pl.DataFrame({"group": clusters, "member": synsets["synset"]})
+    carried = stable_ids(build, members, CLUSTERS.name, "cluster_id", "synset")
+    ids = np.array([carried[number] for number in range(len(seeds))])
+    build.insert(CLUSTERS, synsets.select("synset", cluster_id=ids[clusters], distance=distances))
+
+    links = link_clusters(tree, clusters)
+    child, parent = links["child"].to_numpy(), links["parent"].to_numpy()
+    build.insert(CLUSTER_LINKS, links.select("distance", cluster_id=ids[child], parent_id=ids[parent]))
+
+    words = synsets["word"].to_list()
+    totals = np.bincount(clusters, frequencies)
+    summaries = {
+        "cluster_id": ids,
+        "name": name_clusters(tree, clusters, words, synsets["users"].to_numpy(), build.settings.min_users),
+        "seed": synsets["synset"].gather(seeds),
+        "size": np.bincount(clusters),
+        "top_level": top_levels(tree, clusters),
+        "frequency": totals,
+        "inherited_frequency": totals @ inheritance(links, len(seeds)),
+    }
+    build.insert(CLUSTER_SUMMARIES, pl.DataFrame(summaries))
+
+
+def has_no_cycle(db: duckdb.DuckDBPyConnection) -> list[str]:
+    """Every is-a edge leads to a smaller level, so no path can return to its start."""
+    [(edges,)] = db.execute(
+        """SELECT count(*) FROM taxonomy child JOIN taxonomy above ON above.synset = child.parent
+           WHERE above.level >= child.level"""
+    ).fetchall()
+    return [f"{edges} is-a edges do not lead upward."] if edges else []
+
+
+def each_synset_in_one_cluster(db: duckdb.DuckDBPyConnection) -> list[str]:
+    """Every synset of the taxonomy is in exactly one cluster, and no other synset is in any."""
+    [(synsets,)] = db.execute(
+        """SELECT count(*) FROM (SELECT DISTINCT synset, true AS known FROM taxonomy)
+           FULL JOIN (SELECT synset, count(*) AS homes FROM clusters GROUP BY 1) USING (synset)
+           WHERE known IS NULL OR homes IS DISTINCT FROM 1"""
+    ).fetchall()
+    return [f"{synsets} synsets are in no cluster, in several, or not in the taxonomy."] if synsets else []
+
+
+STEPS = [
+    Step(
+        [TAXONOMY],
+        build_taxonomy,
+        group="taxonomy",
+        needs=[QUERY_KEYWORDS, KEYWORDS, LOG_USABILITY],
+        companions=[TAXONOMY_SYNSETS, TAXONOMY_SHAPE],
+        settings=[Clusters],
+        checks=[Check(has_no_cycle)],
+        needs_a_log=True,
+    ),
+    Step(
+        [CLUSTERS],
+        build_clusters,
+        group="taxonomy",
+        needs=[TAXONOMY, TAXONOMY_SYNSETS],
+        companions=[CLUSTER_SUMMARIES, CLUSTER_LINKS, THRESHOLD_SWEEP],
+        settings=[Clusters, "min_users"],
+        checks=[Check(each_synset_in_one_cluster)],
+        needs_a_log=True,
+    ),
+]

@@ -1,1 +1,0 @@
-"""The declaration of every table, a module for each part of the pipeline."""

@@ -1,1 +1,0 @@
-"""Storage: the working database, its transactions, and publishing it as attention.duckdb."""
