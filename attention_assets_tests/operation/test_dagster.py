@@ -98,7 +98,7 @@ def run_one_day(root, day):
         definitions_for(DataFolder(root)).resolve_job_def("refresh").execute_in_process(partition_key=day)
 
 
-def test_case_01_ten_days_as_ten_runs_at_once_all_succeed(tmp_path):
+def test_ten_days_as_ten_runs_at_once_all_succeed(tmp_path):
     folder = small_folder(tmp_path / "data", days=10, settings=QUICK)
     days = Pipeline(folder).stage().days
     runs = [PROCESSES.Process(target=run_one_day, args=(folder.root, str(day))) for day in days]

@@ -137,7 +137,7 @@ def _read_min_users(build):
     return build.settings.min_users
 
 
-def test_case_05_a_late_row_refreshes_only_its_day(folder):
+def test_a_late_row_refreshes_only_its_day(folder):
     with folder.log_files()[-1].open("a") as log:
         log.write("late\tgarden hose\t2025-03-02 10:00:00\n")
     pipeline = Pipeline(folder)
@@ -167,7 +167,7 @@ def test_nothing_is_published_while_a_day_is_stale(folder):
     assert file_stamp(folder.published) == before
 
 
-def test_case_02_a_reader_keeps_its_whole_build_while_a_run_publishes(folder):
+def test_a_reader_keeps_its_whole_build_while_a_run_publishes(folder):
     script = (
         "import duckdb, sys; db = duckdb.connect(sys.argv[1], read_only=True)\n"
         "for _ in sys.stdin: print(db.sql('SELECT max(log_date) FROM cleaned_log').fetchall(),"

@@ -87,7 +87,7 @@ def test_information_content_comes_from_the_logs_own_counts(tmp_path):
     assert resnik[0] == 0
 
 
-def test_case_21_hostile_queries_reach_a_preview_as_plain_cells(tmp_path):
+def test_hostile_queries_reach_a_preview_as_plain_cells(tmp_path):
     hostile = ["=1+1 dog", "<script>alert(1)</script>", "'); drop table x;--", "a | b"]
     searches = [(user, query, f"2025-03-01 10:0{n}:00") for user in range(3) for n, query in enumerate(hostile)]
     folder = make_folder(tmp_path, {"logs/a.tsv": searches})
