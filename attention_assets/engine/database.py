@@ -1,6 +1,7 @@
 """Opening DuckDB the same way everywhere. Light enough for commands that only read."""
 
 import re
+from datetime import date
 from pathlib import Path
 
 import duckdb
@@ -70,3 +71,8 @@ def check_format(db: duckdb.DuckDBPyConnection, folder: DataFolder) -> int:
 def literal(text: str) -> str:
     """For the few statements that take no parameters."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def age_sql(last_day: date) -> str:
+    """SQL for the number of days from a row's `log_date` to `last_day`."""
+    return f"(DATE '{last_day}' - log_date)::INTEGER"

@@ -5,7 +5,7 @@ import polars as pl
 
 from attention_assets.engine.step import Build
 from attention_assets.stages.attentions.tables import ATTENTIONS
-from attention_assets.stages.keywords.searches import by_keyword
+from attention_assets.stages.profiles.searches import by_keyword
 
 
 class Catalogue:

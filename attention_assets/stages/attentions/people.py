@@ -10,7 +10,7 @@ from attention_assets.engine.step import Build
 from attention_assets.stages.attentions.catalogue import Catalogue
 from attention_assets.stages.ingest.notes import unmatched_notes
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
-from attention_assets.stages.keywords.searches import Searches, translated
+from attention_assets.stages.profiles.searches import Searches, translated
 from attention_assets.text import lowered, lowered_sql
 
 BYTES_PER_ROW = 300

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.stages.attentions.titles import compose
+from attention_assets.language.titles import compose
 
 LISTED = 10
 

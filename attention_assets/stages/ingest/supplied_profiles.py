@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from attention_assets.engine.database import age_sql
 from attention_assets.engine.step import Build
 from attention_assets.stages.ingest.calendar import calendar_of, first_retained
 from attention_assets.stages.ingest.changes import earlier_copy
@@ -128,7 +129,7 @@ def supplied_in_window(build: Build) -> str:
     last_row = build.value("SELECT max(log_date) FROM supplied_profiles")
     last_day = window.as_of or max(filter(None, [last_row, *build.days]), default=date.max)
     span = min(timedelta(window.days - 1) if window.days else timedelta.max, last_day - date.min)
-    return f"""SELECT user_id, attention, (DATE '{last_day}' - log_date)::INTEGER AS age, coalesce(weight, 1) AS weight
+    return f"""SELECT user_id, attention, {age_sql(last_day)} AS age, coalesce(weight, 1) AS weight
         FROM supplied_profiles WHERE coalesce(age BETWEEN 0 AND {span.days}, true) AND coalesce(weight, 1) > 0"""
 
 

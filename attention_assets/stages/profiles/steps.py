@@ -8,8 +8,8 @@ from attention_assets.engine.shards import Part
 from attention_assets.engine.step import Build, Step
 from attention_assets.engine.table import Table
 from attention_assets.stages.ingest.tables import CLEANED_LOG
-from attention_assets.stages.keywords.searches import Searches, by_keyword, searches_in_parts, site_bounds, translated
 from attention_assets.stages.keywords.tables import CLICKED_SITES, KEYWORDS, QUERY_KEYWORDS, SEARCH_KEYWORDS, SEARCHERS
+from attention_assets.stages.profiles.searches import Searches, by_keyword, searches_in_parts, site_bounds, translated
 from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.stages.profiles.tables import SITE_PROFILES, USER_PROFILES
 from attention_assets.stages.profiles.weights import profiles, share_matrix

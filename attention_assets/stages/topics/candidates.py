@@ -14,9 +14,9 @@ import polars as pl
 from scipy import sparse
 
 from attention_assets.engine.step import Build
+from attention_assets.language.titles import as_title, in_a_title, joined
 from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, strongest
 from attention_assets.numerics.vectors import blocks, unpack
-from attention_assets.stages.attentions.titles import as_title, in_a_title, joined
 from attention_assets.stages.topics.tagger import Leaves
 from attention_assets.stages.vectors.stored import load_subjects, texts_of_attentions
 

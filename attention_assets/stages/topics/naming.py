@@ -7,7 +7,7 @@ from operator import attrgetter
 import polars as pl
 
 from attention_assets.engine.step import Build
-from attention_assets.stages.attentions.titles import compose
+from attention_assets.language.titles import compose
 from attention_assets.stages.ingest.notes import unmatched_notes
 from attention_assets.stages.topics.candidates import Candidate, TopicTexts
 from attention_assets.stages.topics.tables import TOPIC_ATTENTIONS

@@ -10,7 +10,7 @@ from attention_assets.numerics.sparse_rows import incidence, scale
 from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.stages.attentions.weights import CORE_WEIGHT
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
-from attention_assets.stages.profiles.settings import Profiles
+from attention_assets.stages.profiles.searches import decay_sql
 from attention_assets.stages.topics.stored import read_learnt
 from attention_assets.stages.topics.tables import QUERY_TOPICS, SEARCH_TOPICS, USER_TOPICS
 from attention_assets.stages.topics.tagger import Tagger
@@ -80,7 +80,7 @@ def build_user_topics(build: Build) -> None:
         USER_TOPICS,
         f"""WITH counted AS (
             SELECT user_id, topic_id,
-                1 + (1e9 * coalesce(pow(0.5, ($last_day - log_date) / $half_life::DOUBLE), 1))::BIGINT AS amount
+                1 + (1e9 * {decay_sql(build, floor=0)})::BIGINT AS amount
             FROM search_topics WHERE topic_id NOTNULL
             UNION ALL
             SELECT user_id, topic_id, weight::BIGINT * {10**9 // CORE_WEIGHT}
@@ -89,6 +89,4 @@ def build_user_topics(build: Build) -> None:
         ), sums AS MATERIALIZED (SELECT user_id, topic_id, sum(amount) AS amount FROM counted GROUP BY ALL)
         SELECT user_id, topic_id, amount / total AS weight
         FROM sums JOIN (SELECT user_id, sum(amount) AS total FROM sums GROUP BY ALL) USING (user_id)""",
-        last_day=build.last_day,
-        half_life=build.settings[Profiles].half_life_days,
     )

@@ -4,7 +4,7 @@ import polars as pl
 
 from attention_assets.engine.shards import Part, parts_for
 from attention_assets.engine.step import Build
-from attention_assets.stages.keywords.searches import site_bounds
+from attention_assets.stages.profiles.searches import site_bounds
 from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
 from attention_assets.stages.topics.tables import SITE_TOPICS, TOPIC_SITES
 

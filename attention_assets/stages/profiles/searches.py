@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from attention_assets.engine.database import age_sql
 from attention_assets.engine.shards import Part, Parts, parts_for
 from attention_assets.engine.step import Build
+from attention_assets.stages.profiles.settings import Profiles
 
 
 @dataclass(frozen=True)
@@ -56,3 +58,9 @@ def translated(rows: pl.DataFrame, column: str, numbers: np.ndarray, name: str) 
     """
     found = numbers[rows[column].to_numpy()]
     return rows.with_columns(pl.Series(column, found)).rename({column: name}).filter(found >= 0)
+
+
+def decay_sql(build: Build, *, floor: float) -> str:
+    """SQL for the weight of a row by its `log_date`: max(0.5 ^ (age / half-life), floor), or 1 without a half-life."""
+    half_life = build.settings[Profiles].half_life_days
+    return f"greatest(pow(0.5, {age_sql(build.last_day)} / '{half_life}'::DOUBLE), {floor})" if half_life else "1"
