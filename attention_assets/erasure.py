@@ -18,8 +18,7 @@ from attention_assets.engine.table import Table
 from attention_assets.engine.warehouse import Warehouse, transaction
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.stages.ingest.file_days import withdraw
-from attention_assets.stages.ingest.forgotten import Forgotten, forget, load_forgotten
+from attention_assets.stages.ingest.store import Forgotten, forget, load_forgotten, withdraw
 from attention_assets.stages.ingest.tables import RAW_LOG
 
 _IDS = """

@@ -11,7 +11,7 @@ import pytest
 from attention_assets.engine.database import literal
 from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
-from attention_assets.stages.ingest.held import drop_held, held_files
+from attention_assets.stages.ingest.store import drop_held, held_files
 
 AOL_HEADER = "AnonID\tQuery\tQueryTime\tItemRank\tClickURL"
 

@@ -11,7 +11,7 @@ from attention_assets.api.results import Export
 from attention_assets.errors import UserError
 from attention_assets.explain.reader import Reader
 from attention_assets.stages.ingest.columns import QUERIES
-from attention_assets.stages.ingest.formats import read_rows
+from attention_assets.stages.ingest.containers import read_rows
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.topics.stored import JUDGED, read_learnt

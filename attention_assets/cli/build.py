@@ -3,17 +3,20 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
+import duckdb
 import typer
+from filelock import Timeout
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from attention_assets.cli.options import Data, console
-from attention_assets.cli.summary import print_summary
+from attention_assets.cli.terminal import Data, console, print_summary
+from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
+from attention_assets.stages.ingest.store import held_notes
 
 AsOf = Annotated[
     datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Let the models end on this day.")
@@ -43,7 +46,6 @@ def run(
 
 def status(data: Data = None, as_of: AsOf = None) -> None:
     """Say what is stale, and why."""
-    from attention_assets.cli.status import describe_status
     from attention_assets.engine.runner import Pipeline
 
     for line in describe_status(Pipeline(DataFolder.find(data), as_of.date() if as_of else None)):
@@ -73,3 +75,41 @@ def show_progress() -> Iterator[Callable[[str], None]]:
     with Progress(*columns, console=errors, transient=True) as bar:
         task = bar.add_task("starting", total=None)
         yield lambda text: bar.update(task, description=text)
+
+
+SHOWN_FILES = 5
+
+
+def describe_status(pipeline: Pipeline) -> list[str]:
+    try:
+        with pipeline.warehouse.lock.acquire(timeout=2), pipeline.connect() as db:
+            plan = pipeline.read_plan(db)
+            published = pipeline.is_published(plan)
+            files, held = _changed_logs(db, pipeline.folder), held_notes(db)
+    except Timeout:
+        return ["A run is at work in this folder; ask again when it has ended."]
+    calendar = f"The log runs from {plan.days[0]} to {plan.days[-1]}." if plan.days else "No log has been read."
+    if not (stale := plan.stale()):
+        return [
+            calendar,
+            *held,
+            "Everything is up to date." if published else "Every table is built, but not yet published.",
+        ]
+    if stale.get("source_files") == "its inputs changed" and files:
+        more = f" and {len(files) - SHOWN_FILES} more" if len(files) > SHOWN_FILES else ""
+        stale["source_files"] = ", ".join(files[:SHOWN_FILES]) + more
+    width = max(map(len, stale))
+    return [calendar, *held, "Stale:", *(f"  {name:{width}}  {why}" for name, why in stale.items())]
+
+
+def _changed_logs(db: duckdb.DuckDBPyConnection, folder: DataFolder) -> list[str]:
+    read = db.execute(
+        "SELECT file, built_at FROM source_files, build_steps WHERE step = 'source_files' AND NOT held"
+    ).fetchall()
+    read_at = {file: moment.replace(tzinfo=UTC).timestamp() for file, moment in read}
+    written_at = {folder.name_of(path): path.stat().st_ctime for path in folder.log_files()}
+    return [
+        *(f"{file} is new" for file in written_at if file not in read_at),
+        *(f"{file} was edited" for file in written_at if written_at[file] > read_at.get(file, written_at[file])),
+        *(f"{file} is gone" for file in sorted(read_at) if file not in written_at),
+    ]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from attention_assets.cli.build import show_progress
-from attention_assets.cli.options import AsJson, Data, console
+from attention_assets.cli.terminal import AsJson, Data, console
 from attention_assets.folder import DataFolder
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from attention_assets.cli.options import AsJson, Data, console
+from attention_assets.cli.terminal import AsJson, Data, console
 from attention_assets.engine.database import open_published
 from attention_assets.explain.result import KINDS
 from attention_assets.folder import DataFolder

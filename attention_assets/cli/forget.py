@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from attention_assets.cli.build import show_progress
-from attention_assets.cli.options import Data, console
+from attention_assets.cli.terminal import Data, console
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 
@@ -18,7 +18,7 @@ def forget(
     folder, problem = DataFolder.find(data), None
     with show_progress() as progress:
         from attention_assets.erasure import as_stored, erase_users
-        from attention_assets.stages.ingest.forgotten import load_forgotten
+        from attention_assets.stages.ingest.store import load_forgotten
 
         typed, earlier = {as_stored(user): user.strip() for user in users}, load_forgotten(folder)
         progress("erasing")

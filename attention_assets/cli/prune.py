@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from attention_assets.cli.build import show_progress
-from attention_assets.cli.options import Data, console
+from attention_assets.cli.terminal import Data, console
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.stages.ingest.held import Held, drop_held, held_files
+from attention_assets.stages.ingest.store import Held, drop_held, held_files
 
 
 def prune(

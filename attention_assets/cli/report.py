@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from attention_assets.cli.options import Data, console
+from attention_assets.cli.terminal import Data, console
 from attention_assets.engine.database import open_published
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder

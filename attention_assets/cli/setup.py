@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from attention_assets.cli.build import run
-from attention_assets.cli.options import console
+from attention_assets.cli.terminal import console
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder, write_text
 

@@ -9,7 +9,7 @@ import typer
 
 from attention_assets import open_warehouse
 from attention_assets.api.results import Export
-from attention_assets.cli.options import AsJson, Data, console
+from attention_assets.cli.terminal import AsJson, Data, console
 from attention_assets.explain.render import terminal_lines
 from attention_assets.explain.result import Section
 

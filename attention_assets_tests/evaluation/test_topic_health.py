@@ -2,7 +2,7 @@
 
 import pytest
 
-from attention_assets.cli.summary import print_summary
+from attention_assets.cli.terminal import print_summary
 from attention_assets.engine.database import attach
 from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline

@@ -10,7 +10,7 @@ import pytest
 
 from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
-from attention_assets.stages.ingest.forgotten import forget
+from attention_assets.stages.ingest.store import forget
 from attention_assets_tests.folders import AOL_HEADER, build, log_text, make_folder, prune, rows
 from attention_assets_tests.ingest.reading import day, notes, tables, update
 

@@ -7,7 +7,7 @@ import pytest
 from attention_assets.errors import UserError
 from attention_assets.stages.ingest import staging
 from attention_assets.stages.ingest.calendar import calendar_of, first_retained
-from attention_assets.stages.ingest.forgotten import forget, load_forgotten
+from attention_assets.stages.ingest.store import forget, load_forgotten
 from attention_assets_tests.folders import AOL_HEADER, build, log_text, make_folder, prune, rows
 from attention_assets_tests.ingest.reading import day, notes, searches, tables, update
 

@@ -39,7 +39,7 @@ def steps_staled_by(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("stages/ingest/weights.py", "\n\n\n", "\n\n# A comment.\n\n\n"),
+        ("stages/ingest/times.py", "\n\n\n", "\n\n# A comment.\n\n\n"),
         ("engine/shards.py", "Work that is larger than memory", "Other words"),
         ("engine/shards.py", "= 250_000", "= (\n    250000\n)"),
         ("stages/taxonomy/tables.py", "The mean level of its synsets", "Other words"),

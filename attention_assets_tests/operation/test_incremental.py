@@ -12,7 +12,7 @@ from unittest.mock import patch
 import duckdb
 import pytest
 
-from attention_assets.cli.status import describe_status
+from attention_assets.cli.build import describe_status
 from attention_assets.engine import plan
 from attention_assets.engine.code import PACKAGE, code_digest, modules_of, reached_by
 from attention_assets.engine.database import attach

@@ -7,8 +7,8 @@ from datetime import date, datetime
 from itertools import count
 
 from attention_assets.engine.step import Build
-from attention_assets.stages.ingest.file_days import FileDay, Key, among
 from attention_assets.stages.ingest.staging import Stage
+from attention_assets.stages.ingest.store import FileDay, Key, among
 
 SLACK = 0.1
 """The share of a day's rows that may be out of order, or corrected, between two exports."""

@@ -9,7 +9,7 @@ from attention_assets.engine.step import Build
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.stages.ingest.columns import KNOWLEDGE
-from attention_assets.stages.ingest.formats import read_rows
+from attention_assets.stages.ingest.containers import read_rows
 from attention_assets.stages.ingest.notes import file_notes
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source

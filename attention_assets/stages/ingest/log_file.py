@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from attention_assets.stages.ingest.columns import LOG
-from attention_assets.stages.ingest.forgotten import Forgotten
-from attention_assets.stages.ingest.formats import identifier, present, read_rows
+from attention_assets.stages.ingest.containers import identifier, present, read_rows
 from attention_assets.stages.ingest.source import Source
+from attention_assets.stages.ingest.store import Forgotten
 from attention_assets.stages.ingest.times import TimeReader, without_cut_time
 from attention_assets.stages.ingest.worker import is_forgotten, read_ahead, write_blocks
 

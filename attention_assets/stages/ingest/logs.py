@@ -6,16 +6,14 @@ from datetime import date
 
 from attention_assets.engine.step import Build
 from attention_assets.folder import Calendar
-from attention_assets.stages.ingest import file_days
+from attention_assets.stages.ingest import store as file_days
 from attention_assets.stages.ingest.calendar import calendar_of, first_retained
 from attention_assets.stages.ingest.changes import find_changes
-from attention_assets.stages.ingest.file_days import FileDay, Key
-from attention_assets.stages.ingest.forgotten import load_forgotten
-from attention_assets.stages.ingest.held import held_notes
 from attention_assets.stages.ingest.notes import OFF_CALENDAR, file_notes, rejection_notes, retell_rejections
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.sites import has_one_host
 from attention_assets.stages.ingest.staging import ParsedFile, Stage
+from attention_assets.stages.ingest.store import FileDay, Key, held_notes, load_forgotten
 from attention_assets.stages.ingest.tables import REJECTED_ROWS, SOURCE_DAYS, SOURCE_FILES
 
 

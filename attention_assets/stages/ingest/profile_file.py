@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from attention_assets.stages.ingest.columns import PROFILE
-from attention_assets.stages.ingest.formats import identifier, present, read_rows
+from attention_assets.stages.ingest.containers import identifier, present, read_rows
 from attention_assets.stages.ingest.log_file import FORGOTTEN, NO_USER, Parse
 from attention_assets.stages.ingest.times import TimeReader, without_cut_time
 from attention_assets.stages.ingest.weights import WeightReader

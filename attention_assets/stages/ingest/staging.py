@@ -9,10 +9,10 @@ import polars as pl
 
 from attention_assets.engine.step import Build
 from attention_assets.folder import literal_path
-from attention_assets.stages.ingest.forgotten import load_forgotten
 from attention_assets.stages.ingest.log_file import FORGOTTEN, Parse, parse_log
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source
+from attention_assets.stages.ingest.store import load_forgotten
 from attention_assets.stages.ingest.tables import PARSED_FILES
 
 

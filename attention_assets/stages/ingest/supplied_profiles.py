@@ -9,8 +9,6 @@ from attention_assets.engine.database import age_sql
 from attention_assets.engine.step import Build
 from attention_assets.stages.ingest.calendar import calendar_of, first_retained
 from attention_assets.stages.ingest.changes import earlier_copy
-from attention_assets.stages.ingest.forgotten import load_forgotten
-from attention_assets.stages.ingest.held import held_notes
 from attention_assets.stages.ingest.log_file import Parse
 from attention_assets.stages.ingest.notes import (
     OFF_CALENDAR,
@@ -24,6 +22,7 @@ from attention_assets.stages.ingest.profile_file import parse_profiles
 from attention_assets.stages.ingest.settings import Cleaning, Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.staging import parsed_view
+from attention_assets.stages.ingest.store import held_notes, load_forgotten
 from attention_assets.stages.ingest.tables import (
     BLOCKED_PROFILES,
     PROFILE_FILES,

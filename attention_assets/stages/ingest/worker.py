@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from attention_assets.folder import replacing
-from attention_assets.stages.ingest.forgotten import Forgotten
+from attention_assets.stages.ingest.store import Forgotten
 
 
 def connect() -> duckdb.DuckDBPyConnection:

@@ -1,15 +1,20 @@
 """`raw_log` as a store. Its unit is what one file holds for one day, and `file_days` lists those."""
 
+import hashlib
+import re
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import duckdb
 import polars as pl
 import pyarrow as pa
 
 from attention_assets.engine.step import Build
+from attention_assets.errors import UserError
+from attention_assets.folder import DataFolder, write_text
 from attention_assets.stages.ingest.sites import busiest_hosts_sql
 from attention_assets.stages.ingest.tables import FILE_DAYS, RAW_LOG
 
@@ -144,3 +149,115 @@ def withdraw(db: duckdb.DuckDBPyConnection, condition: str) -> list[Key]:
         db.execute(f"UPDATE file_days SET digest = NULL WHERE {among(db, keys)}")
         db.execute("UPDATE parsed_files SET rules = NULL WHERE list_contains(?, file)", [[file for file, _ in keys]])
     return keys
+
+
+_HEADER = "# Users to keep out of every table, as salt:SHA-256 of salt and id. `attention forget` adds to this file.\n"
+_ENTRY = re.compile(r"([0-9a-f]{32}):([0-9a-f]{64})")
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    entries: tuple[tuple[str, str], ...] = ()
+    """(salt, hash). A folder uses one salt, but the lists of two folders can be joined."""
+
+    def __contains__(self, user_id: str) -> bool:
+        return any(_hash(salt, user_id) == digest for salt, digest in self.entries)
+
+    def sql(self, user_id: str) -> str:
+        """An SQL condition: the user that this expression gives is forgotten."""
+        tests = [
+            f"sha256('{salt}' || {user_id}) IN ({', '.join(repr(h) for s, h in self.entries if s == salt)})"
+            for salt in sorted({salt for salt, _ in self.entries})
+        ]
+        return f"coalesce({' OR '.join(tests)}, false)" if tests else "false"
+
+    def in_raw_log(self) -> str:
+        """The same for a row of `raw_log`. Each id is hashed once, however many rows it has."""
+        return " OR ".join(
+            f"{id_} IN (FROM (SELECT DISTINCT {id_} FROM raw_log) WHERE {self.sql(id_)})"
+            for id_ in ("user_id", "account_id")
+        )
+
+
+def load_forgotten(folder: DataFolder) -> Forgotten:
+    entries = []
+    for number, line in enumerate(_text(folder).splitlines(), start=1):
+        if entry := _ENTRY.fullmatch(line.strip()):
+            entries.append((entry[1], entry[2]))
+        elif line.strip() and not line.startswith("#"):
+            raise UserError(
+                f"{folder.forgotten.name}, line {number}, was not written by `attention forget`; "
+                "delete that line and use the command."
+            )
+    return Forgotten(tuple(entries))
+
+
+def forget(folder: DataFolder, user_id: str) -> bool:
+    """Add a user to the list. False if they were on it already."""
+    user_id, known = user_id.strip(), load_forgotten(folder)
+    if user_id in known:
+        return False
+    salt = known.entries[0][0] if known.entries else secrets.token_hex(16)
+    write_text(folder.forgotten, f"{(_text(folder) or _HEADER).rstrip()}\n{salt}:{_hash(salt, user_id)}\n")
+    return True
+
+
+def _text(folder: DataFolder) -> str:
+    return folder.forgotten.read_text(encoding="utf-8-sig", errors="replace") if folder.forgotten.exists() else ""
+
+
+def _hash(salt: str, user_id: str) -> str:
+    return hashlib.sha256((salt + user_id).encode()).hexdigest()
+
+
+Kind = Literal["log", "profile"]
+
+_HELD = {
+    "log": "SELECT file, sum(rows), min(log_date), max(log_date) FROM source_days WHERE held GROUP BY 1 ORDER BY 3, 1",
+    "profile": "SELECT file, rows, NULL, NULL FROM profile_files WHERE held ORDER BY 1",
+}
+
+
+class Held(NamedTuple):
+    file: str
+    rows: int
+    first: date | None
+    last: date | None
+
+    def is_from(self, name: str) -> bool:
+        """That file, an earlier copy of it, or any file under that folder."""
+        return self.file == name or self.file.startswith((f"{name} (earlier copy ", f"{name}/"))
+
+    def __str__(self) -> str:
+        return f"{self.file}: {_rows(self.rows)}{_span(self.first, self.last)}"
+
+
+def held_files(db: duckdb.DuckDBPyConnection, *kinds: Kind) -> list[Held]:
+    return [Held(*row) for kind in kinds or _HELD for row in db.execute(_HELD[kind]).fetchall()]
+
+
+def held_notes(db: duckdb.DuckDBPyConnection, *kinds: Kind) -> list[str]:
+    notes = []
+    for held in filter(None, (held_files(db, kind) for kind in kinds or ("log", "profile"))):
+        span = _span(held[0].first, max((file.last for file in held if file.last), default=None))
+        more = f" and {len(held) - 1:,} more" if held[1:] else ""
+        notes.append(
+            f"Held without a source: {_rows(sum(file.rows for file in held))}{span}, read from {held[0].file}{more}. "
+            "They stay until `attention prune`."
+        )
+    return notes
+
+
+def drop_held(db: duckdb.DuckDBPyConnection, files: list[str]) -> None:
+    """Drop the rows of these held files, inside a transaction. The next run takes them out of every other table."""
+    for table in ("raw_log", "file_days", "supplied_profiles", "blocked_profiles", "profile_files"):
+        db.execute(f"DELETE FROM {table} WHERE list_contains(?, file)", [files])
+    db.execute("DELETE FROM build_steps WHERE step IN ('source_files', 'supplied_profiles')")
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} {'row' if count == 1 else 'rows'}"
+
+
+def _span(first: date | None, last: date | None) -> str:
+    return "" if first is None else f" of {first}" if first == last else f" of {first} to {last}"

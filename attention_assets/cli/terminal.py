@@ -1,16 +1,31 @@
-"""What a run prints at its end: the rows, the notes, and the top of the topic tree."""
+"""What several commands share."""
 
+import sys
 from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
 
 import duckdb
+import typer
+from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from attention_assets.cli.options import console
 from attention_assets.engine.database import open_published
 from attention_assets.folder import DataFolder
 from attention_assets.stages.topics.health import topic_health
 from attention_assets.stages.topics.views import OTHER, OTHER_SEARCHES, shown_topics
+
+Data = Annotated[
+    Path | None,
+    typer.Option("--data", metavar="DIR", help="The data folder. Default: ATTENTION_DATA, or the current directory."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# No markup or emoji codes: what it prints includes users' text.
+console = Console(
+    markup=False, emoji=False, highlight=False, soft_wrap=True, width=None if sys.stdout.isatty() else 160
+)
 
 SHOWN_TOPICS = 12
 SHOWN_SUBTOPICS = 3
