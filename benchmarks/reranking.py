@@ -23,7 +23,7 @@ import numpy as np
 import polars as pl
 
 from attention_assets import open_warehouse
-from attention_assets.api.reranking import PROFILE_WEIGHT, VISITED_WEIGHT
+from attention_assets.api.users import PROFILE_WEIGHT, VISITED_WEIGHT
 from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
 

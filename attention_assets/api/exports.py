@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from attention_assets.api.results import Export
-from attention_assets.api.sharing import shared_rows
 from attention_assets.engine.database import literal
-from attention_assets.engine.table import all_tables
+from attention_assets.engine.table import Table, all_tables
 from attention_assets.errors import UserError
+from attention_assets.explain.privacy import USERS_OF
 from attention_assets.explain.reader import Reader
 from attention_assets.folder import replacing
 
@@ -77,3 +77,28 @@ def _without_formulas(reader: Reader, sql: str) -> str:
         for name, kind, *_ in reader.db.execute(f"DESCRIBE {sql}").fetchall()
     ]
     return f"SELECT {', '.join(columns)} FROM ({sql})"
+
+
+def shared_rows(table: Table, min_users: int) -> str | None:
+    """A query, or None for a table about single users. Other ids would not hide anyone: a history tells who it is."""
+    if table.shared is None:
+        return None
+    public = {kind: f"(SELECT text FROM ({sql}) WHERE users >= {min_users})" for kind, sql in USERS_OF.items()}
+    rare = {
+        kind: f"(SELECT text FROM ({sql}) WHERE users BETWEEN 1 AND {min_users - 1})" for kind, sql in USERS_OF.items()
+    }
+    return f"SELECT {table.shared_columns} FROM {table.name} WHERE {table.shared}".format(
+        min_users=min_users,
+        attentions=public["attention"],
+        rare_attentions=rare["attention"],
+        queries=public["query"],
+        sites=public["site"],
+        # An ancestor that nobody searched for would give away the rare word that brought it in.
+        synsets=f"""(WITH RECURSIVE above(synset) AS (
+            FROM {public["synset"]} UNION SELECT parent FROM above JOIN taxonomy USING (synset))
+            FROM above EXCEPT FROM {rare["synset"]})""",
+        concepts=f"""(WITH RECURSIVE above AS (
+            SELECT concept FROM attention_concepts WHERE attention IN {public["attention"]}
+            UNION SELECT parent FROM above JOIN concept_edges USING (concept))
+            FROM above EXCEPT FROM {rare["attention"]})""",
+    )

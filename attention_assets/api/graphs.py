@@ -10,7 +10,7 @@ import networkx as nx
 from attention_assets.api.exports import exporting
 from attention_assets.api.results import Export
 from attention_assets.explain.reader import Reader
-from attention_assets.explain.render import plain
+from attention_assets.explain.result import plain
 from attention_assets.stages.topics.views import shown_topics
 
 if TYPE_CHECKING:

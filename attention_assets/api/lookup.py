@@ -3,8 +3,7 @@
 from attention_assets.errors import UserError
 from attention_assets.explain.matching import find, near
 from attention_assets.explain.reader import Reader
-from attention_assets.explain.render import plain
-from attention_assets.explain.result import Kind
+from attention_assets.explain.result import Kind, plain
 
 
 def known_user(reader: Reader, user: str) -> str:

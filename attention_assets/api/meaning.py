@@ -1,6 +1,6 @@
 """What a user most likely means by an ambiguous query, from where their interests lie in the hierarchy."""
 
-from attention_assets.api.reading import read_queries, readings_of
+from attention_assets.api.queries import read_queries, readings_of
 from attention_assets.api.results import Meaning
 from attention_assets.explain.evidence import gather_searches
 from attention_assets.explain.reader import Reader

@@ -5,9 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from attention_assets.api import expansion, exports, meaning, neighbours, profiling, reranking, routing
+from attention_assets.api import expansion, exports, meaning, neighbours, profiling, routing
+from attention_assets.api import users as reranking
 from attention_assets.api.lookup import known_site, known_topic, known_user
-from attention_assets.api.reading import read_queries
+from attention_assets.api.queries import read_queries
 from attention_assets.api.results import (
     Expansion,
     Export,
@@ -22,7 +23,7 @@ from attention_assets.api.results import (
 from attention_assets.engine.database import open_published
 from attention_assets.engine.settings import load_settings
 from attention_assets.errors import UserError
-from attention_assets.explain.answer import explain
+from attention_assets.explain import explain
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Answer, Kind
 from attention_assets.folder import DataFolder

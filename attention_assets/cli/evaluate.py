@@ -32,7 +32,7 @@ def evaluate(
     """Measure how good the results are on your own log. Labels are optional, and nothing is changed."""
     folder = DataFolder.find(data)
     with show_progress() as progress:
-        from attention_assets.evaluation.overall import evaluate_folder
+        from attention_assets.evaluation import evaluate_folder
 
         measures = evaluate_folder(
             folder,

@@ -6,7 +6,8 @@ import typer
 
 from attention_assets.cli.terminal import AsJson, Data, console
 from attention_assets.engine.database import open_published
-from attention_assets.explain.result import KINDS
+from attention_assets.explain import explain as explain_text
+from attention_assets.explain.result import KINDS, to_json, to_terminal
 from attention_assets.folder import DataFolder
 
 
@@ -18,15 +19,13 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Say why a keyword, topic, cluster, query, site or user is as it is, down to file and line."""
-    from attention_assets.explain import answer, render
-
     kind = next((kind for kind in KINDS if kind == words[0] and len(words) > 1), None)
     folder = DataFolder.find(data)
     with open_published(folder) as db:
-        found = answer.explain(db, " ".join(words[1:] if kind else words), kind, folder=folder)
+        found = explain_text(db, " ".join(words[1:] if kind else words), kind, folder=folder)
     if as_json:
-        print(render.to_json(found))
+        print(to_json(found))
     else:
-        console.print(render.to_terminal(found))
+        console.print(to_terminal(found))
     if not found.explanations:
         raise typer.Exit(1)

@@ -19,7 +19,7 @@ def report(
 ) -> None:
     """Write the explorer: one HTML file about the published topics, which works offline and holds no user id."""
     from attention_assets.engine.settings import load_settings
-    from attention_assets.report.page import write_report
+    from attention_assets.report import write_report
 
     if output and (output.suffix.lower() not in {".html", ".htm"} or output.is_dir()):
         raise UserError(f"--output must name an .html file, not {output}.")

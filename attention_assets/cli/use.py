@@ -10,8 +10,7 @@ import typer
 from attention_assets import open_warehouse
 from attention_assets.api.results import Export
 from attention_assets.cli.terminal import AsJson, Data, console
-from attention_assets.explain.render import terminal_lines
-from attention_assets.explain.result import Section
+from attention_assets.explain.result import Section, terminal_lines
 
 User = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
 Query = Annotated[list[str], typer.Argument(metavar="QUERY", help="Any query, in the log or not.")]

@@ -49,7 +49,7 @@ class Table:
     is_result: bool = False
     """One of the few tables that an analyst starts from. The schema `results` shows these."""
     shared: str | None = None
-    """An SQL condition on the rows that are fit to share, over the sets of `api/sharing.py`. None keeps all private."""
+    """An SQL condition on the rows that are fit to share, over the sets of `api/exports.py`. None keeps all private."""
     shared_columns: str = "*"
     erased: str | None = None
     """An SQL condition on further rows that go when `$users` are erased, beyond those that its columns give away."""

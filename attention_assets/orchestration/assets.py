@@ -196,7 +196,7 @@ def refresh_report(pipeline: Pipeline) -> None:
     folder = pipeline.folder
     with pipeline.warehouse.lock:
         if folder.report_is_stale():
-            from attention_assets.report.page import write_report
+            from attention_assets.report import write_report
 
             pipeline.progress("report")
             with pipeline.warehouse.read_published() as db:

@@ -8,8 +8,8 @@ import dagster as dg
 from pydantic import Field
 
 from attention_assets.engine.database import open_published
-from attention_assets.explain.answer import explain
-from attention_assets.explain.render import to_markdown
+from attention_assets.explain import explain
+from attention_assets.explain.result import to_markdown
 from attention_assets.orchestration.resource import WarehouseResource
 
 

@@ -6,7 +6,7 @@ from attention_assets.cli.terminal import print_summary
 from attention_assets.engine.database import attach
 from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline
-from attention_assets.evaluation.overall import evaluate_folder
+from attention_assets.evaluation import evaluate_folder
 from attention_assets.stages.topics import health as module
 from attention_assets.stages.topics.health import Health, topic_health
 from attention_assets_tests.command import attention

@@ -10,12 +10,11 @@ import tomllib
 import pytest
 
 from attention_assets.engine.database import open_published
-from attention_assets.explain.answer import explain
+from attention_assets.explain import explain
 from attention_assets.explain.corrections import OverridesFile
 from attention_assets.explain.evidence import LEAST_SEARCHES, gather_searches
 from attention_assets.explain.reader import Reader
-from attention_assets.explain.render import to_json, to_markdown, to_terminal
-from attention_assets.explain.result import KINDS, Answer, Explanation, Section
+from attention_assets.explain.result import KINDS, Answer, Explanation, Section, to_json, to_markdown, to_terminal
 from attention_assets.folder import DataFolder
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.command import attention

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from attention_assets.api.reading import read_queries
-from attention_assets.api.sharing import shared_rows
+from attention_assets.api.exports import shared_rows
+from attention_assets.api.queries import read_queries
 from attention_assets.engine.database import attach
 from attention_assets.engine.settings import load_settings
 from attention_assets.engine.table import all_tables

@@ -9,7 +9,7 @@ import polars as pl
 
 from attention_assets.engine.registry import TABLES
 from attention_assets.engine.warehouse import create
-from attention_assets.report.page import write_report
+from attention_assets.report import write_report
 
 DAYS = [date(2025, 3, 1) + timedelta(day) for day in range(8)]
 
