@@ -1,4 +1,13 @@
-"""Work that is larger than memory: rows are dealt to parts on disk, and a few parts are worked on at a time."""
+"""Work that is larger than memory: rows are split into shards on disk, and a few shards are worked on at a time.
+
+`Shards` runs a function on each `Shard`. Rows that outlive one such call wait in a `ShardedFrame`, which is returned
+by whatever makes it and passed to whatever needs it:
+
+    shards = shards_for(build, rows, bytes_per_row)
+    clicks = shards.send("SELECT user_number, site FROM ...", "user_number", bounds)
+    counts = shards.collect(lambda shard: clicks[shard].group_by("site").len())
+    build.frame(f"SELECT site, sum(len) FROM {counts} GROUP BY site")
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -20,83 +29,96 @@ from attention_assets.folder import literal_path
 Result = TypeVar("Result")
 
 SENT_AT_ONCE = 250_000
+"""The rows of a query that are split into shards in one task."""
 
 
 @dataclass(frozen=True)
-class Part:
-    """Frames by name. They are mapped from their files, so only what is used is read."""
-
+class Shard:
     number: int
+
+
+@dataclass(frozen=True)
+class ShardedFrame:
+    """One frame on disk for each shard: `frame[shard]`. The file is mapped, so only what is used is read."""
+
     folder: Path
 
-    def __getitem__(self, name: str) -> pl.DataFrame:
-        with pa.memory_map(str(self.path(name))) as file:
+    def __getitem__(self, shard: Shard) -> pl.DataFrame:
+        with pa.memory_map(str(self.path(shard))) as file:
             return pl.DataFrame(pa.ipc.open_stream(file).read_all()).rechunk()
 
-    def __setitem__(self, name: str, frame: pl.DataFrame) -> None:
-        self.drop(name)
+    def __setitem__(self, shard: Shard, frame: pl.DataFrame) -> None:
+        self.drop(shard)
         rows = frame.rechunk().to_arrow()
-        with pa.ipc.new_stream(self.path(name), rows.schema) as file:
+        with pa.ipc.new_stream(self.path(shard), rows.schema) as file:
             file.write_table(rows)
 
-    def drop(self, name: str) -> None:
+    def drop(self, shard: Shard) -> None:
         """A frame that is still in use keeps its rows, as it would not if its file were overwritten."""
-        self.path(name).unlink(missing_ok=True)
+        self.path(shard).unlink(missing_ok=True)
 
-    def path(self, name: str) -> Path:
-        return self.folder / f"{name}.{self.number}"
+    def path(self, shard: Shard) -> Path:
+        return self.folder / str(shard.number)
 
 
-class Parts:
+class Shards:
+    """A fixed number of shards. The `work` that their methods take runs in threads, so it may not use `build.db`."""
+
     def __init__(self, build: Build, count: int) -> None:
-        self.build, folder = build, Path(mkdtemp(dir=build.scratch))
-        self._parts = [Part(number, folder) for number in range(count)]
+        self.build, self._count = build, count
 
     def __len__(self) -> int:
-        return len(self._parts)
+        return self._count
 
-    def __iter__(self) -> Iterator[Part]:
-        return iter(self._parts)
+    def __iter__(self) -> Iterator[Shard]:
+        return map(Shard, range(self._count))
 
     def bounds(self, sizes: np.ndarray) -> np.ndarray:
         return even_bounds(sizes, len(self))
 
-    def send(self, name: str, sql: str, by: str = "part", bounds: np.ndarray | None = None, **parameters: Any) -> None:
-        """Give the rows of a query to the parts, in order: to the one in the column `by`, or whose bounds hold that."""
+    def new_frame(self) -> ShardedFrame:
+        """An empty handle, for `work` that makes several frames at once."""
+        return ShardedFrame(Path(mkdtemp(dir=self.build.scratch)))
+
+    def send(self, sql: str, by: str = "shard", bounds: np.ndarray | None = None, **parameters: Any) -> ShardedFrame:
+        """Split the rows of a query, in order. Each goes to the shard in its column `by`, or whose bounds hold that."""
         # Left open by a failure, the reader would keep the transaction from rolling back.
         with self.build.db.sql(sql, params=parameters).to_arrow_reader(SENT_AT_ONCE) as batches:
             tables = chain([batches.schema.empty_table()], (pa.table(batch) for batch in batches))
-            self._append(name, self.build.each(partial(self._cut, by, bounds), tables))
+            return self._append(self.build.each(partial(self._cut, by, bounds), tables))
 
     def regroup(
-        self, name: str, work: Callable[[Part], pl.DataFrame], by: str = "part", bounds: np.ndarray | None = None
-    ) -> None:
-        """The same for the rows that `work` makes of each part."""
-        self._append(name, self.map(lambda part: self._cut(by, bounds, work(part).to_arrow())))
+        self, work: Callable[[Shard], pl.DataFrame], by: str = "shard", bounds: np.ndarray | None = None
+    ) -> ShardedFrame:
+        """Split the rows that `work` makes of each shard, as `send` does."""
+        return self._append(self.map(lambda shard: self._cut(by, bounds, work(shard).to_arrow())))
 
-    def map(self, work: Callable[[Part], Result]) -> Iterator[Result]:
-        return self.build.each(work, self._parts)
+    def map(self, work: Callable[[Shard], Result]) -> Iterator[Result]:
+        return self.build.each(work, self)
 
-    def visit(self, work: Callable[[Part], Any]) -> None:
+    def visit(self, work: Callable[[Shard], Any]) -> None:
         for _ in self.map(work):
             pass
 
-    def collect(self, view: str, work: Callable[[Part], pl.DataFrame]) -> None:
-        """Show the database all the frames that `work` returns, as a temporary view with the column `part` added."""
+    def store(self, work: Callable[[Shard], pl.DataFrame]) -> ShardedFrame:
+        """Keep the frame that `work` makes of each shard."""
+        frame = self.new_frame()
+        self.visit(lambda shard: frame.__setitem__(shard, work(shard)))
+        return frame
 
-        def write(part: Part) -> str:
-            path = part.path(f"{view}.parquet")
-            frame = work(part).with_columns(part=pl.lit(part.number, pl.Int32))
-            pq.write_table(frame.to_arrow(), path, compression="none", use_dictionary=["part"], write_statistics=False)
+    def collect(self, work: Callable[[Shard], pl.DataFrame]) -> str:
+        """SQL, to follow FROM or JOIN, for all the frames that `work` returns, with the column `shard` added."""
+        files = self.new_frame()
+
+        def write(shard: Shard) -> str:
+            path, rows = files.path(shard), work(shard).with_columns(shard=pl.lit(shard.number, pl.Int32))
+            pq.write_table(rows.to_arrow(), path, compression="none", use_dictionary=["shard"], write_statistics=False)
             return literal(literal_path(path))
 
-        files = ", ".join(self.map(write))
-        self.build.db.execute(
-            f"CREATE OR REPLACE TEMP VIEW {view} AS FROM read_parquet([{files}], hive_partitioning = false)"
-        )
+        return f"read_parquet([{', '.join(self.map(write))}], hive_partitioning = false)"
 
     def _cut(self, by: str, bounds: np.ndarray | None, rows: pa.Table) -> tuple[pa.RecordBatch, np.ndarray]:
-        """The rows sorted by part, and where each part's end."""
+        """The rows sorted by shard, and where each shard's rows end."""
         numbers = rows[by].to_numpy()
         if bounds is None:
             rows = rows.drop_columns(by)
@@ -108,31 +130,32 @@ class Parts:
         batch = pa.record_batch([column.combine_chunks() for column in rows.columns], rows.schema)
         return batch, np.cumsum(np.bincount(numbers, minlength=len(self)))
 
-    def _append(self, name: str, sorted_batches: Iterator[tuple[pa.RecordBatch, np.ndarray]]) -> None:
-        """A file is open only while it is written, since there may be more parts than a process may have open."""
+    def _append(self, sorted_batches: Iterator[tuple[pa.RecordBatch, np.ndarray]]) -> ShardedFrame:
+        """A file is open only while it is written, since there may be more shards than a process may have open."""
+        frame = self.new_frame()
         for number, (batch, ends) in enumerate(sorted_batches):
-            for part, start, end in zip(self, [0, *ends], ends, strict=False):
+            for shard, start, end in zip(self, [0, *ends], ends, strict=False):
                 if number == 0:
-                    part.drop(name)
-                    part.path(name).write_bytes(batch.schema.serialize())
+                    frame.path(shard).write_bytes(batch.schema.serialize())
                 if end > start:
-                    with part.path(name).open("ab") as file:
+                    with frame.path(shard).open("ab") as file:
                         file.write(batch[start:end].serialize())
+        return frame
 
 
-def parts_for(build: Build, rows: int, bytes_per_row: int) -> Parts:
-    """No result may depend on their number, which follows the memory and the threads."""
-    return Parts(build, max(-(-rows // build.rows_at_once(rows, bytes_per_row)), 1))
+def shards_for(build: Build, rows: int, bytes_per_row: int) -> Shards:
+    """Enough shards for these rows. Their number follows the memory and the threads, so no result may depend on it."""
+    return Shards(build, max(-(-rows // build.rows_at_once(rows, bytes_per_row)), 1))
 
 
-def even_bounds(sizes: np.ndarray, parts: int) -> np.ndarray:
-    """For numbered things of these sizes, the first of each of so many even parts, and the end of the last.
+def even_bounds(sizes: np.ndarray, count: int) -> np.ndarray:
+    """Split numbered items of these sizes into even ranges: the first item of each, and the end of the last.
 
     >>> even_bounds(np.array([4, 1, 1, 2]), 2).tolist()
     [0, 1, 4]
     """
     ends = np.cumsum(sizes, dtype=np.int64)
-    shares = np.arange(1, parts) * (ends[-1] if len(ends) else 0) // parts
+    shares = np.arange(1, count) * (ends[-1] if len(ends) else 0) // count
     return np.concatenate([[0], np.searchsorted(ends, shares, side="right"), [len(sizes)]])
 
 

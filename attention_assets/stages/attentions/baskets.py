@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part
+from attention_assets.engine.shards import Shard, ShardedFrame
 from attention_assets.numerics.hashing import Keys, pair
 from attention_assets.stages.attentions.people import People
 from attention_assets.stages.attentions.settings import Attentions
@@ -11,24 +11,24 @@ from attention_assets.stages.attentions.tables import BASKETS
 from attention_assets.stages.attentions.weights import heaviest, pairs_of
 
 
-def fill_baskets(people: People) -> None:
-    build, is_in = people.parts.build, people.attentions.is_in
+def fill_baskets(people: People, stored: ShardedFrame) -> None:
+    build, is_in = people.shards.build, people.attentions.is_in
     settings = build.settings[Attentions]
 
     def admitted(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.filter(is_in[rows["attention_id"].to_numpy()])
 
-    def baskets_of(part: Part) -> pl.DataFrame:
-        weights = admitted(part["weights"])
+    def baskets_of(shard: Shard) -> pl.DataFrame:
+        weights = admitted(stored[shard])
         items = weights.with_columns(basket=pair(weights["user_number"].to_numpy(), np.array(0)))
         if settings.basket == "session":
-            sessions = _sessions(admitted(people.searched(part, "session_id")), weights)
+            sessions = _sessions(admitted(people.searched(shard, "session_id")), weights)
             items = pl.concat([items.filter("is_supplied"), sessions])
         items = heaviest(items, "basket", settings.max_per_basket)
         return items.select("user_number", "attention_id", basket_id=pl.col("basket").rle_id().cast(pl.Int64))
 
     used, count = np.zeros(len(is_in), bool), 0
-    for rows in people.parts.map(baskets_of):
+    for rows in people.shards.map(baskets_of):
         build.insert(BASKETS, rows.with_columns(pl.col("basket_id") + count))
         used[rows["attention_id"].to_numpy()] = True
         count += rows["basket_id"][-1] + 1 if rows.height else 0

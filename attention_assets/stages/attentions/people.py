@@ -1,11 +1,11 @@
-"""Everyone who has an attention, numbered in order of id and dealt to parts with what they searched and supplied."""
+"""Everyone who has an attention, numbered in order of id and dealt to shards with what they searched and supplied."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part, Parts, parts_for
+from attention_assets.engine.shards import Shard, ShardedFrame, Shards, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.stages.attentions.catalogue import Catalogue
 from attention_assets.stages.ingest.notes import unmatched_notes
@@ -18,17 +18,18 @@ BYTES_PER_ROW = 300
 
 @dataclass(frozen=True)
 class People:
-    """Each part has the frames `users` (user_number and user_id, in order) and `supplied`."""
-
-    parts: Parts
+    shards: Shards
     attentions: Catalogue
     searches: Searches
     of_searcher: np.ndarray
     """Each searcher's user_number, or -1."""
+    users: ShardedFrame
+    """user_number and user_id, in order."""
+    supplied: ShardedFrame
 
-    def searched(self, part: Part, columns: str) -> pl.DataFrame:
+    def searched(self, shard: Shard, columns: str) -> pl.DataFrame:
         """These columns of each searched keyword, with its user_number and attention_id."""
-        rows = self.searches.keywords(part, f"searcher_id, keyword_id, {columns}")
+        rows = self.searches.keywords(shard, f"searcher_id, keyword_id, {columns}")
         rows = translated(rows, "keyword_id", self.attentions.of_keyword, "attention_id")
         return translated(rows, "searcher_id", self.of_searcher, "user_number")
 
@@ -47,20 +48,19 @@ def people_in_parts(build: Build) -> People:
     searchers, count = users.drop_nulls(), build.value("SELECT count(*) FROM searchers")
     of_searcher = np.full(count, -1, np.int32)
     of_searcher[searchers["searcher_id"].to_numpy()] = searchers["user_number"].to_numpy()
-    parts = parts_for(build, int(users["size"].sum()), BYTES_PER_ROW)
-    bounds = parts.bounds(users["size"].to_numpy())
+    shards = shards_for(build, int(users["size"].sum()), BYTES_PER_ROW)
+    bounds = shards.bounds(users["size"].to_numpy())
     # Both numberings follow the ids, so a run of users is a run of searchers.
     first_searchers = np.searchsorted(searchers["user_number"].to_numpy(), bounds)
-    searches = Searches(parts, np.append(searchers["searcher_id"].to_numpy(), count)[first_searchers])
-    parts.send("users", "SELECT user_number, user_id FROM numbered_users", "user_number", bounds)
-    parts.send(
-        "supplied",
+    searches = Searches(shards, np.append(searchers["searcher_id"].to_numpy(), count)[first_searchers])
+    numbered = shards.send("SELECT user_number, user_id FROM numbered_users", "user_number", bounds)
+    supplied = shards.send(
         """SELECT user_number, attention_id, age, weight
         FROM supplied JOIN numbered_users USING (user_id) JOIN numbered_attentions USING (attention)""",
         "user_number",
         bounds,
     )
-    return People(parts, attentions, searches, of_searcher)
+    return People(shards, attentions, searches, of_searcher, numbered, supplied)
 
 
 def _select_supplied(build: Build) -> None:

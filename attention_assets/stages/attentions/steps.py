@@ -14,9 +14,9 @@ from attention_assets.stages.profiles.settings import Profiles
 
 def build_attentions(build: Build) -> None:
     people = people_in_parts(build)
-    weigh_attentions(people)
-    apply_filters(people)
-    fill_baskets(people)
+    weights = weigh_attentions(people)
+    apply_filters(people, weights)
+    fill_baskets(people, weights)
     people.attentions.write()
 
 

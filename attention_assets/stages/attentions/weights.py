@@ -1,14 +1,11 @@
-"""Who has which attention, and how heavily: the table `user_attentions`.
-
-Each part is left with the frame `weights`: user_number, attention_id, weight and is_supplied.
-"""
+"""Who has which attention, and how heavily: the table `user_attentions`."""
 
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part
+from attention_assets.engine.shards import Shard, ShardedFrame
 from attention_assets.numerics.hashing import Keys, pair
 from attention_assets.stages.attentions.people import People
 from attention_assets.stages.attentions.settings import Attentions
@@ -21,25 +18,27 @@ MOST_CORE_ATTENTIONS = 250
 _PAIR = ["user_number", "attention_id"]
 
 
-def weigh_attentions(people: People) -> None:
-    build, attentions = people.parts.build, people.attentions
+def weigh_attentions(people: People) -> ShardedFrame:
+    """Returns user_number, attention_id, weight and is_supplied."""
+    stored = people.shards.new_frame()
+    build, attentions = people.shards.build, people.attentions
     limit, half_life = build.settings[Attentions].max_per_user, build.settings[Profiles].half_life_days
-    tops, whole = zip(*people.parts.map(partial(_score_supplied, half_life)), strict=True)
+    tops, whole = zip(*people.shards.map(partial(_score_supplied, people, half_life)), strict=True)
     already_scaled, texts = max(tops) == CORE_WEIGHT and all(whole), attentions.column("attention")
 
-    def weigh(part: Part) -> tuple[pl.DataFrame, np.ndarray, int]:
-        searched = people.searched(part, f"(DATE '{build.last_day}' - log_date)::INTEGER AS age")
-        supplied = part["supplied"]
+    def weigh(shard: Shard) -> tuple[pl.DataFrame, np.ndarray, int]:
+        searched = people.searched(shard, f"(DATE '{build.last_day}' - log_date)::INTEGER AS age")
+        supplied = people.supplied[shard]
         given = supplied.select(*_PAIR, weight=pl.col("score").cast(pl.Int32)) if already_scaled else _scaled(supplied)
         weights = _combined(_scaled(_score_searched(searched, half_life)), given)
-        part["weights"] = kept = heaviest(weights, "user_number", limit)
-        users = part["users"]
+        stored[shard] = kept = heaviest(weights, "user_number", limit)
+        users = people.users[shard]
         user_id = users["user_id"].gather(kept["user_number"] - (users["user_number"].first() or 0))
         rows = kept.select("weight", user_id=user_id, attention=texts.gather(kept["attention_id"]))
         return rows, kept["attention_id"].to_numpy(), weights.height - kept.height
 
     dropped = 0
-    for rows, attention_ids, surplus in people.parts.map(weigh):
+    for rows, attention_ids, surplus in people.shards.map(weigh):
         build.insert(USER_ATTENTIONS, rows)
         np.add.at(attentions.users, attention_ids, np.int32(1))
         dropped += surplus
@@ -48,6 +47,7 @@ def weigh_attentions(people: People) -> None:
             f"Some users have more attentions than attentions.max_per_user = {limit}; "
             f"their lightest, {dropped:,} in all, were set aside."
         )
+    return stored
 
 
 def heaviest(rows: pl.DataFrame, group: str, most: int) -> pl.DataFrame:
@@ -63,16 +63,16 @@ def pairs_of(rows: pl.DataFrame) -> np.ndarray:
     return pair(*(rows[name].to_numpy() for name in _PAIR))
 
 
-def _score_supplied(half_life: float | None, part: Part) -> tuple[float, bool]:
+def _score_supplied(people: People, half_life: float | None, shard: Shard) -> tuple[float, bool]:
     """Rows that repeat each other count once. Returns the highest score, and whether all are whole numbers."""
-    rows = part["supplied"]
+    rows = people.supplied[shard]
     pairs, days = _pairs_and_days(rows)
     weight = np.zeros(len(days))
     np.maximum.at(weight, days.numbers, rows["weight"].to_numpy())
     summed = np.bincount(pairs.numbers[days.firsts], weight * _decay(rows["age"].gather(days.firsts), half_life))
     # Single precision hides the order in which the rows were added.
     score = summed.clip(1e-30, 1e30).astype(np.float32)
-    part["supplied"] = rows.select(_PAIR)[pairs.firsts].with_columns(score=score)
+    people.supplied[shard] = rows.select(_PAIR)[pairs.firsts].with_columns(score=score)
     return score.max(initial=0), bool((score == np.floor(score)).all())
 
 

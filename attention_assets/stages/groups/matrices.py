@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.engine.shards import Parts
+from attention_assets.engine.shards import ShardedFrame, Shards
 from attention_assets.engine.step import Build
 from attention_assets.stages.attentions.weights import CORE_WEIGHT
 from attention_assets.stages.profiles.settings import Profiles
@@ -25,16 +25,17 @@ _RECENCY = f"coalesce(greatest(pow(0.5, ($last_day - log_date) / $half_life::DOU
 
 @dataclass(frozen=True)
 class Matrix:
-    """Cells with `number` (the row), `position` (the column) and a value, in a part for each batch of rows."""
+    """Cells with `number` (the row), `position` (the column) and a value, in a shard for each batch of rows."""
 
-    parts: Parts
+    shards: Shards
+    cells: ShardedFrame
     width: int
     value: str = "value"
 
     def read(self, numbers: np.ndarray) -> sparse.csr_array:
         """These consecutive rows."""
         first, last = int(numbers[0]), int(numbers[-1])
-        cells = pl.concat(part["cells"] for part in islice(self.parts, first // BATCH, last // BATCH + 1))
+        cells = pl.concat(self.cells[shard] for shard in islice(self.shards, first // BATCH, last // BATCH + 1))
         cells = cells.filter(pl.col("number").is_between(first, last), pl.col(self.value) > 0)
         where = cells["number"].to_numpy() - first, cells["position"].to_numpy()
         return sparse.csr_array((cells[self.value].to_numpy(), where), shape=(len(numbers), self.width))
@@ -42,9 +43,9 @@ class Matrix:
 
 def stage(build: Build, owners: str, width: int, sql: str, **parameters: Any) -> Matrix:
     """`owners` is the table that numbers the rows."""
-    parts = Parts(build, build.value(f"SELECT count(*) FROM {owners}") // BATCH + 1)
-    parts.send("cells", sql, "number", np.arange(len(parts) + 1) * BATCH, **parameters)
-    return Matrix(parts, width)
+    shards = Shards(build, build.value(f"SELECT count(*) FROM {owners}") // BATCH + 1)
+    cells = shards.send(sql, "number", np.arange(len(shards) + 1) * BATCH, **parameters)
+    return Matrix(shards, cells, width)
 
 
 def batches(count: int) -> Iterator[np.ndarray]:

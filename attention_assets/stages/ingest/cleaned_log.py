@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from attention_assets.engine.shards import Parts
+from attention_assets.engine.shards import Shards
 from attention_assets.engine.step import Build
 from attention_assets.stages.ingest.cleaning import IDS_PER_DAY, clean
 from attention_assets.stages.ingest.notes import rejection_notes, unmatched_notes
@@ -31,7 +31,7 @@ def build_cleaned_log(build: Build) -> None:
     read = (_with_sites(build, rows, blocked["click"]) for rows in _batches(build))
     last_ids = dict.fromkeys(["session_id", "search_id"], 0)
     for kept, rejected in build.each(partial(clean, rules=build.settings[Cleaning], blocked_users=users), read):
-        # The later parts of a day go on counting where the part before stopped.
+        # The later shards of a day go on counting where the shard before stopped.
         if kept.height and kept["search_id"][0] // IDS_PER_DAY == last_ids["search_id"] // IDS_PER_DAY:
             kept = kept.with_columns(pl.col(name) + last % IDS_PER_DAY for name, last in last_ids.items())
         last_ids = {name: kept[name][-1] for name in last_ids} if kept.height else last_ids
@@ -69,13 +69,13 @@ def _batches(build: Build) -> Iterator[pl.DataFrame]:
         if counted[days[0]] <= most:
             yield build.frame(sql, **span)
             continue
-        parts = Parts(build, -(-counted[days[0]] // most))
-        share = f"(sum(count(*)) OVER (ORDER BY user_id) - 1) * {len(parts)} // {counted[days[0]]}"
-        users = f"SELECT user_id, ({share})::INTEGER AS part FROM {table} GROUP BY user_id"
-        parts.send("rows", f"FROM ({sql}) JOIN ({users}) USING (user_id)", **span)
-        for part in parts:
-            yield part["rows"]
-            part.drop("rows")
+        shards = Shards(build, -(-counted[days[0]] // most))
+        share = f"(sum(count(*)) OVER (ORDER BY user_id) - 1) * {len(shards)} // {counted[days[0]]}"
+        users = f"SELECT user_id, ({share})::INTEGER AS shard FROM {table} GROUP BY user_id"
+        rows = shards.send(f"FROM ({sql}) JOIN ({users}) USING (user_id)", **span)
+        for shard in shards:
+            yield rows[shard]
+            rows.drop(shard)
 
 
 def _with_sites(build: Build, rows: pl.DataFrame, blocked: pl.Series) -> pl.DataFrame:

@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part
 from attention_assets.engine.step import Build
 from attention_assets.language.tokens import Tokens, expand, join_runs
 from attention_assets.numerics.hashing import hash_runs
 from attention_assets.stages.keywords.log import Log
+from attention_assets.stages.keywords.named_frames import Part
 from attention_assets.stages.keywords.reading import Window
 from attention_assets.stages.keywords.usage import Usage
 from attention_assets.stages.keywords.vocabulary import CutQueries, Vocabulary, bounds

@@ -7,10 +7,10 @@ Queries, users and sites are numbered in no fixed order, so nothing may depend o
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part
 from attention_assets.language.tokens import Tokens, Words
 from attention_assets.numerics.hashing import Keys, as_numbers
 from attention_assets.numerics.kernels import kernel
+from attention_assets.stages.keywords.named_frames import Part
 from attention_assets.stages.keywords.typed import Typed
 
 _PER_TOKEN = ["word", "position", "query", "room"]

@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part
 from attention_assets.language.tokens import Tokens, Words, expand
 from attention_assets.stages.keywords.log import load_tokens
+from attention_assets.stages.keywords.named_frames import Part
 from attention_assets.stages.keywords.reading import Window
 
 RATIO = 4

@@ -18,10 +18,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from attention_assets.engine.shards import Part, Parts
 from attention_assets.language.tokens import Words, tokenise_as_typed
 from attention_assets.numerics.hashing import Keys, encoded, pair
 from attention_assets.stages.keywords.log import load_tokens, store_tokens, store_typed
+from attention_assets.stages.keywords.named_frames import Part, Parts
 from attention_assets.stages.keywords.settings import Senses
 from attention_assets.stages.keywords.tables import CLICKED_SITES, SEARCH_CLICKS
 from attention_assets.stages.keywords.typed import Typed

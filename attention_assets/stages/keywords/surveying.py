@@ -5,7 +5,7 @@ from functools import partial, reduce
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part, add_up
+from attention_assets.engine.shards import add_up
 from attention_assets.language.stopwords import STOP_WORDS, UNITS
 from attention_assets.language.tokens import Tokens
 from attention_assets.stages.keywords.corpus import Corpus
@@ -13,6 +13,7 @@ from attention_assets.stages.keywords.corrections import declared_words
 from attention_assets.stages.keywords.forms import dictionary_words
 from attention_assets.stages.keywords.log import Log, load_typed, store_typed
 from attention_assets.stages.keywords.misspellings import learn_misspellings
+from attention_assets.stages.keywords.named_frames import Part
 from attention_assets.stages.keywords.reading import Window
 from attention_assets.stages.keywords.scores import weigh
 from attention_assets.stages.keywords.settings import Names, Senses

@@ -5,7 +5,7 @@ from functools import partial, reduce
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import parts_for
+from attention_assets.engine.shards import shards_for
 from attention_assets.engine.step import Build
 from attention_assets.language.tokens import expand
 from attention_assets.stages.keywords.attention_text import KINDS
@@ -15,6 +15,7 @@ from attention_assets.stages.keywords.keyword_model import KeywordReader, load_m
 from attention_assets.stages.keywords.keywords import list_keywords, with_rows
 from attention_assets.stages.keywords.layout import REASONS
 from attention_assets.stages.keywords.log import first_in_query, load_typed
+from attention_assets.stages.keywords.named_frames import Parts
 from attention_assets.stages.keywords.names import learn_names
 from attention_assets.stages.keywords.reading import read_window
 from attention_assets.stages.keywords.rivals import rival_senses
@@ -37,7 +38,7 @@ BYTES_PER_ROW = 800
 
 def build_query_keywords(build: Build) -> None:
     register_synsets(build)
-    parts = parts_for(build, build.value("SELECT count(*) FROM window_log"), BYTES_PER_ROW)
+    parts = Parts(shards_for(build, build.value("SELECT count(*) FROM window_log"), BYTES_PER_ROW))
     corpus = survey_log(read_window(parts))
     usability = {"queries": corpus.queries, "kept_queries": corpus.understood, "usable": corpus.vocabulary.usable}
     build.insert(LOG_USABILITY, pl.DataFrame(usability))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from attention_assets.engine.database import age_sql
-from attention_assets.engine.shards import Part, Parts, parts_for
+from attention_assets.engine.shards import Shard, Shards, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.stages.profiles.settings import Profiles
 
@@ -15,31 +15,31 @@ from attention_assets.stages.profiles.settings import Profiles
 class Searches:
     """Rows come in order of searcher and search, as their tables have them."""
 
-    parts: Parts
+    shards: Shards
     bounds: np.ndarray
-    """The first searcher of each part, and the end of the last."""
+    """The first searcher of each shard, and the end of the last."""
 
-    def keywords(self, part: Part, columns: str) -> pl.DataFrame:
-        return self._read(part, columns, "search_keywords")
+    def keywords(self, shard: Shard, columns: str) -> pl.DataFrame:
+        return self._read(shard, columns, "search_keywords")
 
-    def clicks(self, part: Part, columns: str) -> pl.DataFrame:
-        return self._read(part, columns, "search_clicks")
+    def clicks(self, shard: Shard, columns: str) -> pl.DataFrame:
+        return self._read(shard, columns, "search_clicks")
 
-    def _read(self, part: Part, columns: str, table: str) -> pl.DataFrame:
-        first, end = self.bounds[part.number : part.number + 2]
-        return self.parts.build.read(
+    def _read(self, shard: Shard, columns: str, table: str) -> pl.DataFrame:
+        first, end = self.bounds[shard.number : shard.number + 2]
+        return self.shards.build.read(
             f"SELECT {columns} FROM {table} WHERE searcher_id >= {first} AND searcher_id < {end}"
         )
 
 
 def searches_in_parts(build: Build, bytes_per_row: int) -> Searches:
     sizes = build.frame("SELECT searches + keywords FROM searchers ORDER BY searcher_id").to_series().to_numpy()
-    parts = parts_for(build, int(sizes.sum()), bytes_per_row)
-    return Searches(parts, parts.bounds(sizes))
+    shards = shards_for(build, int(sizes.sum()), bytes_per_row)
+    return Searches(shards, shards.bounds(sizes))
 
 
-def site_bounds(parts: Parts) -> np.ndarray:
-    return parts.bounds(parts.build.frame("SELECT clicks FROM clicked_sites ORDER BY site_id").to_series().to_numpy())
+def site_bounds(shards: Shards) -> np.ndarray:
+    return shards.bounds(shards.build.frame("SELECT clicks FROM clicked_sites ORDER BY site_id").to_series().to_numpy())
 
 
 def by_keyword(build: Build, sql: str) -> np.ndarray:

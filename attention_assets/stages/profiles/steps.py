@@ -1,10 +1,10 @@
-"""The profiles of users and sites over the clusters, built for a part of the owners at a time."""
+"""The profiles of users and sites over the clusters, built for a shard of the owners at a time."""
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.engine.shards import Part
+from attention_assets.engine.shards import Shard, ShardedFrame
 from attention_assets.engine.step import Build, Step
 from attention_assets.engine.table import Table
 from attention_assets.stages.ingest.tables import CLEANED_LOG
@@ -46,20 +46,20 @@ class _Profiler:
         if not len(self.ids):
             build.notes.append(f"`{table.name}` is empty because there are no clusters.")
 
-    def searched(self, searches: Searches, part: Part, column: str) -> pl.DataFrame:
-        rows = searches.keywords(part, f"{column}, keyword_id, {self._age}")
+    def searched(self, searches: Searches, shard: Shard, column: str) -> pl.DataFrame:
+        rows = searches.keywords(shard, f"{column}, keyword_id, {self._age}")
         return translated(rows, "keyword_id", self._cluster_of, "cluster")
 
-    def write(self, searches: Searches, bounds: np.ndarray, owners: str) -> int:
-        """From each part's `hits`; `owners` is a query for their `owner` and `name`. Returns the number of hits."""
+    def write(self, searches: Searches, all_hits: ShardedFrame, bounds: np.ndarray, owners: str) -> int:
+        """From each shard's `hits`; `owners` is a query for their `owner` and `name`. Returns the number of hits."""
         build, everyone = self._build, self._build.frame(_TOTALS.format(age=self._age))
         totals = np.bincount(everyone["cluster"], self._decayed(everyone), minlength=len(self.ids))
         shares = share_matrix(build.frame(_LINKS), totals)
 
-        def rows_of(part: Part) -> tuple[pl.DataFrame, int]:
-            first, end = bounds[part.number : part.number + 2].tolist()
+        def rows_of(shard: Shard) -> tuple[pl.DataFrame, int]:
+            first, end = bounds[shard.number : shard.number + 2].tolist()
             names = build.read(f"SELECT name FROM ({owners}) WHERE owner >= {first} AND owner < {end}").to_series()
-            hits = part["hits"]
+            hits = all_hits[shard]
             if self._half_life:
                 # Fractions add up to the same bits only in the same order.
                 hits = hits.group_by("owner", "cluster", "age").sum().sort("owner", "cluster", "age")
@@ -71,7 +71,7 @@ class _Profiler:
             return rows.filter(pl.col("weight") >= build.settings[Profiles].min_weight), hits.height
 
         count = 0
-        for rows, hits in searches.parts.map(rows_of):
+        for rows, hits in searches.shards.map(rows_of):
             build.insert(self._table, rows)
             count += hits
         return count
@@ -86,11 +86,11 @@ def build_user_profiles(build: Build) -> None:
         return
     searches = searches_in_parts(build, BYTES_PER_ROW)
 
-    def find_hits(part: Part) -> None:
-        part["hits"] = profiler.searched(searches, part, "searcher_id AS owner").with_columns(searches=1)
+    def find_hits(shard: Shard) -> pl.DataFrame:
+        return profiler.searched(searches, shard, "searcher_id AS owner").with_columns(searches=1)
 
-    searches.parts.visit(find_hits)
-    profiler.write(searches, searches.bounds, "SELECT searcher_id AS owner, user_id AS name FROM searchers")
+    hits = searches.shards.store(find_hits)
+    profiler.write(searches, hits, searches.bounds, "SELECT searcher_id AS owner, user_id AS name FROM searchers")
 
 
 def build_site_profiles(build: Build) -> None:
@@ -98,13 +98,13 @@ def build_site_profiles(build: Build) -> None:
         return
     searches = searches_in_parts(build, BYTES_PER_ROW)
 
-    def find_hits(part: Part) -> pl.DataFrame:
-        clicks = searches.clicks(part, "search_id, site_id AS owner")
-        hits = profiler.searched(searches, part, "search_id").join(clicks, on="search_id")
+    def find_hits(shard: Shard) -> pl.DataFrame:
+        clicks = searches.clicks(shard, "search_id, site_id AS owner")
+        hits = profiler.searched(searches, shard, "search_id").join(clicks, on="search_id")
         return hits.group_by("owner", "cluster", "age").len("searches")
 
-    searches.parts.regroup("hits", find_hits, "owner", bounds := site_bounds(searches.parts))
-    if not profiler.write(searches, bounds, "SELECT site_id AS owner, site AS name FROM clicked_sites"):
+    hits = searches.shards.regroup(find_hits, "owner", bounds := site_bounds(searches.shards))
+    if not profiler.write(searches, hits, bounds, "SELECT site_id AS owner, site AS name FROM clicked_sites"):
         build.notes.append("`site_profiles` is empty because no search for a WordNet noun has a click.")
 
 

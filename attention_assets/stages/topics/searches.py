@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Part, parts_for
+from attention_assets.engine.shards import Shard, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.numerics.hashing import encoded
 from attention_assets.numerics.sparse_rows import incidence, scale
@@ -39,15 +39,14 @@ def _judge_the_rest(build: Build, tagger: Tagger) -> None:
         return
     sites = build.frame("SELECT length, vector FROM click_vectors ORDER BY site")
     site_vectors = unpack(sites["vector"]) * sites["length"].to_numpy()[:, None] * build.settings[Vectors].clicks
-    parts = parts_for(build, rows, BYTES_PER_QUERY)
-    parts.send(
-        "clicks",
-        f"""SELECT hash(query) % {len(parts)} AS part, query, number FROM {rest} LEFT JOIN (
+    shards = shards_for(build, rows, BYTES_PER_QUERY)
+    all_clicks = shards.send(
+        f"""SELECT hash(query) % {len(shards)} AS shard, query, number FROM {rest} LEFT JOIN (
             SELECT site, (row_number() OVER (ORDER BY site) - 1)::INTEGER AS number FROM click_vectors) USING (site)""",
     )
 
-    def judge(part: Part) -> pl.DataFrame:
-        clicks = part["clicks"]
+    def judge(shard: Shard) -> pl.DataFrame:
+        clicks = all_clicks[shard]
         query, queries = encoded(clicks["query"])
         site = clicks["number"].fill_null(-1).to_numpy()
         led_to = incidence(query[site >= 0], site[site >= 0], (len(queries), sites.height))
@@ -55,7 +54,7 @@ def _judge_the_rest(build: Build, tagger: Tagger) -> None:
         by_words = tagger.words.embed(queries)
         return tagger.judge(queries, unit(unit(by_words + by_clicks) + BY_WORDS * by_words))
 
-    for judged in parts.map(judge):
+    for judged in shards.map(judge):
         build.insert(QUERY_TOPICS, judged)
 
 

@@ -1,10 +1,8 @@
 """Each topic's audience, its searches, and what it gathers around."""
 
-from functools import partial
-
 import polars as pl
 
-from attention_assets.engine.shards import Part, parts_for
+from attention_assets.engine.shards import shards_for
 from attention_assets.engine.step import Build
 from attention_assets.numerics.hashing import encoded
 from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
@@ -27,9 +25,9 @@ def build_summaries(build: Build) -> None:
 
 def _fill_summaries(build: Build, tree: Tree) -> None:
     """Reads the attentions and sites of the topics."""
-    parts = parts_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW)
-    parts.send("audience", f"SELECT hash(user_id) % {len(parts)} AS part, user_id, topic_id FROM user_topics")
-    audiences = pl.concat(parts.map(partial(_count_users, tree)))
+    shards = shards_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW)
+    audience = shards.send(f"SELECT hash(user_id) % {len(shards)} AS shard, user_id, topic_id FROM user_topics")
+    audiences = pl.concat(shards.map(lambda shard: _count_users(tree, audience[shard])))
     leaders = build.frame(
         "SELECT topic_id, rank, attention, synset, t.users FROM topic_attentions t JOIN attentions USING (attention)"
     )
@@ -57,8 +55,7 @@ def _fill_summaries(build: Build, tree: Tree) -> None:
     build.insert(TOPIC_SUMMARIES, _with_focus(summaries).select(TOPIC_SUMMARIES.column_names))
 
 
-def _count_users(tree: Tree, part: Part) -> pl.DataFrame:
-    rows = part["audience"]
+def _count_users(tree: Tree, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.select("topic_id", user=encoded(rows["user_id"])[0], everyone=0)
     return tree.count_distinct(rows.sort("user"), "user", per="everyone")
 

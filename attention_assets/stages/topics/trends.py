@@ -2,29 +2,28 @@
 
 import polars as pl
 
-from attention_assets.engine.shards import Part, parts_for
+from attention_assets.engine.shards import Shard, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
 from attention_assets.stages.topics.tables import TOPIC_TRENDS
 
 
 def fill_trends(build: Build, tree: Tree) -> None:
-    # A user is in one part, so counts of users add up over the parts.
-    parts = parts_for(build, build.value("SELECT count(*) FROM search_topics"), BYTES_PER_ROW)
-    parts.send(
-        "searches",
-        f"""SELECT searcher_id % {len(parts)} AS part, (log_date - DATE '1970-01-01')::INTEGER AS day,
+    # A user is in one shard, so counts of users add up over the shards.
+    shards = shards_for(build, build.value("SELECT count(*) FROM search_topics"), BYTES_PER_ROW)
+    searches = shards.send(
+        f"""SELECT searcher_id % {len(shards)} AS shard, (log_date - DATE '1970-01-01')::INTEGER AS day,
             searcher_id, topic_id
         FROM search_topics JOIN searchers USING (user_id) WHERE topic_id NOTNULL""",
     )
 
-    def count(part: Part) -> pl.DataFrame:
-        return tree.count_distinct(part["searches"].sort("day", "searcher_id"), "searcher_id", per="day")
+    def count(shard: Shard) -> pl.DataFrame:
+        return tree.count_distinct(searches[shard].sort("day", "searcher_id"), "searcher_id", per="day")
 
-    parts.collect("part_users", count)
+    users = shards.collect(count)
     build.insert(
         TOPIC_TRENDS,
-        """WITH leaves AS (
+        f"""WITH leaves AS (
             SELECT topic_id, log_date, count(*) AS searches, count(*) FILTER (NOT clicked) AS unclicked
             FROM search_topics GROUP BY ALL
         ), searched AS (
@@ -34,6 +33,6 @@ def fill_trends(build: Build, tree: Tree) -> None:
         )
         FROM searched JOIN (
             SELECT topic_id, DATE '1970-01-01' + day::INTEGER AS log_date, sum(count) AS users
-            FROM part_users GROUP BY ALL
+            FROM {users} GROUP BY ALL
         ) USING (topic_id, log_date)""",
     )
