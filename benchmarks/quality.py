@@ -31,8 +31,8 @@ from attention_assets.engine.runner import Pipeline
 from attention_assets.engine.settings import parse_settings
 from attention_assets.evaluation import labels
 from attention_assets.evaluation.clicks import ClickTest
+from attention_assets.evaluation.senses import score_queries, score_running_text
 from attention_assets.folder import DataFolder
-from attention_assets.stages.keywords.evaluation import score_queries, score_running_text
 from attention_assets.stages.topics.stored import read_learnt
 from attention_assets.stages.topics.tagger import Tagger
 from benchmarks import alternatives

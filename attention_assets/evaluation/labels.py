@@ -9,8 +9,8 @@ import duckdb
 from attention_assets.api.tagging import Tagging
 from attention_assets.errors import UserError
 from attention_assets.evaluation.measure import Measure
+from attention_assets.evaluation.senses import score_queries
 from attention_assets.explain.reader import Reader
-from attention_assets.stages.keywords.evaluation import score_queries
 from attention_assets.text import normalise, site_of
 
 SITE_USERS = 3

@@ -66,7 +66,7 @@ def _known_words(reader: Reader, query: str) -> list[str]:
     if known == len(typed):
         return typed
     # Slow to import, and most queries are known words with spaces between them.
-    from attention_assets.language.word_vectors import Vocabulary
+    from attention_assets.language.spelling import Vocabulary
     from attention_assets.stages.topics.tagger import as_texts
 
     vocabulary = Vocabulary(reader.db.sql("SELECT word FROM word_vectors ORDER BY users DESC, word").pl()["word"])

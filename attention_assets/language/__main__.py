@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 
 from attention_assets.errors import UserError
-from attention_assets.language.encoder import DEFAULT_ENCODER, encoder_source, load_encoder
-from attention_assets.language.general_words import general_words
+from attention_assets.language.encoder import DEFAULT_ENCODER, encoder_source, general_words, load_encoder
 
 if __name__ == "__main__":
     name = sys.argv[1] if len(sys.argv) > 1 else DEFAULT_ENCODER

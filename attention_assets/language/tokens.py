@@ -10,7 +10,6 @@ import polars as pl
 import pyarrow as pa
 
 from attention_assets.language.stopwords import STOP_WORDS
-from attention_assets.language.word_breaks import BREAK, with_breaks
 from attention_assets.numerics.hashing import LONGEST_PHRASE, Hashes, Keys, encoded, hash_texts
 from attention_assets.text import FEW_QUERIES
 
@@ -211,3 +210,57 @@ def _folded(tokens: pl.Series) -> pl.Series:
         return tokens
     unaccented = tokens.str.normalize("NFD").str.replace_all(_ACCENTS, "$1").str.normalize("NFC")
     return unaccented.str.replace_many(list(_PLAIN_LETTERS), list(_PLAIN_LETTERS.values()))
+
+
+BREAK = "\x1f"
+"""Marks a break. It is no letter, and normalised text never holds it."""
+
+_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+_KANA_THAI_LAO_BURMESE_KHMER = "\u3041-\u30fa\u30fc-\u30ff\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
+UNSPACED = f"[{_HAN}{_KANA_THAI_LAO_BURMESE_KHMER}]+"
+"""A run of such letters."""
+_RUN, _ONLY_HAN = re.compile(UNSPACED), re.compile(f"[{_HAN}]+")
+
+
+def with_breaks(texts: pl.Series) -> pl.Series:
+    """
+    >>> with_breaks(pl.Series(["usb机械键盘", "oak"])).str.replace_all(BREAK, "|").to_list()
+    ['usb|机械|键盘|', 'oak']
+    """
+    at = texts.str.contains(UNSPACED).arg_true()
+    if at.is_empty():
+        return texts
+    return texts.clone().scatter(at, [_RUN.sub(_broken, text) for text in texts.gather(at)])
+
+
+def _broken(run: re.Match[str]) -> str:
+    # The dictionaries take time and memory to load, and most logs need neither.
+    # jieba knows simplified Chinese, the letters of GB 2312, much better than ICU does, and nothing else.
+    if _ONLY_HAN.fullmatch(run[0]) and b"?" not in run[0].encode("gb2312", "replace"):
+        import rjieba
+
+        words = rjieba.cut(run[0])
+    else:
+        from icu4py.breakers import WordBreaker
+
+        words = list(WordBreaker(run[0], "und"))
+    return BREAK + BREAK.join(words) + BREAK
+
+
+SITE_NAME = r"^[^/]*?([^./]+)\.(?:(?:co|com|org|net|ac|gov|edu)\.[a-z]{2}|[a-z]+)(?:/|$)"
+"""The name in a site's address."""
+
+
+def as_site_names(queries: pl.Series) -> pl.DataFrame:
+    """Each query's `letters` without the parts of a web address, and whether it `is_address`.
+
+    >>> as_site_names(pl.Series(["www.red-pine.com", "red pine", "maps at redpine.com"])).rows()
+    [('redpine', True), ('redpine', False), ('mapsatredpine', False)]
+    """
+    tokens = tokenise(queries)
+    marks = tokens.among({"http", "https", "www", ADDRESS_END})
+    sizes = np.bincount(tokens.query[~marks], minlength=len(queries))
+    letters = join_runs(tokens.words.texts.gather(tokens.word[~marks]), sizes)
+    words = np.bincount(tokens.query[~marks & (np.diff(tokens.position, prepend=0) > 0)], minlength=len(queries))
+    is_address = (np.bincount(tokens.query[marks], minlength=len(queries)) > 0) & (sizes > 0) & (words <= 1)
+    return pl.DataFrame({"letters": letters, "is_address": is_address})

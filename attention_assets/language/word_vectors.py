@@ -1,19 +1,15 @@
 """A table of word vectors, which places any text without the encoder: a text is the sum of its words."""
 
+import tomllib
 from functools import cached_property
+from importlib.resources import files
 
 import numpy as np
 import polars as pl
 
-from attention_assets.language.near_spellings import SpellingIndex
-from attention_assets.language.tokens import tokenise
-from attention_assets.numerics.sparse_rows import Matrix, incidence
-from attention_assets.numerics.vectors import as_bytes, unit
-
-LETTERS_PER_EDIT = 4
-"""A word of five letters may be one edit from the word that was meant, and one of nine letters two."""
-SHORTEST_PART, LONGEST_PART, MOST_PARTS = 3, 16, 4
-"""Of a word that is several run together."""
+from attention_assets.language.spelling import Vocabulary
+from attention_assets.numerics.sparse_rows import Matrix
+from attention_assets.numerics.vectors import DIMENSIONS, Directions, as_bytes, blocks, lengths, softmax, unit, unpack
 
 
 class WordVectors:
@@ -32,61 +28,62 @@ class WordVectors:
         return unit(words @ (unit(self._bytes[used]) * self._lengths[used]))
 
 
-class Vocabulary:
-    """Known words, the likeliest first, and what an unknown word is read as."""
+TEMPERATURE = 0.065
+UNDESCRIBED = 0.35
+"""A text that is less like every title is mostly described by none."""
+INFLATION = 0.1
+_STEPS = 4096
+"""A text's shares of the subjects are whole numbers out of this, so that they add up exactly."""
 
-    def __init__(self, words: pl.Series) -> None:
-        self.words = words
-        self._rows = {word: row for row, word in enumerate(words.to_list())}
 
-    def words_in(self, texts: pl.Series) -> Matrix:
-        """A row for each text, with 1 for each known word that it is read as having."""
-        tokens = tokenise(texts)
-        typed = incidence(tokens.query, tokens.word, (len(texts), len(tokens.words)))
-        found = Matrix(typed @ self.read(tokens.words.texts)).minimum(1)
-        found.sort_indices()
-        return found
+def subject_titles() -> pl.DataFrame:
+    """Each `title` and the `broad` subject that it belongs to, or is."""
+    listed = tomllib.loads(files(__package__).joinpath("subjects.toml").read_text(encoding="utf-8"))
+    rows = [(title, broad) for broad, narrower in listed.items() for title in [broad, *narrower.split(", ")]]
+    return pl.DataFrame(rows, ["title", "broad"], orient="row")
 
-    def read(self, words: pl.Series) -> Matrix:
-        """A row for each word: itself if it is known, else a known word spelt nearly so, else those it is made of.
 
-        >>> Vocabulary(pl.Series(["tent", "lantern"])).read(pl.Series(["lantren", "tentlantern", "xq"])).toarray()
-        array([[0., 1.],
-               [1., 1.],
-               [0., 0.]], dtype=float32)
+class Subjects:
+    """An encoder finds `tent` and `canoe` only a little alike. Both are nearest to outdoor subjects, though."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        """`rows` are those of `subject_vectors`; there are none without an encoder."""
+        self.rows = rows.sort("title")
+        self._weight = float(self.rows["weight"].to_numpy().max(initial=0))
+        self.inflation = INFLATION * min(self._weight, 2)
+        """About how much leaning adds to the cosine of two vectors of one subject."""
+        directions = unpack(self.rows["direction"])
+        self._nearness, self._whole = Directions(directions), np.rint(directions * 1000)
+        self._titles, self._priors = Directions(unpack(self.rows["vector"])), self.rows["prior"].to_numpy()
+        self._usual = self.rows["share"].to_numpy().astype(np.float32) @ directions
+
+    def shares(self, vectors: np.ndarray) -> np.ndarray:
+        """For each vector, how far it is about each subject."""
+        return softmax(self._nearness.cosines(vectors), TEMPERATURE)
+
+    def describing(self, vectors: np.ndarray) -> np.ndarray:
+        """For each vector, how well each title describes it in this log, from 0 to 1.
+
+        Near synonyms do not take from each other, and a broad subject describes what its narrower ones do.
         """
-        texts = words.to_list()
-        row = np.array([self._rows.get(word, -1) for word in texts], np.int32)
-        if len(unknown := np.flatnonzero(row < 0)):
-            row[unknown] = self.nearest(words.gather(unknown))
-        parts = [(at, part) for at in np.flatnonzero(row < 0).tolist() for part in self._parts(texts[at], MOST_PARTS)]
-        whole, cut = np.flatnonzero(row >= 0), np.array(parts, np.int32).reshape(-1, 2).T
-        return incidence(np.append(whole, cut[0]), np.append(row[whole], cut[1]), (len(words), len(self.words)))
-
-    def nearest(self, words: pl.Series) -> np.ndarray:
-        """For each word, the likeliest other word among those the fewest edits away, or -1. Digits are never edited."""
-        found = np.full(len(words), -1, np.int32)
-        most_edits = (words.str.len_chars().to_numpy().astype(int) - 1) // LETTERS_PER_EDIT
-        if not len(self.words) or not (most_edits > 0).any():
-            return found
-        pairs = self._index.near(words)
-        text, target, edits = (column.to_numpy() for column in pairs)
-        digits = [side.str.replace_all(r"\D", "") for side in (words.gather(text), self.words.gather(target))]
-        pairs = pairs.filter((edits > 0) & (edits <= most_edits[text]) & (digits[0] == digits[1]).to_numpy())
-        best = pairs.sort("edits", "target").unique("text", keep="first")
-        found[best["text"].to_numpy()] = best["target"].to_numpy()
+        cosines = self._titles.cosines(vectors) + self._priors
+        chances = softmax(np.pad(cosines, [(0, 0), (0, 1)], constant_values=UNDESCRIBED), TEMPERATURE)
+        found = chances[:, :-1] / chances.max(axis=1, keepdims=True)
+        broad, family = self._families
+        found[:, broad] = chances[:, :-1] @ family
         return found
 
     @cached_property
-    def _index(self) -> SpellingIndex:
-        return SpellingIndex(self.words, 1)
+    def _families(self) -> tuple[np.ndarray, np.ndarray]:
+        titles, broad = (self.rows[name].to_numpy() for name in ("title", "broad"))
+        return titles == broad, (broad[:, None] == titles[titles == broad]).astype(np.float32)
 
-    def _parts(self, word: str, most: int) -> list[int]:
-        """At most so many known words or numbers that spell it, the longest first; none if there are none."""
-        for end in range(min(len(word), LONGEST_PART), 0, -1):
-            head, rest = word[:end], word[end:]
-            if head in self._rows and (end >= SHORTEST_PART or head.isdigit()):
-                others = self._parts(rest, most - 1) if rest and most > 1 else []
-                if others or not rest:
-                    return [self._rows[head], *others]
-        return []
+    def lean(self, vectors: np.ndarray, strength: float = 1) -> np.ndarray:
+        """Each unit vector moved toward the subjects that it is about."""
+        if not self._weight:
+            return vectors
+        moved = np.empty((len(vectors), DIMENSIONS), np.float32)
+        for block in blocks(len(vectors)):
+            about = np.rint(self.shares(vectors[block]) * _STEPS) @ self._whole / (1000 * _STEPS)
+            moved[block] = unit(vectors[block] + strength * self._weight * (about - self._usual))
+        return moved * (lengths(vectors) > 0)[:, None]

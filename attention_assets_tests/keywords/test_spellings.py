@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from rapidfuzz.distance import OSA
 
-from attention_assets.language.near_spellings import SpellingIndex
+from attention_assets.language.spelling import SpellingIndex
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.keywords.logs import built, keywords, searches, shop
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from attention_assets.numerics.kernels import kernel
-from attention_assets.stages.keywords.signatures import load_signatures
+from attention_assets.stages.keywords.senses import load_signatures
 from attention_assets.stages.keywords.spans import Terms
 
 PART_WEIGHTS = np.log([1, 0.1, 0.7, 0.25])

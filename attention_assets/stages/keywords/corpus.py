@@ -13,7 +13,7 @@ from attention_assets.numerics.hashing import hash_runs
 from attention_assets.stages.keywords.log import Log
 from attention_assets.stages.keywords.named_frames import Part
 from attention_assets.stages.keywords.reading import Window
-from attention_assets.stages.keywords.usage import Usage
+from attention_assets.stages.keywords.sense_scores import Usage
 from attention_assets.stages.keywords.vocabulary import CutQueries, Vocabulary, bounds
 
 Result = TypeVar("Result")

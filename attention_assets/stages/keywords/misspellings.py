@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.language.near_spellings import AT_ONCE, SpellingIndex
+from attention_assets.language.spelling import AT_ONCE, SpellingIndex
 from attention_assets.language.tokens import Tokens
 from attention_assets.stages.keywords.noisy_channel import LEAST_USERS, MOST_TARGETS, RATIO, likely_slips
 from attention_assets.stages.keywords.reading import Window

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from attention_assets.engine.shards import add_up
-from attention_assets.language.near_spellings import SpellingIndex
-from attention_assets.language.tokens import Tokens
-from attention_assets.language.word_breaks import UNSPACED
+from attention_assets.language.spelling import SpellingIndex
+from attention_assets.language.tokens import UNSPACED, Tokens
 from attention_assets.numerics.hashing import LONGEST_PHRASE, Keys, hash_texts
 from attention_assets.stages.keywords.corpus import Corpus, Shard
 from attention_assets.stages.keywords.layout import Reason

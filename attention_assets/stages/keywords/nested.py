@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 
 from attention_assets.language.stopwords import UNITS
-from attention_assets.language.tokens import Tokens, expand
-from attention_assets.language.word_breaks import UNSPACED
+from attention_assets.language.tokens import UNSPACED, Tokens, expand
 from attention_assets.numerics.hashing import hash_runs
 from attention_assets.stages.keywords.layout import Reason
 from attention_assets.stages.keywords.vocabulary import bounds

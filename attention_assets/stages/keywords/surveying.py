@@ -16,12 +16,12 @@ from attention_assets.stages.keywords.misspellings import learn_misspellings
 from attention_assets.stages.keywords.named_frames import Part
 from attention_assets.stages.keywords.reading import Window
 from attention_assets.stages.keywords.scores import weigh
+from attention_assets.stages.keywords.sense_scores import measure_usage, no_usage
 from attention_assets.stages.keywords.settings import Names, Senses
 from attention_assets.stages.keywords.spans import ROLES, Terms, roles
 from attention_assets.stages.keywords.tables import MISSPELLINGS
 from attention_assets.stages.keywords.tagging import cutter_for, kept_spans, understood
 from attention_assets.stages.keywords.typed import Respeller
-from attention_assets.stages.keywords.usage import measure_usage, no_usage
 from attention_assets.stages.keywords.vocabulary import Vocabulary
 
 

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from attention_assets.engine.step import Build
 from attention_assets.numerics.vectors import group_sums, unit, unpack
-from attention_assets.stages.keywords.signatures import load_signatures
-from attention_assets.stages.keywords.usage import lemma_vectors
+from attention_assets.stages.keywords.sense_scores import lemma_vectors
+from attention_assets.stages.keywords.senses import load_signatures
 from attention_assets.stages.labels.knowledge import KnowledgeBase
 from attention_assets.stages.vectors.stored import load_word_vectors
 from attention_assets.wordnet.lexicon import load_lexicon

@@ -11,9 +11,8 @@ import polars as pl
 import pyarrow as pa
 
 from attention_assets.errors import UserError
-from attention_assets.language.site_queries import as_site_names
-from attention_assets.language.subjects import Subjects
-from attention_assets.language.word_vectors import WordVectors
+from attention_assets.language.tokens import as_site_names
+from attention_assets.language.word_vectors import Subjects, WordVectors
 from attention_assets.numerics.vectors import Directions, blocks, softmax, unpack
 from attention_assets.stages.topics.views import OTHER
 from attention_assets.text import normalise_all

@@ -5,9 +5,8 @@ import polars as pl
 
 from attention_assets.engine.step import Build
 from attention_assets.language.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
-from attention_assets.language.site_queries import SITE_NAME, as_site_names
-from attention_assets.language.tokens import Words, tokenise
-from attention_assets.language.word_vectors import Vocabulary
+from attention_assets.language.spelling import Vocabulary
+from attention_assets.language.tokens import SITE_NAME, Words, as_site_names, tokenise
 from attention_assets.numerics.regression import idf, mean_of_others, ridge
 from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, tf_idf
 from attention_assets.numerics.vectors import DIMENSIONS, lengths, pack, unit

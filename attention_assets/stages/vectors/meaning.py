@@ -8,10 +8,9 @@ import polars as pl
 from scipy import sparse
 
 from attention_assets.engine.step import Build
-from attention_assets.language.encoder import Encoder, encoder_source, load_encoder
-from attention_assets.language.general_words import general_words
-from attention_assets.language.subjects import Subjects, subject_titles
+from attention_assets.language.encoder import Encoder, encoder_source, general_words, load_encoder
 from attention_assets.language.tokens import tokenise
+from attention_assets.language.word_vectors import Subjects, subject_titles
 from attention_assets.numerics.regression import latent_vectors, principal_axes
 from attention_assets.numerics.sparse_rows import Matrix, incidence
 from attention_assets.numerics.vectors import DIMENSIONS, blocks, group_sums, pack, unit

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from attention_assets.language.subjects import Subjects
-from attention_assets.language.word_vectors import WordVectors
+from attention_assets.language.word_vectors import Subjects, WordVectors
 from attention_assets.numerics.sparse_rows import Matrix, incidence
 
 if TYPE_CHECKING:

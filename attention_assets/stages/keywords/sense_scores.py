@@ -15,7 +15,7 @@ from attention_assets.language.tokens import Tokens, tokenise
 from attention_assets.language.word_vectors import WordVectors
 from attention_assets.numerics.sparse_rows import Matrix, incidence, scale
 from attention_assets.numerics.vectors import DIMENSIONS, lengths, unit, unpack
-from attention_assets.stages.keywords.signatures import load_signatures
+from attention_assets.stages.keywords.senses import load_signatures
 from attention_assets.stages.keywords.spans import Terms
 from attention_assets.stages.vectors.stored import load_word_vectors
 from attention_assets.wordnet.lexicon import load_lexicon
