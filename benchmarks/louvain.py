@@ -16,8 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from attention_assets.stages.network.graph import Graph
-from attention_assets.stages.network.louvain import communities, dendrogram, renumber
+from attention_assets.numerics.louvain import Graph, communities, dendrogram, renumber
 from benchmarks.pairs import generated_baskets, own_pairs, peak_megabytes, timed
 
 STRONGEST = 15

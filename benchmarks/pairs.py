@@ -19,9 +19,8 @@ import duckdb
 import numpy as np
 import polars as pl
 
+from attention_assets.numerics.pairs import Shard, count_pairs, invert
 from attention_assets.sample.generator import write_profiles
-from attention_assets.stages.network.basket_index import Shard, invert
-from attention_assets.stages.network.pairs import count_pairs
 
 PER_USER = 20
 

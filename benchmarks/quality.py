@@ -33,8 +33,7 @@ from attention_assets.evaluation import labels
 from attention_assets.evaluation.clicks import ClickTest
 from attention_assets.evaluation.senses import score_queries, score_running_text
 from attention_assets.folder import DataFolder
-from attention_assets.stages.topics.stored import read_learnt
-from attention_assets.stages.topics.tagger import Tagger
+from attention_assets.stages.topics.tagger import Tagger, read_learnt
 from benchmarks import alternatives
 from benchmarks.labelled_logs import LOGS
 

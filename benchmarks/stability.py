@@ -18,9 +18,8 @@ from attention_assets.engine.database import open_published
 from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
+from attention_assets.numerics.louvain import Graph, communities
 from attention_assets.sample.generator import write_sample
-from attention_assets.stages.network.graph import Graph
-from attention_assets.stages.network.louvain import communities
 from benchmarks.pairs import peak_megabytes
 
 COLD_SEEDS = 10

@@ -14,8 +14,7 @@ from attention_assets.stages.ingest.columns import QUERIES
 from attention_assets.stages.ingest.containers import read_rows
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source
-from attention_assets.stages.topics.stored import JUDGED, read_learnt
-from attention_assets.stages.topics.tagger import Tagger, as_asked, as_texts, save_model
+from attention_assets.stages.topics.tagger import JUDGED, Tagger, as_asked, as_texts, read_learnt, save_model
 from attention_assets.text import lowered_sql
 
 HELD_QUERIES = 1_000_000

@@ -13,8 +13,7 @@ from rich.tree import Tree
 
 from attention_assets.engine.database import open_published
 from attention_assets.folder import DataFolder
-from attention_assets.stages.topics.health import topic_health
-from attention_assets.stages.topics.views import OTHER, OTHER_SEARCHES, shown_topics
+from attention_assets.stages.topics.views import OTHER, OTHER_SEARCHES, shown_topics, topic_health
 
 Data = Annotated[
     Path | None,

@@ -6,7 +6,7 @@ import duckdb
 import polars as pl
 
 from attention_assets.evaluation.measure import Measure
-from attention_assets.stages.topics.health import topic_health
+from attention_assets.stages.topics.views import topic_health
 
 MEMBERS_PER_LEAF = 10
 

@@ -37,8 +37,7 @@ def tag_sections(reader: Reader, query: str, min_users: int | None) -> list[Sect
     if not reader.value("SELECT EXISTS (FROM topic_centres)"):
         return []
     # Slow to import, and no query of the log needs it.
-    from attention_assets.stages.topics.stored import read_learnt
-    from attention_assets.stages.topics.tagger import Tagger, as_asked, as_texts
+    from attention_assets.stages.topics.tagger import Tagger, as_asked, as_texts, read_learnt
 
     tagger, asked = Tagger(read_learnt(lambda sql: reader.db.sql(sql).pl(), min_users)), as_asked(as_texts(query))
     [vector] = vectors = tagger.words.embed(asked)

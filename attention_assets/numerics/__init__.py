@@ -1,1 +1,5 @@
-"""Arrays in, arrays out."""
+"""Numerical algorithms that know nothing of tables or steps: arrays in, arrays out.
+
+`vectors` is for dense vectors and `sparse_rows` for sparse matrices. `pairs` counts and weighs co-occurrences, and
+`louvain` finds the communities of a graph. `kernels` compiles their inner loops.
+"""

@@ -1,4 +1,4 @@
-"""Sparse matrices whose rows are bags of words."""
+"""Sparse matrices whose rows are bags of words: building and weighing them, and the linear models fitted on them."""
 
 from typing import TypeAlias
 
@@ -6,16 +6,25 @@ import numpy as np
 from scipy import sparse
 
 from attention_assets.numerics.kernels import kernel
+from attention_assets.numerics.vectors import DIMENSIONS, padded, unit
 
 Matrix: TypeAlias = sparse.csr_array
 
+SVD_ITERATIONS = 4
+"""The power iterations of the randomised SVD."""
+LEAST_SINGULAR_VALUE = 1e-4
+"""An axis whose singular value is a smaller share of the largest is rounding noise, and is dropped."""
+RIDGE_STEPS = 10
+"""The steps of conjugate gradients in a ridge regression."""
+
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Matrix:
-    """1 at each of these places, however often it is given."""
+    """A matrix with 1 in each of these cells, however often the cell is given."""
     return Matrix((np.ones(len(rows), np.float32), (rows, columns)), shape).minimum(1)
 
 
 def scale(matrix: Matrix, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Matrix:
+    """The matrix with each row and each column multiplied by its factor, in single precision."""
     data = matrix.data if rows is None else matrix.data * np.repeat(rows, np.diff(matrix.indptr))
     data = data if columns is None else data * columns[matrix.indices]
     # scipy sorts indices in place, which would scramble a matrix that shared them.
@@ -23,67 +32,116 @@ def scale(matrix: Matrix, rows: np.ndarray | None = None, columns: np.ndarray | 
 
 
 def unit_rows(matrix: Matrix) -> Matrix:
+    """The rows scaled to length 1. scikit-learn's `normalize` is no faster, and takes 0.7 s to import."""
     return scale(matrix, rows=1 / np.maximum(np.sqrt(matrix.power(2).sum(axis=1)), 1e-9))
+
+
+def idf(counts: Matrix) -> np.ndarray:
+    """The inverse document frequency of each column: ln((rows + 1) / (rows that have it + 0.5))."""
+    return np.log((counts.shape[0] + 1) / (np.bincount(counts.indices, minlength=counts.shape[1]) + 0.5))
 
 
 def tf_idf(counts: Matrix, idf: np.ndarray) -> Matrix:
     return unit_rows(scale(counts, columns=idf))
 
 
-def parts(matrix: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As the kernels take a matrix. Columns are sorted, so that sums have one order."""
-    matrix = Matrix(matrix)
-    matrix.sort_indices()
-    return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
+def reachable(edges: Matrix) -> Matrix:
+    """For the adjacency matrix of a DAG, the paths from each row's node to each column's, the empty path included.
+
+    >>> reachable(Matrix([[False, True, False], [False, False, True], [False] * 3])).toarray().astype(int).tolist()
+    [[1, 1, 1], [0, 1, 1], [0, 0, 1]]
+    """
+    found = step = sparse.eye_array(edges.shape[0], dtype=edges.dtype, format="csr")
+    while (step := step @ edges).nnz:
+        found = found + step
+    return found
 
 
-def strongest(matrix: Matrix, keep: int, times: Matrix | None = None) -> Matrix:
-    """The largest entries of each row of `matrix`, or of `matrix @ times`, which is never held whole.
+def strongest(matrix: Matrix, keep: int) -> Matrix:
+    """The `keep` largest positive entries of each row, in single precision. The lower column wins a tie.
 
     >>> strongest(Matrix([[2, 1, 3, 2]]), 2).toarray().tolist()
     [[2.0, 0.0, 3.0, 0.0]]
     """
-    times = sparse.eye_array(matrix.shape[1], format="csr") if times is None else times
-    found = _strongest(parts(matrix), parts(times), times.shape[1], keep)
-    result = Matrix(found, (matrix.shape[0], times.shape[1]))
+    matrix = Matrix(matrix)
+    matrix.sort_indices()
+    arrays = matrix.data.astype(np.float32), matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    result = Matrix(_strongest(*arrays, keep), matrix.shape)
     result.sort_indices()
     return result
 
 
 @kernel()
-def add_product(row: int, left: tuple, right: tuple, sums: np.ndarray, touched: np.ndarray) -> int:
-    """Add one row of a product of positive matrices to `sums`; list the columns it reaches, and say how many."""
-    count = 0
-    for at in range(left[0][row], left[0][row + 1]):
-        middle, weight = left[1][at], left[2][at]
-        for entry in range(right[0][middle], right[0][middle + 1]):
-            column, value = right[1][entry], weight * right[2][entry]
-            touched[count] = column
-            count += (sums[column] == 0) & (value > 0)
-            sums[column] += value
-    return count
-
-
-@kernel()
-def _strongest(left: tuple, right: tuple, width: int, keep: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rows = len(left[0]) - 1
-    data, indices, indptr = (
-        np.empty(rows * keep, np.float32),
-        np.empty(rows * keep, np.int32),
-        np.zeros(rows + 1, np.int32),
-    )
-    sums, touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
+def _strongest(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, keep: int) -> tuple:
+    """An insertion sort for each row. scipy has no top-n, and `np.lexsort` takes over ten times as long."""
+    rows = len(starts) - 1
+    data, indices = np.empty(rows * keep, np.float32), np.empty(rows * keep, np.int32)
+    indptr = np.zeros(rows + 1, np.int32)
     for row in range(rows):
         start = end = indptr[row]
-        for column in touched[: add_product(row, left, right, sums, touched)]:
-            value, sums[column] = sums[column], 0
-            if end - start == keep and value <= data[end - 1]:
+        for entry in range(starts[row], starts[row + 1]):
+            value = values[entry]
+            if not value > (data[end - 1] if end - start == keep else 0):
                 continue
             end += end - start < keep
             at = end - 1
             while at > start and data[at - 1] < value:
                 data[at], indices[at] = data[at - 1], indices[at - 1]
                 at -= 1
-            data[at], indices[at] = value, column
+            data[at], indices[at] = value, columns[entry]
         indptr[row + 1] = end
     return data[: indptr[rows]].copy(), indices[: indptr[rows]].copy(), indptr
+
+
+def latent_vectors(counts: Matrix, dimensions: int, seed: int) -> np.ndarray:
+    """Latent semantic analysis: a unit vector for each row, from the SVD of the rows' TF-IDF."""
+    from sklearn.utils.extmath import randomized_svd
+    from threadpoolctl import threadpool_limits
+
+    if not counts.nnz:
+        return np.zeros((counts.shape[0], DIMENSIONS), np.float32)
+    rows = tf_idf(counts, idf(counts))
+    # scikit-learn may only just have loaded its BLAS, after the pipeline set its own limit.
+    with threadpool_limits(1):
+        _, singular_values, axes = randomized_svd(rows, dimensions, n_iter=SVD_ITERATIONS, random_state=seed)
+    return unit(padded(rows @ axes[singular_values > LEAST_SINGULAR_VALUE * singular_values[0]].T))
+
+
+def ridge(features: Matrix, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The W that minimises Σ weight · |features @ W - target|² + |W - prior|².
+
+    It runs conjugate gradients on all columns of W at once, with the diagonal as the preconditioner.
+    """
+    weighed = Matrix(scale(features, rows=weights).T)
+    diagonal = (weighed.multiply(features.T).sum(axis=1) + 1).astype(np.float32)[:, None]
+    solution, residual = prior.copy(), weighed @ (targets - features @ prior)
+    step = residual / diagonal
+    size = _column_dots(residual, step)
+    for _ in range(RIDGE_STEPS):
+        change = weighed @ (features @ step) + step
+        length = size / np.maximum(_column_dots(step, change), 1e-20)
+        solution += length * step
+        residual -= length * change
+        scaled = residual / diagonal
+        size, before = _column_dots(residual, scaled), size
+        step = scaled + size / np.maximum(before, 1e-20) * step
+    return solution
+
+
+def _column_dots(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", one, other)
+
+
+def mean_of_others(members: Matrix, vectors: np.ndarray) -> np.ndarray:
+    """For each row, the mean vector of the other rows that share a column with it, averaged over its columns.
+
+    A column counts as if it had one more row, of zeros, so that a lone neighbour is weak evidence.
+
+    >>> mean_of_others(Matrix([[1.0], [1], [0]]), np.array([[2.0], [6], [9]], np.float32)).tolist()
+    [[3.0], [1.0], [0.0]]
+    """
+    cells = members.tocoo()
+    others = members.sum(axis=0)[cells.col] - cells.data
+    weights = (cells.data / members.sum(axis=1)[cells.row] / (others + 1)).astype(np.float32)
+    own = np.bincount(cells.row, weights * cells.data, members.shape[0]).astype(np.float32)
+    return Matrix((weights, (cells.row, cells.col)), members.shape) @ (members.T @ vectors) - own[:, None] * vectors

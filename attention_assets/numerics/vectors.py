@@ -1,4 +1,4 @@
-"""The arithmetic of directions, and how they are stored."""
+"""Dense vectors: their lengths, cosine similarities and nearest neighbours, and how they are stored in a table."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,12 +8,15 @@ import polars as pl
 from scipy import sparse
 
 DIMENSIONS = 128
+"""The length of every stored vector."""
 BYTE = 127
-_BLOCK = 512
+"""A stored vector is scaled so that its largest component is this."""
+BLOCK_ROWS = 512
+"""The products of so many vectors with a few thousand others stay in the processor's cache."""
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    """Rows scaled to length 1; a row of zeros stays one.
+    """The rows scaled to length 1. A row of zeros stays as it is.
 
     >>> unit(np.array([[0.0, 4.0], [0.0, 0.0]])).tolist()
     [[0.0, 1.0], [0.0, 0.0]]
@@ -27,11 +30,12 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 def pack(vectors: np.ndarray) -> pl.Series:
-    """A byte for each dimension, which is enough for cosines."""
-    return pl.Series("vector", _whole(vectors).astype(np.int8), pl.Array(pl.Int8, vectors.shape[1]))
+    """The vectors as a column, with a byte for each dimension, which is enough for cosines."""
+    return pl.Series("vector", _quantised(vectors).astype(np.int8), pl.Array(pl.Int8, vectors.shape[1]))
 
 
 def unpack(column: pl.Series) -> np.ndarray:
+    """The unit vectors of a column that `pack` made."""
     return unit(as_bytes(column))
 
 
@@ -46,12 +50,12 @@ class Directions:
     """
 
     def __init__(self, vectors: np.ndarray) -> None:
-        whole = _whole(vectors)
+        whole = _quantised(vectors)
         self._columns, self._scales = np.ascontiguousarray(whole.T), 1 / np.maximum(lengths(whole), 1)
 
     def cosines(self, vectors: np.ndarray) -> np.ndarray:
-        """A row for each of these vectors."""
-        whole = _whole(vectors)
+        """A row for each of these vectors, with its cosine similarity to each of the directions."""
+        whole = _quantised(vectors)
         products = whole @ self._columns
         products *= self._scales
         products /= np.maximum(lengths(whole), 1)[:, None]
@@ -61,7 +65,7 @@ class Directions:
 def nearest_neighbours(
     vectors: np.ndarray, count: int, spread: Callable[..., Iterator[Any]] = map
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each vector, the rows of so many nearest others, and their cosines.
+    """For each vector, the row numbers of the `count` nearest others, and their cosine similarities.
 
     >>> nearest_neighbours(np.array([[1.0, 0], [0, 1], [1, 0.2]]), 1)[0].tolist()
     [[2], [2], [0]]
@@ -71,7 +75,7 @@ def nearest_neighbours(
     def search(block: slice) -> tuple[np.ndarray, np.ndarray]:
         cosines = everyone.cosines(vectors[block])
         np.fill_diagonal(cosines[:, block], -2)
-        # Equal cosines go by row, whichever way the processor partitions.
+        # Among equal cosines the lower row wins, since the order of a partition varies with the processor.
         least = np.partition(cosines, -count, axis=1)[:, -count, None]
         row, column = np.nonzero(cosines >= least)
         order = np.lexsort((column, -cosines[row, column], row))
@@ -83,14 +87,24 @@ def nearest_neighbours(
 
 
 def blocks(count: int) -> list[slice]:
-    """Runs of rows whose products with a few thousand vectors stay in the processor's cache. At least one."""
-    return [slice(start, start + _BLOCK) for start in range(0, max(count, 1), _BLOCK)]
+    """Slices of `BLOCK_ROWS` that cover so many rows. There is always at least one."""
+    return [slice(start, start + BLOCK_ROWS) for start in range(0, max(count, 1), BLOCK_ROWS)]
 
 
 def group_sums(groups: np.ndarray, vectors: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """The weighted sum of the vectors of each of so many groups."""
     cells = np.asarray(weights, np.float32), (groups, np.arange(len(groups)))
     return sparse.csr_array(cells, shape=(count, len(groups))) @ vectors
+
+
+def principal_axes(vectors: np.ndarray) -> np.ndarray:
+    """A column for each of the `DIMENSIONS` directions in which these centred vectors vary most."""
+    return padded(np.linalg.eigh((vectors.T @ vectors).astype(np.float64))[1][:, ::-1][:, :DIMENSIONS])
+
+
+def padded(vectors: np.ndarray) -> np.ndarray:
+    """The vectors, filled up with zeros to `DIMENSIONS`."""
+    return np.pad(vectors, [(0, 0), (0, DIMENSIONS - vectors.shape[1])]).astype(np.float32)
 
 
 def softmax(scores: np.ndarray, temperature: float) -> np.ndarray:
@@ -101,6 +115,7 @@ def softmax(scores: np.ndarray, temperature: float) -> np.ndarray:
     return odds
 
 
-def _whole(vectors: np.ndarray) -> np.ndarray:
+def _quantised(vectors: np.ndarray) -> np.ndarray:
+    """The vectors scaled and rounded to whole numbers up to `BYTE`."""
     largest = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-12)
     return np.rint(vectors * (BYTE / largest), dtype=np.float32)

@@ -7,8 +7,8 @@ from attention_assets.engine.database import attach
 from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline
 from attention_assets.evaluation import evaluate_folder
-from attention_assets.stages.topics import health as module
-from attention_assets.stages.topics.health import Health, topic_health
+from attention_assets.stages.topics import views as module
+from attention_assets.stages.topics.views import Health, topic_health
 from attention_assets_tests.command import attention
 from attention_assets_tests.folders import build
 from attention_assets_tests.report.warehouses import empty_warehouse, insert

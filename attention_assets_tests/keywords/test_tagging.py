@@ -7,7 +7,6 @@ import pytest
 
 from attention_assets.language.tokens import tokenise
 from attention_assets.numerics.hashing import Keys, hash_texts
-from attention_assets.numerics.sparse_rows import Matrix, strongest
 from attention_assets.stages.keywords.settings import Senses
 from attention_assets.stages.keywords.tagging import tag
 from attention_assets.wordnet.lexicon import load_lexicon
@@ -112,11 +111,3 @@ def test_runs_are_found_by_their_letters_and_never_across_queries():
     tokens = tokenise(pl.Series(["red pine", "a redpine", "red", "pine"]))
     runs = Keys(hash_texts(pl.Series(["oak", "redpine"])).value).runs(tokens.words.joined, tokens.word, tokens.room)
     assert runs.rows() == [(0, 2, 1), (3, 1, 1)]
-
-
-def test_the_strongest_of_a_product_match_the_dense_product():
-    rng = np.random.default_rng(0)
-    left, right = (rng.random(shape) * (rng.random(shape) < 0.3) for shape in [(20, 30), (30, 40)])
-    product = left @ right
-    wanted = np.where(product >= np.sort(product)[:, [-5]], product, 0)
-    assert np.allclose(strongest(Matrix(left), 5, Matrix(right)).toarray(), wanted, atol=1e-5)

@@ -5,7 +5,7 @@ from itertools import combinations
 import networkx as nx
 import numpy as np
 
-from attention_assets.stages.network.graph import Graph
+from attention_assets.numerics.louvain import Graph
 
 
 def graph_of(reference):

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from attention_assets.stages.network.louvain import absorb_small, communities, dendrogram, settle
+from attention_assets.numerics.louvain import absorb_small, communities, dendrogram, settle
 from attention_assets_tests.network.graphs import cliques, graph_of, planted, sets_of
 
 

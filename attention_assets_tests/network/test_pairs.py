@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.stages.network import pairs
-from attention_assets.stages.network.basket_index import invert
+from attention_assets.numerics import pairs
+from attention_assets.numerics.pairs import invert
 
 SELF_JOIN = """
     WITH popularity AS (SELECT item, count(DISTINCT owner) AS own FROM baskets GROUP BY ALL),

@@ -6,8 +6,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import NearestNeighbors
 
-from attention_assets.numerics.regression import latent_vectors, mean_of_others, ridge
-from attention_assets.numerics.sparse_rows import scale, unit_rows
+from attention_assets.numerics.sparse_rows import latent_vectors, mean_of_others, ridge, scale, strongest, unit_rows
 from attention_assets.numerics.vectors import DIMENSIONS, Directions, nearest_neighbours, pack, unit, unpack
 
 
@@ -62,6 +61,12 @@ def test_rows_that_share_columns_get_alike_latent_vectors():
     counts = sparse.csr_array(np.array([[1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 1], [0, 0, 0, 0]], np.float32))
     vectors = latent_vectors(counts, 2, seed=0)
     assert vectors @ vectors[0] == pytest.approx([1, 1, 0, 0], abs=1e-3)
+
+
+def test_the_strongest_entries_are_those_of_the_dense_matrix():
+    matrix = random_matrix((20, 60), 0)
+    dense = matrix.toarray()
+    assert np.array_equal(strongest(matrix, 5).toarray(), np.where(dense >= np.sort(dense)[:, [-5]], dense, 0))
 
 
 def test_sorting_a_scaled_matrix_leaves_the_original_alone():

@@ -7,9 +7,8 @@ import numpy as np
 
 from attention_assets.engine.shards import even_bounds
 from attention_assets.engine.step import Build
-from attention_assets.stages.network.basket_index import Shard, invert
-from attention_assets.stages.network.graph import Graph
-from attention_assets.stages.network.pairs import count_pairs
+from attention_assets.numerics.louvain import Graph
+from attention_assets.numerics.pairs import Shard, count_pairs, invert
 from attention_assets.stages.network.settings import Network
 from attention_assets.stages.network.tables import USER_ATTENTION_NETWORK
 

@@ -8,10 +8,9 @@ import polars as pl
 
 from attention_assets.engine.ids import issue_ids, match_groups
 from attention_assets.engine.step import Build
+from attention_assets.numerics.louvain import Graph, renumber
 from attention_assets.numerics.vectors import group_sums, lengths, pack
 from attention_assets.stages.network.edges import what_an_edge_needs
-from attention_assets.stages.network.graph import Graph
-from attention_assets.stages.network.louvain import renumber
 from attention_assets.stages.network.settings import Network, Similarity
 from attention_assets.stages.network.similarity import filler
 from attention_assets.stages.topics.archive import keep_build, last_published

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from attention_assets.engine.step import Build
+from attention_assets.numerics.louvain import Graph
 from attention_assets.numerics.vectors import DIMENSIONS, lengths, unpack
-from attention_assets.stages.network.graph import Graph
 from attention_assets.stages.network.similarity import comparable, filler
 from attention_assets.stages.topics.tables import TOPIC_NETWORK
 

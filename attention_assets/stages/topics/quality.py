@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.stages.network.graph import Graph
+from attention_assets.numerics.louvain import Graph
 from attention_assets.stages.topics.with_cdlib import shape_scores
 
 CORE_SIZE = 30

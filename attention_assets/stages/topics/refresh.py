@@ -4,8 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from attention_assets.stages.network.graph import Graph
-from attention_assets.stages.network.louvain import renumber
+from attention_assets.numerics.louvain import Graph, renumber
 from attention_assets.stages.topics.settings import Hierarchy
 from attention_assets.stages.topics.tree import NEW, Worth, grow, top_levels
 

@@ -11,9 +11,8 @@ from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.stages.attentions.weights import CORE_WEIGHT
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
 from attention_assets.stages.profiles.searches import decay_sql
-from attention_assets.stages.topics.stored import read_learnt
 from attention_assets.stages.topics.tables import QUERY_TOPICS, SEARCH_TOPICS, USER_TOPICS
-from attention_assets.stages.topics.tagger import Tagger
+from attention_assets.stages.topics.tagger import Tagger, read_learnt
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import BY_WORDS
 from attention_assets.text import normalise

@@ -10,12 +10,12 @@ from attention_assets.stages.network.settings import Network, Similarity
 from attention_assets.stages.network.tables import ATTENTION_SIMILARITY, ATTENTION_VECTORS, USER_ATTENTION_NETWORK
 from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.stages.topics import tables as tables
-from attention_assets.stages.topics.health import topic_health
 from attention_assets.stages.topics.hierarchy import build_hierarchy
 from attention_assets.stages.topics.searches import build_query_topics, build_search_topics, build_user_topics
 from attention_assets.stages.topics.settings import Hierarchy
 from attention_assets.stages.topics.summaries import build_summaries
 from attention_assets.stages.topics.tables import TOPIC_ATTENTIONS, TOPIC_CENTRES, TOPIC_PATHS
+from attention_assets.stages.topics.views import topic_health
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.tables import (
     CLICK_VECTORS,

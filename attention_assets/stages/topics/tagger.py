@@ -15,6 +15,7 @@ from attention_assets.language.tokens import as_site_names
 from attention_assets.language.word_vectors import Subjects, WordVectors
 from attention_assets.numerics.vectors import Directions, blocks, softmax, unpack
 from attention_assets.stages.topics.views import OTHER
+from attention_assets.stages.vectors.stored import Read, word_rows
 from attention_assets.text import normalise_all
 
 LEANING = 0.35
@@ -151,3 +152,24 @@ def load_model(path: Path | str) -> Tagger:
     except (zipfile.BadZipFile, KeyError, pl.exceptions.PolarsError):
         pass
     raise UserError(f"{path} is not a whole model of this version; write one with `attention export model`.")
+
+
+JUDGED = "SELECT query, topic_id, confidence, kind FROM query_topics"
+
+
+def read_learnt(read: Read, min_users: int | None = None) -> Learnt:
+    """With `min_users` it is fit to share, and has the queries of so many users. Without, it has no queries."""
+    least = min_users or 0
+    shared = f"query IN (SELECT text FROM text_vectors WHERE NOT supplied AND users >= {least:d})" if least else "false"
+    return Learnt(
+        word_rows(read, least),
+        read("FROM subject_vectors ORDER BY title"),
+        read(
+            f"""WITH named AS (
+                SELECT topic_id, if(name_users < {least:d}, 'Topic ' || topic_id, name) AS name FROM louvain_hierarchy)
+            SELECT c.topic_id, leaf.name, top_id, top.name AS top_name, vector FROM topic_centres c
+            JOIN named leaf USING (topic_id) JOIN named top ON top.topic_id = top_id ORDER BY c.topic_id"""
+        ),
+        read(f"SELECT letters FROM site_names WHERE users >= {least:d} ORDER BY 1"),
+        read(f"{JUDGED} WHERE {shared} ORDER BY query"),
+    )

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from attention_assets.numerics.louvain import Graph, absorb_small, communities, dendrogram, renumber, settle
 from attention_assets.numerics.vectors import group_sums, unit
-from attention_assets.stages.network.graph import Graph
-from attention_assets.stages.network.louvain import absorb_small, communities, dendrogram, renumber, settle
 from attention_assets.stages.topics.settings import Hierarchy
 from attention_assets.stages.topics.with_cdlib import find_communities
 

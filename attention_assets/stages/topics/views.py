@@ -1,5 +1,10 @@
 """SQL that every reader of the topics shares, so that all show the same names, shares and order."""
 
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import duckdb
+
 OTHER = "Other"
 """What is shown for the searches without a topic."""
 
@@ -33,3 +38,101 @@ def shown_topics(min_users: int = 0) -> str:
             nullif(if(fewest < {min_users:d}, common, words), '') AS words,
             row_number() OVER (ORDER BY share DESC, users DESC, topic_id) AS place
         FROM louvain_hierarchy LEFT JOIN topic_summaries USING (topic_id) LEFT JOIN telling USING (topic_id))"""
+
+
+LEAST_SEARCHES, LEAST_QUERIES = 1000, 300
+"""A smaller log may truly be about two or three things, so it is not judged."""
+LEAST_PLACED = 0.85
+MOST_IN_ONE = 1 / 3
+FEWEST_TOP_TOPICS, MOST_TOP_TOPICS = 5, 60
+LEAST_CONFIDENCE = 0.5
+LEAST_SITE_AGREEMENT = 0.15
+LEAST_SITES = 30
+"""With fewer sites that several queries lead to, clicks are not looked at."""
+CLICKED_ROWS = 2_000_000
+"""Of more clicks than this, a share of the sites stands for all."""
+
+_FINER = "For finer ones, raise hierarchy.resolution or hierarchy.top_topics."
+
+
+class Health(NamedTuple):
+    searches: int
+    queries: int
+    placed: float
+    """The share of searches that have a topic."""
+    confidence: float
+    """The mean over those searches."""
+    top_topics: int
+    """Those that have searches."""
+    largest: float
+    """The largest top topic's share of all searches."""
+    largest_id: int | None
+    site_agreement: float | None
+    """How often two queries that led to one site share a top topic: 0 is chance, and 1 is always."""
+
+    @property
+    def is_judged(self) -> bool:
+        return self.searches >= LEAST_SEARCHES and self.queries >= LEAST_QUERIES
+
+    def faults(self) -> list[str]:
+        """In sentences that hold none of the users' text."""
+        if not self.is_judged:
+            return []
+        if not self.placed:
+            return ["No search has a topic; the notes of the run say why."]
+        agreement = 1 if self.site_agreement is None else self.site_agreement
+        found = {
+            f"{1 - self.placed:.0%} of searches have no topic; `attention explain topic other` lists them.": (
+                self.placed < LEAST_PLACED
+            ),
+            f"One top topic holds {self.largest:.0%} of all searches, so it may mix subjects; see `attention explain"
+            f" topic {self.largest_id}`. {_FINER}": self.largest > MOST_IN_ONE,
+            f"{self.queries:,} distinct queries are in only {self.top_topics} top topic{'s' * (self.top_topics > 1)}."
+            f" {_FINER}": self.top_topics < FEWEST_TOP_TOPICS,
+            f"{self.top_topics:,} top topics are too many for an overview; hierarchy.top_topics gathers them.": (
+                self.top_topics > MOST_TOP_TOPICS
+            ),
+            f"Searches fit their topics poorly: the mean confidence is {self.confidence:.2f}. Check that"
+            " vectors.encoder suits the log's language.": self.confidence < LEAST_CONFIDENCE,
+            "Queries that lead to the same site share a topic hardly more often than by chance: the topics are"
+            " wrong, or the clicks say nothing of a query's subject.": agreement < LEAST_SITE_AGREEMENT,
+        }
+        return [fault for fault, holds in found.items() if holds]
+
+
+def topic_health(db: "duckdb.DuckDBPyConnection") -> Health | None:
+    """None without searches."""
+    [(searches, queries, placed, confidence)] = db.execute(
+        """SELECT count(*), (SELECT count(*) FROM query_topics), count(s.topic_id),
+            coalesce(avg(round(1000 * confidence)::INT) FILTER (s.topic_id NOTNULL) / 1000, 0)
+        FROM search_topics s JOIN query_topics USING (query)"""
+    ).fetchall()
+    if not searches:
+        return None
+    [(tops, largest, largest_id)] = db.execute(
+        """WITH tops AS (
+            SELECT top_id, count(*) AS searches FROM search_topics JOIN topic_centres USING (topic_id) GROUP BY 1)
+        SELECT count(*), coalesce(max(searches), 0), first(top_id ORDER BY searches DESC, top_id) FROM tops"""
+    ).fetchall()
+    return Health(
+        searches, queries, placed / searches, confidence, tops, largest / searches, largest_id, _site_agreement(db)
+    )
+
+
+def _site_agreement(db: "duckdb.DuckDBPyConnection") -> float | None:
+    """Fleiss's kappa, with sites as the subjects and their distinct queries as the raters."""
+    [(sites, observed, by_chance)] = db.execute(
+        f"""WITH cells AS MATERIALIZED (
+            SELECT site, top_id, count(DISTINCT query) AS n
+            FROM window_log JOIN query_topics USING (query) JOIN topic_centres USING (topic_id)
+            WHERE site NOTNULL AND hash(site) % (SELECT 1 + count(*) // {CLICKED_ROWS} FROM search_clicks) = 0
+            GROUP BY ALL),
+        sites AS (
+            SELECT site, sum(n) AS queries, sum(n * (n - 1)) / (queries * (queries - 1)) AS alike
+            FROM cells GROUP BY 1 HAVING queries > 1),
+        shares AS (SELECT sum(n / queries) AS share FROM cells JOIN sites USING (site) GROUP BY top_id)
+        SELECT count(*), avg(alike), (SELECT sum(share * share) / sum(share) ** 2 FROM shares) FROM sites"""
+    ).fetchall()
+    if sites < LEAST_SITES or by_chance > 0.999:
+        return None
+    return round((observed - by_chance) / (1 - by_chance), 6)

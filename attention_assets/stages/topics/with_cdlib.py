@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from attention_assets.stages.network.graph import Graph
+from attention_assets.numerics.louvain import Graph
 
 _WEIGHT_ARGUMENT = {"greedy_modularity": "weight", "walktrap": "weights", "label_propagation_raghavan": "weights"}
 

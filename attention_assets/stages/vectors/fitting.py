@@ -7,8 +7,7 @@ from attention_assets.engine.step import Build
 from attention_assets.language.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from attention_assets.language.spelling import Vocabulary
 from attention_assets.language.tokens import SITE_NAME, Words, as_site_names, tokenise
-from attention_assets.numerics.regression import idf, mean_of_others, ridge
-from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, tf_idf
+from attention_assets.numerics.sparse_rows import Matrix, idf, incidence, mean_of_others, ridge, scale, tf_idf
 from attention_assets.numerics.vectors import DIMENSIONS, lengths, pack, unit
 from attention_assets.stages.vectors import tables
 from attention_assets.stages.vectors.meaning import Meaning, by_encoder, by_the_log_alone

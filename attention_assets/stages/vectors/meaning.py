@@ -11,9 +11,8 @@ from attention_assets.engine.step import Build
 from attention_assets.language.encoder import Encoder, encoder_source, general_words, load_encoder
 from attention_assets.language.tokens import tokenise
 from attention_assets.language.word_vectors import Subjects, subject_titles
-from attention_assets.numerics.regression import latent_vectors, principal_axes
-from attention_assets.numerics.sparse_rows import Matrix, incidence
-from attention_assets.numerics.vectors import DIMENSIONS, blocks, group_sums, pack, unit
+from attention_assets.numerics.sparse_rows import Matrix, incidence, latent_vectors
+from attention_assets.numerics.vectors import DIMENSIONS, blocks, group_sums, pack, principal_axes, unit
 from attention_assets.stages.vectors.sample import Sample
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.tables import SUBJECT_VECTORS

@@ -1,0 +1,321 @@
+"""Each attention's baskets, as files that are written a shard of the users at a time and then mapped into memory.
+
+Indices are unsigned, which spares numba a check for negative ones on every read.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from operator import add
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from attention_assets.numerics.kernels import kernel, prefetch
+
+END = np.uint32(2**32 - 1)
+_TYPES = {"baskets": np.uint32, "starts": np.int64, "places": np.uint32, "origins": np.int64, "item_users": np.uint32}
+
+
+class Index(NamedTuple):
+    baskets: np.ndarray
+    """For each basket in turn its user, its items in ascending order, and `END`: one jump in memory finds it all."""
+    starts: np.ndarray
+    """A row for each shard."""
+    places: np.ndarray
+    """`places[starts[s, i]:starts[s, i + 1]]` are where item i's baskets in shard s begin, counted from its origin."""
+    origins: np.ndarray
+    """Where each shard begins in `baskets`."""
+    item_users: np.ndarray
+
+
+class Totals(NamedTuple):
+    work: np.ndarray
+    """The entries that each item's row has to read."""
+    users: int
+    baskets: int
+
+
+Shard = tuple[Index, Totals]
+
+
+def invert(sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int) -> Shard:
+    """Basket b is of `users[b]` and has the next `sizes[b]` of `items`, each once. A user's baskets are consecutive."""
+    sizes, users, items = (np.ascontiguousarray(array, np.int32).view(np.uint32) for array in (sizes, users, items))
+    for array in (sizes, users, items):
+        array.flags.writeable = False
+    # Allocated by numpy, which asks for large pages.
+    baskets, places = np.empty(len(items) + 2 * len(users), np.uint32), np.empty(len(items), np.uint32)
+    starts, item_users, work = _invert(sizes, users, items, size, baskets, places)
+    totals = Totals(work, int(np.count_nonzero(np.diff(users))) + bool(len(users)), len(users))
+    return Index(baskets, starts, places, np.zeros(1, np.int64), item_users), totals
+
+
+def write_index(shards: Iterable[Shard], size: int, folder: Path) -> Totals:
+    """No user may be in two shards."""
+    totals, item_users = Totals(np.zeros(size, np.int64), 0, 0), np.zeros(size, np.uint32)
+    with (
+        (folder / "baskets").open("wb") as baskets,
+        (folder / "starts").open("wb") as starts,
+        (folder / "places").open("wb") as places,
+        (folder / "origins").open("wb") as origins,
+    ):
+        for index, counts in shards:
+            index.starts[:] += places.tell() // index.places.itemsize
+            index.origins[:] += baskets.tell() // index.baskets.itemsize
+            for array, file in zip(index, (baskets, starts, places, origins), strict=False):
+                file.write(array.data)
+            item_users += index.item_users
+            totals = Totals(*map(add, totals, counts))
+    item_users.tofile(folder / "item_users")
+    return totals
+
+
+def map_index(folder: Path) -> Index:
+    index = Index(*(np.memmap(folder / name, kind, "r") for name, kind in _TYPES.items()))
+    return index._replace(starts=index.starts.reshape(-1, len(index.item_users) + 1))
+
+
+@kernel()
+def _invert(
+    sizes: np.ndarray, users: np.ndarray, items: np.ndarray, size: int, baskets: np.ndarray, places: np.ndarray
+) -> tuple:
+    """Fills `baskets` and `places`. Gives each item's start, its users, and the entries that its row has to read."""
+    starts = np.zeros(size + 1, np.int64)
+    work, item_users, last_user = np.zeros(size, np.uint32), np.zeros(size, np.uint32), np.full(size, END)
+    read = np.uint64(0)
+    for basket in range(len(users)):
+        user, length = users[basket], sizes[basket]
+        for at in range(read, read + length):
+            item = items[at]
+            starts[item + 1] += 1
+            work[item] += length
+            item_users[item] += last_user[item] != user
+            last_user[item] = user
+        read += length
+    starts = np.cumsum(starts)
+    free, read = starts.astype(np.uint32), np.uint64(0)
+    beginnings = np.empty(len(users), np.uint32)
+    for basket in range(len(users)):
+        beginnings[basket] = place = read + np.uint64(2 * basket)
+        baskets[place], baskets[place + np.uint64(1) + sizes[basket]] = users[basket], END
+        for at in range(read, read + sizes[basket]):
+            item = items[at]
+            places[free[item]] = basket
+            free[item] += 1
+        read += sizes[basket]
+    # Dealing the items back in order sorts every basket.
+    filled = beginnings.copy()
+    for number in range(size):
+        for entry in range(np.uint64(starts[number]), np.uint64(starts[number + 1])):
+            basket = places[entry]
+            filled[basket] += 1
+            baskets[filled[basket]], places[entry] = number, beginnings[basket]
+    return starts, item_users, work
+
+
+_LOOK_AHEAD, _ONE = np.uint64(16), np.uint64(1)
+_BASKET_LINES = (0, 12, 24)
+"""Entries that lie in every cache line of a usual basket."""
+
+
+class Edges(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+    users: np.ndarray
+    weight: np.ndarray
+
+
+@kernel()
+def weight_factors(most: int, users: int, discount: float) -> np.ndarray:
+    """For counts up to `most`, the tables of a weight: `evidence[shared users] * rarity[the two ends' users]`."""
+    factors = np.zeros((2, most + 1))
+    for count in range(1, most + 1):
+        factors[0, count], factors[1, count] = np.log2(1 + count - discount), np.log2(users / count)
+    return factors
+
+
+@kernel()
+def count_rows(
+    index: Index,
+    evidence: np.ndarray,
+    rarity: np.ndarray,
+    edges: Edges,
+    first: int,
+    end: int,
+    one_basket_each: bool,
+    strongest: int,
+    min_shared: int,
+) -> np.uint64:
+    """Write the edges of these rows, and give their number."""
+    source, target, shared, weight = edges
+    item_users, size = index.item_users, len(index.item_users)
+    counts, last_visit = np.zeros(size, np.uint32), np.zeros(0 if one_basket_each else size, np.uint32)
+    spare = np.empty(3 * size)
+    kept, zero = np.uint64(0), np.uint32(0)
+    for row in range(first, end):
+        start, own = kept, item_users[row]
+        # Most pairs have one user and are too weak to stay, so they are listed only if the others fall short.
+        for needed in range(max(min_shared, 2 if strongest else 1), min_shared - 1, -1):
+            kept = _list_partners(
+                index, row, size if strongest else row, needed, counts, last_visit, zero, source, start
+            )
+            for at in range(start, kept):
+                other = source[at]
+                shared[at] = both = np.uint32(counts[other] - zero)
+                weight[at] = evidence[both] * rarity[own + item_users[other]]
+            zero = np.uint32(zero + own)
+            if strongest and kept - start >= strongest:
+                weakest = _keep_strongest(edges, start, kept, strongest, spare)
+                kept = start + np.uint64(strongest)
+                if weakest > evidence[1] * rarity[own + 1]:
+                    break
+        for at in range(start, kept):
+            source[at], target[at] = min(np.uint32(row), source[at]), max(np.uint32(row), source[at])
+    return kept
+
+
+@kernel(forceinline=True)
+def _list_partners(
+    index: Index,
+    row: int,
+    below: int,
+    needed: int,
+    counts: np.ndarray,
+    last_visit: np.ndarray,
+    zero: np.uint32,
+    partners: np.ndarray,
+    found: np.uint64,
+) -> np.uint64:
+    """From `partners[found]` on, list the items under `below` that share `needed` users with `row`, and give the end.
+
+    Counts and visits run up from `zero`, which no earlier row's exceed, so neither array is ever cleared.
+    """
+    baskets, starts, places, origins, _ = index
+    enough, limit = np.uint32(zero + needed), np.uint32(below)
+    counts[row] = enough  # It will not arrive there again, so the row is not its own partner.
+    user, visit = -1, zero
+    for shard in range(len(starts)):
+        origin = origins[shard]
+        for entry in range(np.uint64(starts[shard, row]), np.uint64(starts[shard, row + 1])):
+            ahead = origin + places[min(entry + _LOOK_AHEAD, np.uint64(len(places) - 1))]
+            for offset in _BASKET_LINES:
+                prefetch(baskets, ahead + offset)
+            place = np.uint64(origin + places[entry])
+            at = place + _ONE
+            if not len(last_visit):
+                while baskets[at] < limit:
+                    other, at = baskets[at], at + _ONE
+                    counts[other] = count = np.uint32(max(counts[other], zero) + _ONE)
+                    partners[found] = other
+                    found += np.uint64(count == enough)
+                continue
+            visit, user = np.uint32(visit + np.uint32(baskets[place] != user)), baskets[place]
+            while baskets[at] < limit:
+                other, at = baskets[at], at + _ONE
+                new, last_visit[other] = last_visit[other] != visit, visit
+                counts[other] = count = np.uint32(max(counts[other], zero) + np.uint32(new))
+                partners[found] = other
+                found += np.uint64(new & (count == enough))
+    counts[row] = 0
+    return found
+
+
+@kernel(forceinline=True)
+def _keep_strongest(edges: Edges, start: np.uint64, end: np.uint64, strongest: int, spare: np.ndarray) -> float:
+    """Move so many of these edges to the front, and give the least weight among them. The lower partner wins a tie."""
+    partner, _, _, weight = edges
+    weakest, end = _keep_largest(weight[start:end], strongest, edges, start, spare)
+    if end - start > strongest:
+        precedence = spare[-np.int64(end - start) :]
+        for at in range(start, end):
+            precedence[at - start] = 1.0 if weight[at] > weakest else -np.float64(partner[at])
+        _keep_largest(precedence, strongest, edges, start, spare)
+    return weakest
+
+
+@kernel(forceinline=True)
+def _keep_largest(values: np.ndarray, wanted: int, edges: Edges, start: np.uint64, spare: np.ndarray) -> tuple:
+    """Move the edges with the largest of these values to `start`, ties included. Give the least value and their end."""
+    partner, _, shared, weight = edges
+    least, kept = _nth_largest(values, np.uint64(wanted), spare), start
+    for number in range(np.uint64(len(values))):
+        at, stays = start + number, values[number] >= least
+        partner[kept], shared[kept], weight[kept] = partner[at], shared[at], weight[at]
+        kept += np.uint64(stays)
+    return least, kept
+
+
+@kernel(forceinline=True)
+def _nth_largest(values: np.ndarray, rank: np.uint64, spare: np.ndarray) -> float:
+    """Quickselect, with ranks from 1. It deals the values to two runs of `spare`, and goes on with one."""
+    here = np.uint64(0)
+    count = there = np.uint64(len(values))
+    for at in range(count):
+        spare[at] = values[at]
+    while True:
+        pivot, larger, smaller = spare[here + (count >> _ONE)], here, there
+        for at in range(here, here + count):
+            spare[larger] = spare[smaller] = value = spare[at]
+            larger += np.uint64(value > pivot)
+            smaller += np.uint64(value < pivot)
+        at_least = count - (smaller - there)
+        if rank <= larger - here:
+            count = larger - here
+        elif rank <= at_least:
+            return pivot
+        else:
+            count, rank, here, there = count - at_least, rank - at_least, there, here
+
+
+BLOCK_WORK = 4_000_000
+"""Basket entries that one task reads, beside those of its first row."""
+_FACTORS = "factors.npy"
+
+
+class Block(NamedTuple):
+    """A task: the rows from `first` up to `end`, over the arrays in `folder`."""
+
+    folder: Path
+    first: int
+    end: int
+    one_basket_each: bool
+    strongest: int
+    min_shared: int
+
+
+def count_pairs(
+    shards: Iterable[Shard],
+    size: int,
+    folder: Path,
+    strongest: int,
+    min_shared: int = 1,
+    discount: float = 0.0,
+    map_tasks: Callable[[Callable[[Block], pl.DataFrame], Iterable[Block]], Iterator[pl.DataFrame]] = map,
+) -> Iterator[pl.DataFrame]:
+    """Frames of `source` < `target`, `users` and `weight`, for items numbered below `size`.
+
+    With `strongest`, each item gives only so many edges, and an edge comes twice if both its ends give it. With 0,
+    every edge of positive weight comes once.
+    """
+    work, users, baskets = write_index(shards, size, folder)
+    most_users = int(map_index(folder).item_users.max())
+    np.save(folder / _FACTORS, weight_factors(2 * most_users, users, discount))
+    ends = (np.flatnonzero(np.diff(np.cumsum(work) // BLOCK_WORK)) + 1).tolist()
+    blocks = [
+        Block(folder, first, end, users == baskets, strongest, min(min_shared, users + 1))
+        for first, end in zip([0, *ends], [*ends, size], strict=True)
+    ]
+    return map_tasks(count_block, blocks)
+
+
+def count_block(block: Block) -> pl.DataFrame:
+    folder, first, end, one_basket_each, strongest, min_shared = block
+    index, (evidence, rarity) = map_index(folder), np.load(folder / _FACTORS, "r")
+    whole_row = len(index.item_users) + 1
+    room = whole_row + (min((end - first) * strongest, BLOCK_WORK) if strongest else BLOCK_WORK)
+    edges = Edges(*(np.empty(room, kind) for kind in (np.uint32, np.uint32, np.uint32, np.float64)))
+    kept = count_rows(index, evidence, rarity, edges, first, end, one_basket_each, strongest, min_shared)
+    *numbers, weight = (column[:kept] for column in edges)
+    frame = pl.DataFrame([*(column.view(np.int32) for column in numbers), weight], Edges._fields, orient="col")
+    return frame if rarity[-1] > 0 else frame.filter(pl.col("weight") > 0)
