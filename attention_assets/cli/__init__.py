@@ -3,29 +3,29 @@
 import atexit
 import gc
 import sys
+from collections.abc import Callable
 
 import typer
 
-from attention_assets.cli import build, diff, evaluate, explain, forget, prune, report, setup, use
+from attention_assets.cli import build, understand, use
 from attention_assets.errors import UserError
 
 app = typer.Typer(
     help="Learn what people are interested in from a search log.",
     no_args_is_help=True,
     add_completion=False,
-    # Its tracebacks would show local variables, and so people's searches.
+    # Typer's tracebacks would show local variables, and so people's searches.
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
 
-for command in (setup.init, setup.demo, build.run, build.status, build.ui, prune.prune, forget.forget):
+command: Callable[..., None]
+for command in (build.init, build.demo, build.run, build.status, build.ui, build.prune, build.forget):
     app.command(rich_help_panel="Build")(command)
-app.command(rich_help_panel="Understand")(explain.explain)
-app.command(rich_help_panel="Understand")(report.report)
-app.command(rich_help_panel="Understand")(diff.diff)
-app.command(rich_help_panel="Understand")(evaluate.evaluate)
-for question in use.COMMANDS:
-    app.command(rich_help_panel="Use")(question)
+for command in (understand.explain, understand.report, understand.diff, understand.evaluate):
+    app.command(rich_help_panel="Understand")(command)
+for command in use.COMMANDS:
+    app.command(rich_help_panel="Use")(command)
 app.add_typer(use.export, name="export", rich_help_panel="Use")
 
 
@@ -41,7 +41,7 @@ def main() -> None:
     except (PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
         sys.exit(f"Cannot use {error.filename}: {error.strerror}.")
     except RuntimeError as error:
-        # numba's, on import, where it can write neither beside the source nor in the user's cache.
+        # numba raises this on import when it can write neither beside the source nor in the user's cache.
         if "no locator available" not in str(error):
             raise
         sys.exit("There is nowhere to keep compiled code; set XDG_CACHE_HOME to a writable folder.")

@@ -1,26 +1,77 @@
-"""Commands that build a data folder, or say what a build would do."""
+"""Commands that make, build or change a data folder: init, demo, run, status, ui, prune and forget."""
 
+import os
+import shlex
+import shutil
+import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import duckdb
 import typer
-from filelock import Timeout
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from attention_assets.cli.terminal import Data, console, print_summary
-from attention_assets.engine.runner import Pipeline
+from attention_assets.cli.terminal import Data, console, print_summary, show_progress
 from attention_assets.errors import UserError
-from attention_assets.folder import DataFolder
-from attention_assets.stages.ingest.store import held_notes
+from attention_assets.folder import DataFolder, write_text
+
+if TYPE_CHECKING:
+    from attention_assets.engine.runner import Pipeline
+    from attention_assets.stages.ingest.store import Held
+
+SHOWN_FILES = 5
+"""`attention status` names at most this many changed log files."""
+LOCK_WAIT_SECONDS = 2
+"""`attention status` waits this long for a run to release the database."""
 
 AsOf = Annotated[
     datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Let the models end on this day.")
 ]
+
+
+def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to make.")]) -> None:
+    """Make a data folder, with every setting in comments. Files already there are left alone."""
+    folder = _lay_out(directory)
+    console.print(f"Put your search logs in {folder.logs}, then:\n  attention run --data {shlex.quote(str(directory))}")
+
+
+def demo(
+    directory: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path("attention-demo"),
+) -> None:
+    """Generate a sample log, build it, and print its topics."""
+    from attention_assets.sample.generator import write_sample
+
+    folder = DataFolder(directory)
+    generated = folder.logs / ".generated"
+    if not generated.exists() and _has_data(folder):
+        raise UserError(f"{directory} already holds data, which generated rows must not join; name an empty folder.")
+    _lay_out(directory)
+    if not folder.log_files():
+        generated.touch()
+        write_sample(folder.logs)
+    run(folder.root)
+    data = f"--data {shlex.quote(str(directory))}"
+    console.print(f"\nExplore the topics:   open {folder.report} in a browser")
+    console.print(f"Open the Dagster UI:  {_own_command()} ui {data}")
+
+
+def _lay_out(directory: Path) -> DataFolder:
+    from attention_assets.engine.settings import Overrides, all_settings
+    from attention_assets.reference import commented_toml
+
+    folder = DataFolder(directory)
+    folder.logs.mkdir(parents=True, exist_ok=True)
+    folder.profiles.mkdir(exist_ok=True)
+    for path, kind in ((folder.settings, all_settings()), (folder.overrides, Overrides)):
+        if not path.exists():
+            write_text(path, commented_toml(kind))
+    return folder
+
+
+def _own_command() -> str:
+    """How to call this program. `make demo` runs it from an environment that is not on the PATH."""
+    return "attention" if shutil.which("attention") else shlex.quote(str(Path(sys.executable).with_name("attention")))
 
 
 def run(
@@ -30,7 +81,7 @@ def run(
 ) -> None:
     """Bring every table up to date, doing only what changed."""
     folder = DataFolder.find(data)
-    if not (folder.log_files() or folder.profile_files() or folder.published.exists()):
+    if not _has_data(folder):
         raise UserError(
             f"There is nothing to read; put a search log in {folder.logs} or profiles in {folder.profiles}."
         )
@@ -44,6 +95,10 @@ def run(
     console.print(f"\n{outcome}: {folder.published}")
 
 
+def _has_data(folder: DataFolder) -> bool:
+    return bool(folder.log_files() or folder.profile_files() or folder.published.exists())
+
+
 def status(data: Data = None, as_of: AsOf = None) -> None:
     """Say what is stale, and why."""
     from attention_assets.engine.runner import Pipeline
@@ -52,37 +107,13 @@ def status(data: Data = None, as_of: AsOf = None) -> None:
         console.print(line)
 
 
-def ui(data: Data = None, port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 3000) -> None:
-    """Serve the Dagster UI. While it runs, new files are built as they arrive."""
-    folder = DataFolder.find(data)
-    with show_progress() as progress:
-        from attention_assets.orchestration.serve import prepare_ui, serve_ui
+def describe_status(pipeline: "Pipeline") -> list[str]:
+    from filelock import Timeout
 
-        problem = prepare_ui(folder, port, progress)
-    if problem:
-        console.print(f"Runs will fail until this is fixed: {problem}")
-    serve_ui(folder, port, console.print)
+    from attention_assets.stages.ingest.store import held_notes
 
-
-@contextmanager
-def show_progress() -> Iterator[Callable[[str], None]]:
-    """One live line in a terminal; a line for each piece of work in a log file."""
-    errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    if not errors.is_terminal:
-        yield errors.print
-        return
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=errors, transient=True) as bar:
-        task = bar.add_task("starting", total=None)
-        yield lambda text: bar.update(task, description=text)
-
-
-SHOWN_FILES = 5
-
-
-def describe_status(pipeline: Pipeline) -> list[str]:
     try:
-        with pipeline.warehouse.lock.acquire(timeout=2), pipeline.connect() as db:
+        with pipeline.warehouse.lock.acquire(timeout=LOCK_WAIT_SECONDS), pipeline.connect() as db:
             plan = pipeline.read_plan(db)
             published = pipeline.is_published(plan)
             files, held = _changed_logs(db, pipeline.folder), held_notes(db)
@@ -113,3 +144,107 @@ def _changed_logs(db: duckdb.DuckDBPyConnection, folder: DataFolder) -> list[str
         *(f"{file} was edited" for file in written_at if written_at[file] > read_at.get(file, written_at[file])),
         *(f"{file} is gone" for file in sorted(read_at) if file not in written_at),
     ]
+
+
+def ui(data: Data = None, port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 3000) -> None:
+    """Serve the Dagster UI. While it runs, new files are built as they arrive."""
+    folder = DataFolder.find(data)
+    with show_progress() as progress:
+        from attention_assets.orchestration.serve import prepare_ui, serve_ui
+
+        problem = prepare_ui(folder, port, progress)
+    if problem:
+        console.print(f"Runs will fail until this is fixed: {problem}")
+    serve_ui(folder, port, console.print)
+
+
+def prune(
+    file: Annotated[
+        str | None, typer.Argument(metavar="[FILE]", help="Only the rows that came from this file or folder.")
+    ] = None,
+    data: Data = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be dropped, and stop.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask. It asks only in a terminal.")] = False,
+) -> None:
+    """Drop the rows whose file is gone or no longer has them, and build the tables without them."""
+    from attention_assets.engine.runner import Pipeline
+    from attention_assets.engine.warehouse import transaction
+    from attention_assets.stages.ingest.store import drop_held, held_files
+
+    folder = DataFolder.find(data)
+    with show_progress() as progress:
+        pipeline = Pipeline(folder, progress=progress)
+        pipeline.build_up_to("supplied_profiles")
+    with pipeline.connect() as db:
+        held = held_files(db)
+    if file:
+        held = _of_file(held, file, folder)
+    if not held:
+        console.print("Nothing to drop: every row still has its source.")
+        return
+    console.print(f"These rows have no source any more, and {'would' if dry_run else 'will'} be dropped for good:")
+    console.print("\n".join(f"  {each}" for each in held))
+    if dry_run or not (yes or not sys.stdin.isatty() or typer.confirm("Drop them?")):
+        console.print("Nothing was dropped.")
+        return
+    with pipeline.connect() as db, transaction(db):
+        if not set(held) <= set(held_files(db)):
+            raise UserError("The files changed in the meantime, so nothing was dropped; try again.")
+        folder.needs_compaction.touch()
+        drop_held(db, [each.file for each in held])
+    with show_progress() as progress:
+        from attention_assets.orchestration.launch import materialize
+
+        materialize(folder, progress=progress)
+    console.print(f"Dropped {sum(each.rows for each in held):,} rows.")
+
+
+def _of_file(held: list["Held"], file: str, folder: DataFolder) -> list["Held"]:
+    """The held rows of one file or folder, named from the data folder, logs/, profiles/ or the current directory."""
+    starts = (folder.root, folder.logs, folder.profiles, Path.cwd())
+    names = {folder.name_of(Path(os.path.normpath(start / file))) for start in starts}
+    chosen = [each for each in held if any(each.is_from(name) for name in names)]
+    if chosen:
+        return chosen
+    if present := sorted(name for name in names if (folder.root / name).is_file()):
+        raise UserError(f"{present[0]} still has all its rows; remove the file first, and then prune it.")
+    raise UserError(f"No rows of {file} are held; `attention prune --dry-run` lists those that are.")
+
+
+def forget(
+    users: Annotated[list[str], typer.Argument(metavar="USER...", help="Each id, as the log writes it.")],
+    data: Data = None,
+) -> None:
+    """Remove users from every table and file written here, and keep them out of later runs."""
+    folder, problem = DataFolder.find(data), None
+    with show_progress() as progress:
+        from attention_assets.erasure import as_stored, erase_users
+        from attention_assets.stages.ingest.store import load_forgotten
+
+        typed, earlier = {as_stored(user): user.strip() for user in users}, load_forgotten(folder)
+        progress("erasing")
+        found = erase_users(folder, [*typed])
+        if found.ids:
+            from attention_assets.orchestration.home import wipe_history
+            from attention_assets.orchestration.launch import materialize
+
+            wipe_history(folder)
+            try:
+                materialize(folder, progress=progress)
+            except UserError as error:
+                problem = error
+    if found.ids == typed.keys():
+        console.print("Removed from every table and file written here, and kept out of later runs.")
+    elif found.ids:
+        console.print(f"Erased only some of these ids: {', '.join(typed[user] for user in typed if user in found.ids)}")
+    for user in (user for user in typed if user not in found.ids):
+        if user in earlier:
+            console.print(f"Forgotten already: {typed[user]}")
+            continue
+        near = f" Did you mean {found.near[user]}?" if user in found.near else ""
+        console.print(f"No row matches {typed[user]}, so nothing was erased for it; later runs will keep it out.{near}")
+    if files := sorted(file for file in found.files if (folder.root / file).exists()):
+        console.print("These files of yours still hold them; so may exports and backups that you made:")
+        console.print("\n".join(f"  {file}" for file in files))
+    if problem:
+        raise UserError(f"Counts still include them until a run succeeds, and this one failed: {problem}")

@@ -1,13 +1,16 @@
-"""What several commands share."""
+"""What the commands share: their common options, the console, progress, and the summary that ends a run."""
 
 import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import duckdb
 import typer
 from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 from rich.tree import Tree
 
@@ -15,22 +18,37 @@ from attention_assets.engine.database import open_published
 from attention_assets.folder import DataFolder
 from attention_assets.stages.topics.views import OTHER, OTHER_SEARCHES, shown_topics, topic_health
 
+SHOWN_TOPICS, SHOWN_SUBTOPICS = 12, 3
+"""The summary of a run lists this many top topics, and this many subtopics of each."""
+
 Data = Annotated[
     Path | None,
     typer.Option("--data", metavar="DIR", help="The data folder. Default: ATTENTION_DATA, or the current directory."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-# No markup or emoji codes: what it prints includes users' text.
+
+# The console prints users' text, so it must not read markup or emoji codes in it.
 console = Console(
     markup=False, emoji=False, highlight=False, soft_wrap=True, width=None if sys.stdout.isatty() else 160
 )
 
-SHOWN_TOPICS = 12
-SHOWN_SUBTOPICS = 3
+
+@contextmanager
+def show_progress() -> Iterator[Callable[[str], None]]:
+    """Yield a function that reports progress: on one live line in a terminal, and line by line in a log file."""
+    errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not errors.is_terminal:
+        yield errors.print
+        return
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=errors, transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+        yield lambda text: bar.update(task, description=text)
 
 
 def print_summary(folder: DataFolder) -> None:
+    """Print the rows read, the notes, the top of the topic tree, and any warnings about the topics."""
     with open_published(folder) as db:
         for line in _rows_read(db):
             console.print(line)
