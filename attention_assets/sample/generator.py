@@ -10,20 +10,36 @@ import numpy as np
 import polars as pl
 
 from attention_assets.folder import replacing
-from attention_assets.sample.draws import Integers, positions, power_law, uniform, weighted
-from attention_assets.sample.planted import PlantedSearches, subtopics
-from attention_assets.sample.tail import TailSearches, invented_words
+from attention_assets.sample.searches import (
+    Integers,
+    PlantedSearches,
+    TailSearches,
+    invented_words,
+    power_law,
+    subtopics,
+    uniform,
+    weighted,
+)
 
 FIRST_DAY = date(2025, 3, 1)
 HEADER = b"AnonID\tQuery\tQueryTime\tItemRank\tClickURL\n"
 BATCH_ROWS = 400_000
+"""Rows are generated this many at a time."""
 PLANTED_ROWS = 50_000
 """A log of up to this size is a site's: it has planted topics only, and most of its users search once. A larger one
 is a web search engine's: it is mostly long tail, and its users keep coming back."""
 ROWS_PER_USER = 55
+"""A web search engine's log has one user for this many rows."""
 PASSING_SESSIONS = 0.8
 """The share of a site's sessions whose user never comes back."""
+PLANTED_REPEATS, TAIL_REPEATS = 0.12, 0.27
+"""The share of a session's later searches that repeat the one before, for each source."""
+NOISE_SHARE = 0.008
+"""This share of the searches is no query at all."""
+WEEKEND_TRAFFIC = 1.15
+"""A Saturday or Sunday has this many times the rows of a weekday."""
 ROBOT_SEARCHES = 1_500
+"""The one robot makes this many searches, in a log that is large enough to hide it."""
 HOURLY_TRAFFIC = 1.2 + np.sin((np.arange(23) - 10) * np.pi / 12)
 NOISE = ["-", "-", "?", "12345", "asdfgh", "someone@mail.example"]
 _TRUTH = {"query": pl.String, "meant": pl.String, "topic": pl.Int64, "names_a_site": pl.Boolean}
@@ -103,7 +119,7 @@ class _Traffic:
         self.rows, self.seed, self.is_site = rows, seed, rows <= PLANTED_ROWS
         users = max(min(rows // 16, 600), 1) if self.is_site else max(rows // ROWS_PER_USER, 1500)
         self.last_user = users
-        """The number of the last passing user so far. They come after those who return, and the robot."""
+        """The last one-time user's number. Their numbers follow those of the returning users and the robot."""
         self.activity = np.random.default_rng(seed).lognormal(0, 0.8 if self.is_site else 1.1, users)
         self.activity = self.activity.clip(max=40)
         self.planted = PlantedSearches(max(2, rows // 600), seed)
@@ -114,7 +130,7 @@ class _Traffic:
         """Each day with its batches of rows, which must be taken in order."""
         dates = [first_day + timedelta(day) for day in range(days)]
         robot_rows = ROBOT_SEARCHES if self.rows >= 20 * ROBOT_SEARCHES else 0
-        busy = np.cumsum([0] + [1.15 if day.weekday() >= 5 else 1 for day in dates])
+        busy = np.cumsum([0] + [WEEKEND_TRAFFIC if day.weekday() >= 5 else 1 for day in dates])
         counts = np.diff(np.rint((self.rows - robot_rows) * busy / busy[-1]).astype(int))
 
         def batches(number: int) -> Iterator[pl.DataFrame]:
@@ -152,18 +168,18 @@ class _Traffic:
         users = np.where(passing, self.last_user + np.cumsum(passing), returning)
         self.last_user += passing.sum()
         starts = 3600 * weighted(HOURLY_TRAFFIC, rng.random(len(lengths))) + rng.integers(3600, size=len(lengths))
-        session, turn = positions(lengths)
+        session, turn = _positions(lengths)
         elapsed = np.cumsum(rng.integers(15, 240, len(session)))
         second = np.minimum(starts[session] + elapsed - elapsed[np.arange(len(turn)) - turn], 86_399)
 
         # A repeat, such as a second page of results, is the search before it made again.
-        is_new = (turn == 0) | (rng.random(len(turn)) > (0.12 if source is self.planted else 0.27))
+        is_new = (turn == 0) | (rng.random(len(turn)) > (PLANTED_REPEATS if source is self.planted else TAIL_REPEATS))
         new = source.searches(source.topics(users, progress, rng)[session[is_new]], rng)
         searches = _with_noise(new, rng)[np.cumsum(is_new) - 1]
 
         clicked = rng.random(len(searches)) < searches["click_rate"].to_numpy()
         clicks = np.where(clicked & ~searches["named"].to_numpy(), rng.geometric(0.65, len(searches)), 1)
-        search, place = (column[:rows] for column in positions(_covering(clicks, rows)))
+        search, place = (column[:rows] for column in _positions(_covering(clicks, rows)))
         is_meant = pl.lit(source is self.planted) & ~pl.col("query").is_in(NOISE)
         only_names = pl.col("named") & pl.col("own_site").str.starts_with(
             pl.col("meant").str.replace_all(r"^www\.| ", "")
@@ -188,7 +204,7 @@ def _covering(sizes: Integers, total: int) -> Integers:
 
 def _with_noise(searches: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     """Some queries are no query at all, and find nothing."""
-    is_noise = pl.lit(pl.Series(rng.random(len(searches)) < 0.008))
+    is_noise = pl.lit(pl.Series(rng.random(len(searches)) < NOISE_SHARE))
     noise = pl.Series(NOISE).gather(rng.integers(len(NOISE), size=len(searches)))
     return searches.with_columns(
         query=pl.when(is_noise).then(noise).otherwise("query"),
@@ -201,3 +217,9 @@ def _text(rows: pl.DataFrame, day: date) -> bytes:
     click = pl.format("{}\thttp://www.{}", "rank", "site")
     fields = pl.concat_str("user", "query", moment.dt.to_string("%F %T"), click, separator="\t", ignore_nulls=True)
     return rows.select((fields + "\n").str.join()).item().encode()
+
+
+def _positions(counts: Integers) -> tuple[Integers, Integers]:
+    """For groups of these sizes laid end to end: each element's group, and its place within the group."""
+    group = np.repeat(np.arange(len(counts)), counts)
+    return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]

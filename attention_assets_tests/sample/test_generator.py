@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 
 from attention_assets.sample import generator
 from attention_assets.sample.generator import planted_queries, planted_topics, write_profiles, write_sample
-from attention_assets.sample.tail import invented_words
+from attention_assets.sample.searches import invented_words
 
 
 def fields(paths):
