@@ -1,4 +1,4 @@
-"""The one spelling of a query and of a site."""
+"""The one spelling of a query, of a site and of a page. It imports polars only when a query needs it."""
 
 import html
 import re
@@ -13,8 +13,13 @@ if TYPE_CHECKING:
 FEW_QUERIES = 32
 """Up to this many plain queries take less time in Python than the calls to polars would."""
 MOST_ENCODINGS = 3
-"""A query may have been encoded again by each program that handled it."""
+"""A query is decoded at most this often. Each program that handled it may have encoded it again."""
 
+WEB_ADDRESS = r"(?i)^(?:[a-z][a-z0-9+.-]*://|//|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:[/?#]|$))"
+"""A click that matches this is a web address, and not an item id or a bare path."""
+_ITEM_PARAMETER = r"(?i)[?&]((?:id|pid|p|v|sku|(?:item|product|article|doc)s?_?(?:id)?)=[^&#]+)"
+_WHOLE_PATH = 100
+"""A path depth that keeps all of any real path."""
 # Spaces of every width, line ends and other control characters. Python, polars and RE2 all read this class.
 _BLANKS = "[\\x00-\\x20\\x7f-\\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff]+"
 _ADDRESS = r"^(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#@ ]*@)?(?:www\.)?(\[[^\]]*\]|[^/?#:]*)[^/?#]*([^?#]*)"
@@ -27,7 +32,7 @@ _BEFORE_NFKC = {"´": "'", "‘": "'", "’": "'", "İ": "i"} | {fraction: f" {f
 _AFTER_NFKC = {"\u2044": "/", "\u0e4d\u0e32": "\u0e33", "\u0ecd\u0eb2": "\u0eb3"}
 _ESCAPES = r"(?:%[0-9a-f]{2})+"
 _ENTITY = r"&(#[0-9]{1,7}|#x[0-9a-f]{1,6}|[a-z][a-z0-9]+);"
-# Not the signs of `c++`, `a+` or `1+1`.
+# A plus that stands for a space, which those of `c++`, `a+` and `1+1` do not.
 _PLUS_FOR_SPACE = r"[^+0-9]\+[^+]|[^+]\+[^+0-9]"
 _LONE_PLUS = r"([^+])\+([^+])"
 
@@ -67,17 +72,19 @@ def normalise_all(queries: "pl.Series") -> "pl.Series":
 
 
 def _one_form(texts: "pl.Series") -> "pl.Series":
+    """The texts without invisible characters, in NFKC and lower case, with single spaces."""
     visible = texts.str.replace_all(_INVISIBLE, "$1").str.replace_many(_BEFORE_NFKC)
     lower = visible.str.normalize("NFKC").str.replace_many(_AFTER_NFKC).str.to_lowercase()
     return lower.str.replace_all(_BLANKS, " ").str.strip_chars(" ")
 
 
 def _decoded(texts: "pl.Series") -> "pl.Series":
+    """The texts with one layer of URL encoding and HTML entities undone."""
     if not texts.str.contains("[%+;]").any():
         return texts
     # An encoder writes every space one way, so beside a space or `%20` a plus is a plus.
     has_pluses = texts.str.contains(_PLUS_FOR_SPACE) & ~texts.str.contains(" |%20")
-    # Twice, because the matches in `a+b+c` overlap.
+    # The replacement runs twice, because the matches in `a+b+c` overlap.
     spaced = texts.str.replace_all(_LONE_PLUS, "$1 $2").str.replace_all(_LONE_PLUS, "$1 $2")
     texts = spaced.zip_with(has_pluses, texts)
     # Most encoded queries have no escape but the space, and need no Python.
@@ -92,7 +99,7 @@ def _unescape(text: str) -> str:
 
 
 def _unquoted(escapes: re.Match[str]) -> str:
-    """`100%acrylic` and `5%50` only look encoded: the first is no UTF-8, and no encoder escapes a letter."""
+    """Decode a run of percent escapes, if it is one. `100%acrylic` is no UTF-8, and `5%50` would escape a letter."""
     text = unquote(escapes[0])
     if "\ufffd" in text:
         return unquote(escapes[0], "cp1252") if "%20" in escapes.string else escapes[0]
@@ -136,3 +143,9 @@ def site_sql(address: str, path_depth: int = 0) -> str:
     if not path_depth:
         return host
     return f"array_to_string([{host}] || list_filter(split({path}, '/'), lambda part: part != '')[:{path_depth}], '/')"
+
+
+def page_sql(click: str) -> str:
+    """SQL for the page of an address: its host and path, and of its parameters only one that names an item."""
+    parameter = f"nullif(regexp_extract({click}, '{_ITEM_PARAMETER}', 1), '')"
+    return f"concat_ws('?', {site_sql(click, _WHOLE_PATH)}, {parameter})"

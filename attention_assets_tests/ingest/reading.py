@@ -9,11 +9,11 @@ import polars as pl
 from attention_assets.engine.database import attach
 from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline
-from attention_assets.stages.ingest.log_file import Parse, parse_log
-from attention_assets.stages.ingest.profile_file import parse_profiles
+from attention_assets.stages.ingest.logs import Parse, parse_log
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.store import Forgotten
+from attention_assets.stages.ingest.supplied_profiles import parse_profiles
 from attention_assets_tests.folders import rows
 
 TABLES = ["source_files", "source_days", "raw_log", "cleaned_log", "rejected_rows"]

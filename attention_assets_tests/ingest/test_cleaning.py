@@ -117,7 +117,7 @@ def test_sessions_and_searches_match_a_plain_reading_in_any_row_order_and_batch_
     assert rows(cleaned(tmp_path, log[::-1], "compute.threads = 1"), whole) == at_once
 
 
-def test_case_17_a_robots_day_is_set_aside(tmp_path):
+def test_a_robots_day_is_set_aside(tmp_path):
     people = [("1", "kite", 0), ("z", "kite", 0), ("bot", "kite", 1440), *[("2", "again", n / 60) for n in range(900)]]
     sql = "FROM cleaned_log ORDER BY ALL"
     before = rows(cleaned(tmp_path, people), sql)
@@ -127,7 +127,7 @@ def test_case_17_a_robots_day_is_set_aside(tmp_path):
     assert "cleaning.robot_queries" in notes(folder)
 
 
-def test_case_19_ids_are_text(tmp_path):
+def test_ids_are_text(tmp_path):
     folder = cleaned(tmp_path, [("007", "kite", 0), ("7", "kite", 0)])
     assert rows(folder, "SELECT user_id FROM cleaned_log ORDER BY 1") == [("007",), ("7",)]
 

@@ -91,7 +91,7 @@ def test_a_stray_quote_swallows_no_row(tmp_path):
     assert parsed(tmp_path, text)["query"].to_list() == queries
 
 
-def test_case_07_a_quote_between_tabs_is_part_of_the_query(tmp_path):
+def test_a_quote_between_tabs_is_part_of_the_query(tmp_path):
     queries = ['27" monitor', "next row", '"exact words"', '"open']
     text = "user\tquery\ttime\n" + "".join(f"1\t{query}\t2026-03-01\n" for query in queries)
     assert parsed(tmp_path, text)["query"].to_list() == queries

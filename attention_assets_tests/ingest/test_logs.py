@@ -5,14 +5,14 @@ from datetime import date, timedelta
 import pytest
 
 from attention_assets.errors import UserError
-from attention_assets.stages.ingest import staging
-from attention_assets.stages.ingest.calendar import calendar_of, first_retained
+from attention_assets.stages.ingest import logs
 from attention_assets.stages.ingest.store import forget, load_forgotten
+from attention_assets.stages.ingest.times import calendar_of, first_retained
 from attention_assets_tests.folders import AOL_HEADER, build, log_text, make_folder, prune, rows
 from attention_assets_tests.ingest.reading import day, notes, searches, tables, update
 
 
-def test_case_03_empty_files_and_days(tmp_path):
+def test_empty_files_and_days_are_no_error(tmp_path):
     folder = make_folder(tmp_path, {"logs/header.tsv": AOL_HEADER, "logs/nothing.tsv": ""})
     assert update(folder) == []
     assert folder.calendar() is None
@@ -27,7 +27,7 @@ def test_case_03_empty_files_and_days(tmp_path):
     ]
 
 
-def test_case_05_a_late_row_refreshes_its_day_alone(tmp_path, monkeypatch):
+def test_a_late_row_refreshes_its_day_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("attention_assets.engine.step.MOST_ROWS", 2)
     folder = make_folder(tmp_path / "late", {f"logs/{n}.tsv": [day(n)] for n in range(1, 6)})
     update(folder)
@@ -49,7 +49,7 @@ def test_a_day_is_stale_when_its_lines_move_and_not_when_its_file_is_packed(tmp_
     assert update(folder) == [2]
 
 
-def test_case_06_rows_of_three_fields_and_then_five(tmp_path):
+def test_rows_of_three_fields_and_then_five_are_all_read(tmp_path):
     log = [day(1, n) for n in range(100)] + [(*day(1, n), "a.com") for n in range(100, 110)]
     narrow_header = "user,query,time\nu,kite,2026-03-01,1,a.com\n"
     folder = make_folder(tmp_path, {"logs/a.tsv": log, "logs/b.csv": narrow_header})
@@ -57,7 +57,7 @@ def test_case_06_rows_of_three_fields_and_then_five(tmp_path):
     assert rows(folder, "SELECT count(*), count(site) FROM cleaned_log") == [(111, 10)]
 
 
-def test_case_18_a_stray_date_is_reported_and_stays_off_the_calendar(tmp_path):
+def test_a_stray_date_is_reported_and_stays_off_the_calendar(tmp_path):
     strays = [("1", "kite", "1970-01-01 00:00:00"), ("1", "kite", "2099-01-01 00:00:00")]
     folder = make_folder(tmp_path, {"logs/a.tsv": [day(1), *strays, day(2)]})
     assert update(folder) == [1, 2]
@@ -119,14 +119,14 @@ def test_a_file_that_ends_inside_a_time_gives_no_wrong_one(tmp_path, time):
         assert [row[2] for row in searches(tmp_path, whole[:-cut])] == [first[2], None]
 
 
-def test_case_20_an_export_saved_twice_counts_once(tmp_path):
+def test_an_export_saved_twice_counts_once(tmp_path):
     log = [day(1), (*day(1, "2"), "a.com")]
     folder = make_folder(tmp_path, {"logs/a.tsv": log, "logs/b.tsv": log, "logs/c.tsv": log[::-1]})
     update(folder)
     assert rows(folder, "SELECT file, count(*) FROM cleaned_log GROUP BY 1") == [("logs/a.tsv", 2)]
 
 
-def test_case_22_a_cut_off_or_changing_file_leaves_the_last_results(tmp_path, monkeypatch):
+def test_a_cut_off_or_changing_file_leaves_the_last_results(tmp_path, monkeypatch):
     folder = make_folder(tmp_path, {"logs/a.tsv": [day(1)]})
     update(folder)
     good = tables(folder)
@@ -135,12 +135,12 @@ def test_case_22_a_cut_off_or_changing_file_leaves_the_last_results(tmp_path, mo
         update(folder)
     assert tables(folder) == good
 
-    def parse_while_it_is_written(task, parse=staging.parse_log):
+    def parse_while_it_is_written(task, parse=logs.parse_log):
         make_folder(tmp_path, {"logs/b.gz": [day(2), day(3)]})
         return parse(task)
 
     make_folder(tmp_path, {"logs/b.gz": [day(2)]})
-    monkeypatch.setattr(staging, "parse_log", parse_while_it_is_written)
+    monkeypatch.setattr(logs, "parse_log", parse_while_it_is_written)
     with pytest.raises(UserError, match=r"logs/b\.gz changed while"):
         update(folder)
     assert tables(folder) == good
@@ -150,8 +150,8 @@ def test_case_22_a_cut_off_or_changing_file_leaves_the_last_results(tmp_path, mo
 
 
 def test_a_file_is_parsed_once_whatever_it_is_called(tmp_path, monkeypatch):
-    seen, parse = [], staging.parse_log
-    monkeypatch.setattr(staging, "parse_log", lambda task: seen.append(task.source.path.name) or parse(task))
+    seen, parse = [], logs.parse_log
+    monkeypatch.setattr(logs, "parse_log", lambda task: seen.append(task.source.path.name) or parse(task))
     folder = make_folder(tmp_path, {"logs/a": [day(1)]})
     update(folder)
     (folder.logs / "a").rename(folder.logs / "a.1")

@@ -49,7 +49,7 @@ def test_no_wrong_profile_row_vanishes(tmp_path):
     assert len(rows(folder, "FROM build_notes WHERE step = 'supplied_profiles'")) == 6
 
 
-def test_case_20_profiles_saved_twice_count_once(tmp_path):
+def test_profiles_saved_twice_count_once(tmp_path):
     text = "user,attention\n1,a\n1,a\n2,b\n"
     folder = make_folder(tmp_path, {"profiles/a.csv": text, "profiles/b.csv.gz": gzip.compress(text.encode())})
     build(folder, "supplied_profiles")
@@ -88,7 +88,7 @@ def test_a_knowledge_base_with_a_repeated_edge_and_a_top_concept(tmp_path, name,
 @pytest.mark.parametrize(
     ("edges", "cycle"), [("a,b\nb,a", "a → b → a"), ("a,a", "a → a"), ("x,b\nb,c\nc,a\na,b", "a → b → c → a")]
 )
-def test_case_13_a_cycle_is_named(tmp_path, edges, cycle):
+def test_a_cycle_is_named(tmp_path, edges, cycle):
     with pytest.raises(UserError, match=f"has a cycle, {cycle};"):
         build(make_folder(tmp_path, {"knowledge-base.csv": f"child,parent\n{edges}"}), "knowledge_base")
 

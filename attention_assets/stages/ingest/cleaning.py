@@ -1,17 +1,28 @@
-"""From a log's rows to sessions and searches, and the reason for each row that is left out.
+"""The `cleaned_log` step: from a log's rows to sessions and searches, with a reason for each row that is left out.
 
-Every rule looks at one user's day at most, so it comes out the same whatever is cleaned with it.
+Every rule looks at one user's day at most, so the result does not depend on which rows are cleaned together.
 """
 
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from functools import partial
+from typing import Any
+
+import duckdb
 import polars as pl
 
-from attention_assets.stages.ingest.keystrokes import is_keystroke
-from attention_assets.stages.ingest.notes import PERSONAL_NUMBER
-from attention_assets.stages.ingest.personal_numbers import with_personal_numbers
+from attention_assets.engine.shards import Shards
+from attention_assets.engine.step import Build
+from attention_assets.stages.ingest.notes import PERSONAL_NUMBER, rejection_notes, unmatched_notes
 from attention_assets.stages.ingest.settings import Cleaning
-from attention_assets.text import normalise, normalise_all
+from attention_assets.stages.ingest.tables import CLEANED_LOG, REJECTED_ROWS
+from attention_assets.text import WEB_ADDRESS, normalise, normalise_all, page_sql, site_sql
 
+BYTES_PER_ROW = 600
+"""The memory that cleaning takes for one row, which sets the size of a batch."""
 IDS_PER_DAY = 10**10
+"""Each day has its own range of this many session ids and search ids."""
 
 _EMAIL = r"[\w.+-]@[\w-]+\.\pL{2}"
 _ADDRESS = r"(?:^| )(?:https?:|www\.)|\w\.(?:com|net|org|edu|gov|mil|info|biz|[a-z]{2})(?:$|[/ ])"
@@ -19,38 +30,105 @@ _CONTACT = r"(?i)^(?:tel|callto|sms|mailto|whatsapp):"
 _QUERY, _TIME, _SITE = pl.col("query"), pl.col("searched_at"), pl.col("site")
 
 
+_DAYS = """(SELECT * EXCLUDE (account_id, utc_offset) FROM raw_log
+    WHERE log_date BETWEEN $first AND $last AND log_date IN (FROM build_days))"""
+# A click that names no user belongs to the user of its search.
+_OWNED = f"""(SELECT * EXCLUDE (owner) REPLACE (coalesce(user_id, owner, '') AS user_id) FROM {_DAYS}
+    LEFT JOIN (SELECT log_date, query_id, min(user_id) AS owner FROM {_DAYS} WHERE query_id IS NOT NULL GROUP BY ALL)
+    USING (log_date, query_id))"""
+
+
+def build_cleaned_log(build: Build) -> None:
+    users = [user.strip() for user in build.overrides.blocked_users]
+    blocked = _blocked_clicks(build.db, "raw_log", build.overrides.blocked_sites)
+    read = (_with_sites(build, rows, blocked["click"]) for rows in _batches(build))
+    last_ids = dict.fromkeys(["session_id", "search_id"], 0)
+    for kept, rejected in build.each(partial(clean, rules=build.settings[Cleaning], blocked_users=users), read):
+        # A day's later batches go on counting where the batch before stopped.
+        if kept.height and kept["search_id"][0] // IDS_PER_DAY == last_ids["search_id"] // IDS_PER_DAY:
+            kept = kept.with_columns(pl.col(name) + last % IDS_PER_DAY for name, last in last_ids.items())
+        last_ids = {name: kept[name][-1] for name in last_ids} if kept.height else last_ids
+        build.insert(CLEANED_LOG, kept)
+        build.insert(REJECTED_ROWS, rejected)
+
+    # The notes are of the whole log, so they don't depend on which days were built last.
+    empty = not build.value("SELECT count(*) FROM cleaned_log")
+    if empty:
+        build.notes.append("No search is left after cleaning.")
+    build.notes += rejection_notes(build.db, "(FROM rejected_rows WHERE log_date IS NOT NULL)", routine_too=empty)
+    if users:
+        seen = build.frame("SELECT DISTINCT user_id FROM raw_log WHERE user_id IN $users", users=users)["user_id"]
+        build.notes += unmatched_notes("blocked_users", [user in seen for user in users], "logs/")
+    entries = range(1, len(build.overrides.blocked_sites) + 1)
+    build.notes += unmatched_notes("blocked_sites", [entry in blocked["entry"] for entry in entries], "logs/")
+
+
 def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The kept and the rejected rows. A day's sessions and searches are numbered from 1, by user and then time.
+    """Thesis, section 4.2: clean a log. Returns the kept and the rejected rows.
 
-    `rows` has the columns of `raw_log`, with `site` and `blocked_site` in place of `click`.
+    The published rules drop
+    - queries that cannot be interpreted: empty ones such as `-`, e-mail addresses and web addresses;
+    - searches that the user's next search only extends;
+    - searches without a click;
+    - duplicates: the result pages and further clicks of one search.
+
+    `preset = "published"` applies them all. By default web addresses, extended and unclicked searches and further
+    clicks stay, and placeholders, keystrokes and robots go. Personal numbers always go. The section's later rules, on
+    words and WordNet, belong to the keywords stage.
+
+    `rows` has the columns of `raw_log`, with `site` and `blocked_site` in place of `click`. A day's sessions and
+    searches are numbered from 1, by user and then time.
     """
-    rejected = []
-
-    def without(frame: pl.DataFrame, reasons: dict[str, pl.Expr]) -> pl.DataFrame:
-        tests = frame.select(**reasons).fill_null(False)
-        failed = tests.select(pl.any_horizontal(pl.all())).to_series()
-        first = pl.coalesce(pl.when(reason).then(pl.lit(reason)) for reason in reasons)
-        places = frame.select("log_date", "file", "line").filter(failed)
-        rejected.append(places.hstack(tests.filter(failed).select(reason=first)))
-        return frame.filter(~failed)
-
     rows = _join_clicks(rows.with_columns(query=normalise_all(rows["query"])))
     # The rules from here on rely on this order.
     rows = rows.sort("log_date", "user_id", "searched_at", "query", "file", "line")
     rows = rows.with_columns(user_day=(_changes("log_date") | _changes("user_id")).cum_sum())
-    # Keystrokes are found first, or the start of an e-mail address would stand as a search.
-    typing = {"keystroke": pl.lit(is_keystroke(rows, rules.typing_seconds))} if rules.typing_seconds else {}
-    numbers = {PERSONAL_NUMBER: pl.lit(_shows_personal_number(rows, rules))}
-    rows = without(rows, _unusable(rules, blocked_users) | numbers | typing).drop("query_id")
+
+    query_rules = {
+        "blocked user": pl.col("user_id").is_in(blocked_users),
+        "click without its search": _QUERY.is_null() & _SITE.is_not_null() & pl.col("query_id").is_not_null(),
+        "empty query": ~_QUERY.str.contains(r"[^[:punct:] ]").fill_null(False),
+        "placeholder": _QUERY.is_in([normalise(text) for text in rules.placeholders]),
+        "query too long": _QUERY.str.len_chars() > rules.max_query_length,
+        "unreadable text": _QUERY.str.contains("\ufffd", literal=True),
+        "e-mail address": _QUERY.str.contains(_EMAIL),
+        "web address": None if rules.keep_addresses else _QUERY.str.contains(_ADDRESS),
+        PERSONAL_NUMBER: _shows_personal_number(rows, rules),
+        # Keystrokes are found before any row is dropped, or the start of an e-mail address would stand as a search.
+        "keystroke": _is_keystroke(rows, rules.typing_seconds) if rules.typing_seconds else None,
+    }
+    rows, unusable = _set_aside(rows, query_rules)
+    rejected = [unusable]
     # A link that calls or writes to someone is no site, and its address is that person's.
-    rows = rows.with_columns(site=pl.when(~_SITE.str.contains(_CONTACT)).then(_SITE))
+    rows = rows.drop("query_id").with_columns(site=pl.when(~_SITE.str.contains(_CONTACT)).then(_SITE))
     if rules.robot_queries:
-        rows = without(rows, {"robot": _is_robot(rows, rules.robot_queries)})
+        rows, robots = _set_aside(rows, {"robot": _is_robot(rows, rules.robot_queries)})
+        rejected.append(robots)
+
     idle = _TIME.diff() > pl.duration(minutes=rules.session_minutes)
     rows = _with_searches(rows.with_columns(session_id=(_changes("user_day") | idle).cum_sum()))
-    rows = without(rows, _surplus(rows, rules))
+    search = pl.col("search_id")
+    clicked = search.is_in(search.filter(_SITE.is_not_null()).implode())
+    repeated = rows.select(~_pair("search_id", "site").is_first_distinct() | _SITE.is_null() & clicked).to_series()
+    search_rules = {
+        "extended by the next search": None if rules.keep_extended else _is_extended(),
+        "no click": None if rules.keep_unclicked else ~clicked,
+        "blocked site": pl.lit(repeated) & pl.col("blocked_site"),
+        "duplicate": pl.lit(repeated),
+        "further click": None if rules.keep_further_clicks else _SITE.is_not_null().cum_sum().over("search_id") > 1,
+    }
+    rows, surplus = _set_aside(rows, search_rules)
     kept = rows.with_columns(session_id=_numbered("session_id"), search_id=_numbered("search_id"))
-    return kept.drop("user_day", "blocked_site"), pl.concat(rejected)
+    return kept.drop("user_day", "blocked_site"), pl.concat([*rejected, surplus])
+
+
+def _set_aside(rows: pl.DataFrame, rules: Mapping[str, pl.Expr | None]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that no rule hits, and the others with their first rule as `reason`. A rule that is None is off."""
+    tests = rows.select(**{reason: test for reason, test in rules.items() if test is not None}).fill_null(False)
+    hit = tests.select(pl.any_horizontal(pl.all())).to_series()
+    first = pl.coalesce(pl.when(reason).then(pl.lit(reason)) for reason in tests.columns)
+    places = rows.select("log_date", "file", "line").filter(hit)
+    return rows.filter(~hit), places.hstack(tests.filter(hit).select(reason=first))
 
 
 def _join_clicks(rows: pl.DataFrame) -> pl.DataFrame:
@@ -73,28 +151,33 @@ def _join_clicks(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows.filter(~(has_id & is_click)), joined.select(rows.columns)])
 
 
-def _unusable(rules: Cleaning, blocked_users: list[str]) -> dict[str, pl.Expr]:
-    reasons = {
-        "blocked user": pl.col("user_id").is_in(blocked_users),
-        "click without its search": _QUERY.is_null() & _SITE.is_not_null() & pl.col("query_id").is_not_null(),
-        "empty query": ~_QUERY.str.contains(r"[^[:punct:] ]").fill_null(False),
-        "placeholder": _QUERY.is_in([normalise(text) for text in rules.placeholders]),
-        "query too long": _QUERY.str.len_chars() > rules.max_query_length,
-        "unreadable text": _QUERY.str.contains("\ufffd", literal=True),
-        "e-mail address": _QUERY.str.contains(_EMAIL),
-    }
-    return reasons if rules.keep_addresses else reasons | {"web address": _QUERY.str.contains(_ADDRESS)}
+def _is_keystroke(rows: pl.DataFrame, seconds: float) -> pl.Expr:
+    """Whether a row has no click, and its query was typed on or cut back within so many seconds.
 
+    A search box that searches as one types logs `ki`, `kit` and `kite`, and only the last is a search.
+    """
+    time, query = pl.col("searched_at"), pl.col("query")
+    soon = ((pl.col("user_day").diff() == 0) & (time.diff() <= pl.duration(seconds=seconds))).fill_null(False)
+    # Most rows of most logs have no other near them in time.
+    near = rows.select("searched_at", "query", soon=soon, clicked=pl.col("site").is_not_null() | pl.col("blocked_site"))
+    near = near.with_row_index().filter(pl.col("soon") | pl.col("soon").shift(-1))
+    # A state of the box may be logged again, by its click or by a second export.
+    near = near.with_columns(state=(~pl.col("soon") | query.ne_missing(query.shift())).cum_sum())
+    states = near.group_by("state", maintain_order=True).agg(
+        query.first(), time.first(), pl.col("soon").first(), pl.col("clicked").any()
+    )
 
-def _shows_personal_number(rows: pl.DataFrame, rules: Cleaning) -> pl.Series:
-    """Also where the user's query of that day holds only its first digits, as a box logs while one types."""
-    holds = _QUERY.is_in(with_personal_numbers(rows["query"], rules.own_numbers).implode())
-    days = rows.select("user_day", "query").with_row_index()
-    days = days.filter(pl.col("user_day").is_in(pl.col("user_day").filter(holds).implode())).sort("user_day", "query")
-    # In this order, the queries that go on from one come right after it.
-    whole = pl.when(holds).then(_QUERY).backward_fill().over("user_day")
-    shown = days.filter(holds | whole.str.starts_with(_QUERY) & _QUERY.str.contains(r"\d\PL*$"))["index"]
-    return pl.repeat(False, rows.height, eager=True).scatter(shown.sort(), True)
+    following, goes_on = query.shift(-1), pl.col("soon").shift(-1)
+    extended, cut_back = following.str.starts_with(query), query.str.starts_with(following) & (following != "")
+    # A log that is stamped to the minute or the day cannot show haste, so there only a single letter counts.
+    coarse = (time == time.shift(-1)) & (time == time.dt.truncate("1m"))
+    one_letter = following.str.len_chars() == query.str.len_chars() + 1
+    # What is left of a deleted query is no search either, if another is begun at once.
+    remnant = query.shift().str.starts_with(query) & pl.col("soon")
+    typing = goes_on & pl.when(coarse).then(extended & one_letter).otherwise(extended | cut_back | remnant)
+    passing = states.filter(typing & ~pl.col("clicked"))["state"]
+    at = near.filter(pl.col("state").is_in(passing.implode()))["index"]
+    return pl.lit(pl.repeat(False, rows.height, eager=True).scatter(at, True))
 
 
 def _is_robot(rows: pl.DataFrame, most_queries: int) -> pl.Expr:
@@ -110,26 +193,15 @@ def _with_searches(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(search_id=first, searched_at=_TIME.gather(first)).sort("search_id", maintain_order=True)
 
 
-def _surplus(rows: pl.DataFrame, rules: Cleaning) -> dict[str, pl.Expr]:
-    search = pl.col("search_id")
-    clicked = search.is_in(search.filter(_SITE.is_not_null()).implode())
-    reasons = {}
-    if not rules.keep_extended:
-        opener = pl.when(_changes("session_id")).then(pl.lit("")).when(_changes("search_id")).then(_QUERY)
-        following = " " + opener.shift(-1).backward_fill() + " "
-        reasons["extended by the next search"] = following.str.contains(" " + _QUERY + " ", literal=True)
-    if not rules.keep_unclicked:
-        reasons["no click"] = ~clicked
-    again = ~_pair("search_id", "site").is_first_distinct() | _SITE.is_null() & clicked
-    repeated = pl.lit(rows.select(again).to_series())
-    reasons |= {"blocked site": repeated & pl.col("blocked_site"), "duplicate": repeated}
-    if not rules.keep_further_clicks:
-        reasons["further click"] = _SITE.is_not_null().cum_sum().over("search_id") > 1
-    return reasons
+def _is_extended() -> pl.Expr:
+    """Whether the next search of the session holds the whole query, word for word."""
+    opener = pl.when(_changes("session_id")).then(pl.lit("")).when(_changes("search_id")).then(_QUERY)
+    following = " " + opener.shift(-1).backward_fill() + " "
+    return following.str.contains(" " + _QUERY + " ", literal=True)
 
 
 def _pair(number: str, text: str) -> pl.Expr:
-    """One 64-bit key groups much faster than two columns, and a batch is far too small for a collision."""
+    """One 64-bit key for two columns. It groups much faster, and a batch is far too small for a collision."""
     return pl.col(text).hash() + pl.col(number).cast(pl.UInt64)
 
 
@@ -138,6 +210,159 @@ def _changes(column: str) -> pl.Expr:
 
 
 def _numbered(column: str) -> pl.Expr:
+    """Ids for the runs of equal values in a column, counted from 1 within each day's range."""
     count = _changes(column).cast(pl.Int64).cum_sum()
     before_the_day = pl.when(_changes("log_date")).then(count - 1).forward_fill()
     return pl.col("log_date").cast(pl.Int64) * IDS_PER_DAY + count - before_the_day
+
+
+# Batches of rows, and their sites
+
+
+def _batches(build: Build) -> Iterator[pl.DataFrame]:
+    """The rows to clean, in batches that fit in memory: whole days, or a range of the users of one large day."""
+    sizes = "SELECT log_date, sum(rows) FROM source_days WHERE log_date IN (FROM build_days) GROUP BY 1 ORDER BY 1"
+    counted = dict(build.db.execute(sizes).fetchall())
+    most, total = build.rows_that_fit(BYTES_PER_ROW), 0
+    runs: list[list[date]] = []
+    for day, rows in counted.items():
+        if not runs or total + rows > most:
+            runs.append([])
+            total = 0
+        runs[-1].append(day)
+        total += rows
+    for days in runs:
+        span: dict[str, Any] = {"first": days[0], "last": days[-1]}
+        table = _OWNED if build.value(f"SELECT count(*) FROM {_DAYS} WHERE user_id IS NULL", **span) else _DAYS
+        sql = f"FROM {table}"
+        if counted[days[0]] <= most:
+            yield build.frame(sql, **span)
+            continue
+        shards = Shards(build, -(-counted[days[0]] // most))
+        share = f"(sum(count(*)) OVER (ORDER BY user_id) - 1) * {len(shards)} // {counted[days[0]]}"
+        users = f"SELECT user_id, ({share})::INTEGER AS shard FROM {table} GROUP BY user_id"
+        dealt = shards.send(f"FROM ({sql}) JOIN ({users}) USING (user_id)", **span)
+        for shard in shards:
+            yield dealt[shard]
+            dealt.drop(shard)
+
+
+def _with_sites(build: Build, rows: pl.DataFrame, blocked: pl.Series) -> pl.DataFrame:
+    """The rows with `site` and `blocked_site` in place of `click`. A blocked click has no site."""
+    rules, one_host = build.settings[Cleaning], build.value("SELECT bool_or(one_host) FROM source_days")
+    build.db.register("clicks", rows.select(pl.col("click").drop_nulls().unique()).to_arrow())
+    site = _site_rule_sql("click", rules.site, rules.path_depth, one_host)
+    sites = build.frame(f"SELECT click, {site} AS site FROM clicks").with_columns(
+        blocked_site=pl.col("click").is_in(blocked.implode())
+    )
+    build.db.unregister("clicks")
+    sites = sites.with_columns(site=pl.when(~pl.col("blocked_site")).then("site"))
+    return rows.join(sites, on="click", how="left").drop("click").with_columns(pl.col("blocked_site").fill_null(False))
+
+
+def _site_rule_sql(click: str, rule: str, path_depth: int, one_host: bool) -> str:
+    """The site of a click, as an SQL expression. An item id stays as written, in its own letter case."""
+    page = page_sql(click)
+    host = site_sql(click)
+    prefix = site_sql(click, path_depth)
+    address = {"auto": page if one_host else host, "host": host, "path": prefix, "item": page}[rule]
+    return f"""nullif(CASE
+        WHEN regexp_matches({click}, '{WEB_ADDRESS}') THEN {address}
+        WHEN starts_with({click}, '/') THEN coalesce(nullif({prefix if rule == "path" else page}, ''), '/')
+        ELSE {click} END, '')"""
+
+
+def _blocked_clicks(db: duckdb.DuckDBPyConnection, table: str, blocked: list[str]) -> pl.DataFrame:
+    """Each `click` of a table that is on a blocked host, under a blocked path or a blocked item, and which `entry`."""
+    if not blocked:
+        return pl.DataFrame(schema={"click": pl.String, "entry": pl.Int64})
+    page = f"lower({_site_rule_sql('click', 'item', 0, False)})"
+    return db.sql(
+        f"""WITH pages AS (SELECT click, {page} AS page FROM (SELECT DISTINCT click FROM {table})),
+        entries AS (SELECT entry, {page} AS prefix FROM unnest(?::VARCHAR[]) WITH ORDINALITY given(click, entry))
+        SELECT click, entry FROM pages JOIN entries
+        ON split_part(page, '/', 1) = split_part(prefix, '/', 1)
+            AND starts_with(replace(page, '?', '/') || '/', replace(prefix, '?', '/') || '/')""",
+        params=[[entry.strip() for entry in blocked]],
+    ).pl()
+
+
+# Card, phone and social-security numbers
+
+
+_DASHES = r"\-‐-―−"
+_GAP = rf"[ ./()+_*·{_DASHES}]{{1,3}}"
+_RUN = re.compile(rf"(?:(?<!\+)\+ ?)?\(?\d+(?:{_GAP}\d+)*")
+"""Groups of digits with nothing but spaces and punctuation between them."""
+_GROUPINGS = re.compile(
+    r"""3[234]4 | 2[45]4 | 44[34] | 433 | 333 | 3[23]22 | 2322 | 226 | 55 | 122233
+    | [2-9][7-9] | [3-9]6 | 6[3-9] | [78][2-9]""",
+    re.VERBOSE,
+)
+"""The lengths of successive groups: `324` is 078-05-1120, and `444` the start of most cards."""
+_PHONE = re.compile(rf"(?:^| )\+(?:\D*\d){{8}}|(?:(?:^|[ (])0\d|\(\d\d(?=\d?\)))(?:(?:{_GAP})?\d){{7}}")
+"""After a country code, a trunk prefix or an area code in brackets, any grouping will do."""
+_ONE_WORD = re.compile(rf"\d(?:[._{_DASHES}]?\d){{8}}")
+_YEAR = r"(?:19|20)\d\d"
+_HARMLESS_WORDS = re.compile(
+    rf"""(?<![^ (]) (?: (?:\d\d?[./-]){{2}}{_YEAR} | {_YEAR}(?:[./-]\d\d?){{2}}
+        | (?:isbn|ean|upc|gtin|sku) (?:-?1[03])? [ :\#]* \d[\d-]{{7,16}}x? ) (?![^ ),])""",
+    re.VERBOSE,
+)
+"""A date, or a code that says what it is."""
+_HARMLESS_RUN = re.compile(
+    rf"""\d{{5}}-\d{{4}} | (?:[1-9]\d{{0,3}}\ )? {_YEAR} (?:{_GAP}{_YEAR})+
+    | [1-9]\d0 (?:[ /][1-9]\d0){{2}} | [1-9]\d\d0 (?:[ /][1-9]\d\d0){{2}}""",
+    re.VERBOSE,
+)
+"""A ZIP+4 code, a model and its years, or three round sizes or models."""
+_BARCODE = re.compile(r"97[89](?:[ -]?\d){10}|(?!0|234|491|521|549|55|628|861|880)\d{13}")
+"""An ISBN, or an EAN that does not begin as the phone numbers of 13 digits do. Its check digit must fit too."""
+
+
+def _shows_personal_number(rows: pl.DataFrame, rules: Cleaning) -> pl.Expr:
+    """Whether a query holds a personal number, or the first digits of one that its user typed in full that day."""
+    holds = _QUERY.is_in(with_personal_numbers(rows["query"], rules.own_numbers).implode())
+    days = rows.select("user_day", "query").with_row_index()
+    days = days.filter(pl.col("user_day").is_in(pl.col("user_day").filter(holds).implode())).sort("user_day", "query")
+    # In this order, the queries that go on from one come right after it.
+    whole = pl.when(holds).then(_QUERY).backward_fill().over("user_day")
+    shown = days.filter(holds | whole.str.starts_with(_QUERY) & _QUERY.str.contains(r"\d\PL*$"))["index"]
+    return pl.lit(pl.repeat(False, rows.height, eager=True).scatter(shown.sort(), True))
+
+
+def with_personal_numbers(
+    texts: pl.Series, own_numbers: Sequence[re.Pattern[str]], are_items: bool = False
+) -> pl.Series:
+    """The distinct texts that hold a personal number, as opposed to a model number, a year or a size.
+
+    It goes by how the digits are grouped, and not by a card's check digit: a mistyped card number is as private.
+    What matches `own_numbers` is exempt.
+    In an item's name, digits that are unbroken or joined to letters are its id.
+
+    >>> with_personal_numbers(pl.Series(["rtx 4090 24gb", "call (202) 555-0100"]), []).to_list()
+    ['call (202) 555-0100']
+    """
+    patterns = [rf"(?<!\w)(?:{own.pattern})(?!\w)" for own in own_numbers]
+    patterns += [r"\S*[^\W\d]\S*|\d{9,}"] if are_items else []
+    exempt = [*(re.compile(pattern, re.IGNORECASE) for pattern in patterns), _HARMLESS_WORDS]
+    candidates = texts.filter(texts.str.contains(r"\d(?:[^\pL\d]{0,3}\d){7}")).unique()
+    return pl.Series([text for text in candidates if _holds_one(text, exempt)], dtype=pl.String)
+
+
+def _holds_one(text: str, exempt: list[re.Pattern[str]]) -> bool:
+    for pattern in exempt:
+        text = pattern.sub(",", text)
+    return any(map(_is_personal, _RUN.findall(text)))
+
+
+def _is_personal(run: str) -> bool:
+    if _HARMLESS_RUN.fullmatch(run.lstrip("(")) or _is_barcode(run.lstrip("(")):
+        return False
+    lengths = "".join(str(min(len(group), 9)) for group in re.findall(r"\d+", run))
+    return bool(_GROUPINGS.search(lengths) or _PHONE.search(run) or _ONE_WORD.search(run))
+
+
+def _is_barcode(run: str) -> bool:
+    digits = [int(digit) for digit in run if digit.isdecimal()]
+    return bool(_BARCODE.fullmatch(run)) and (sum(digits[::2]) + 3 * sum(digits[1::2])) % 10 == 0

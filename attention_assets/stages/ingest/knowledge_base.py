@@ -18,8 +18,9 @@ from attention_assets.stages.ingest.tables import KNOWLEDGE_BASE
 _SUFFIXES = {".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _SUFFIXES |= {".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"}
 _SHOWN_OF_CYCLE = 20
+"""The message about a cycle names at most this many concepts."""
 MAX_LEVELS = 500
-"""Labelling holds every concept with all its ancestors, which grows with the square of the depth. WordNet has 20."""
+"""A deeper hierarchy is refused, as labelling takes memory by the square of the depth. WordNet has 20 levels."""
 
 
 def knowledge_base_files(folder: DataFolder) -> list[Path]:

@@ -4,6 +4,7 @@ import duckdb
 
 OFF_CALENDAR = "date far from the rest"
 PERSONAL_NUMBER = "personal number"
+FORGOTTEN = "forgotten user"
 
 ADVICE = {
     OFF_CALENDAR: "if the dates are right, they are read once more rows join them, or see input.max_gap_days",
@@ -25,6 +26,7 @@ ADVICE = {
     "blocked user": "see blocked_users in overrides.toml",
     "blocked site": "see blocked_sites in overrides.toml",
 }
+"""What the user can do about each reason for setting a row aside."""
 
 _ROUTINE = [
     "duplicate",
@@ -37,8 +39,9 @@ _ROUTINE = [
     "not a search or a click",
     "blocked user",
     "blocked site",
-    "forgotten user",
+    FORGOTTEN,
 ]
+"""Every log has rows that are set aside for these reasons, so they get no note."""
 
 
 def rejection_notes(db: duckdb.DuckDBPyConnection, table: str, routine_too: bool = False) -> list[str]:
@@ -55,8 +58,9 @@ def rejection_notes(db: duckdb.DuckDBPyConnection, table: str, routine_too: bool
     ]
 
 
-def retell_rejections(db: duckdb.DuckDBPyConnection, step: str = "cleaned_log") -> None:
-    """After a rename, which cleans no day again although the notes name files."""
+def retell_rejections(db: duckdb.DuckDBPyConnection) -> None:
+    """Write the notes of `cleaned_log` again after a file is renamed: they name files, but no day is cleaned again."""
+    step = "cleaned_log"
     if db.execute("DELETE FROM build_notes WHERE step = ? AND note LIKE '% set aside (%'", [step]).fetchall()[0][0]:
         empty = not db.execute("FROM cleaned_log LIMIT 1").fetchall()
         notes = rejection_notes(db, "(FROM rejected_rows WHERE log_date IS NOT NULL)", routine_too=empty)
@@ -73,6 +77,7 @@ def file_notes(notes: dict[str, list[str]]) -> list[str]:
 
 
 def unmatched_notes(override: str, matched: list[bool], place: str) -> list[str]:
+    """A sentence for each entry of an override that matches nothing. It gives no text, which may be private."""
     return [
         f"overrides.toml: entry {number} of {override} matches nothing in {place}."
         for number, found in enumerate(matched, start=1)

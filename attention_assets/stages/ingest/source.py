@@ -20,7 +20,15 @@ from attention_assets.folder import file_stamp
 from attention_assets.stages.ingest.settings import Input
 
 BLOCK_BYTES = 8_000_000
+"""A text file is read this many bytes at a time."""
 MAX_LINE_BYTES = 1_000_000
+"""A longer line is set aside unread."""
+START_BYTES = 4096
+"""This much of a file's start tells its container, or its kind of UTF-16."""
+UTF16_BYTES, UTF16_ZERO_SHARE = 400, 1 / 8
+"""Text is UTF-16 if more than this share of its first bytes are zero."""
+ENCODING_LINES = 2000
+"""Any other encoding is told from this many lines that are not ASCII."""
 
 _ARROW_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4", b"BZh": "bz2"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -30,12 +38,12 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa
 class Source:
     path: Path
     name: str
-    """As tables and messages give it."""
+    """The file's name in tables and messages."""
     settings: Input
     layout: str = ""
     """The format and the columns, once they are known."""
     notes: set[str] = field(default_factory=set)
-    """What the user should know of how it was read. Each continues a sentence that starts with the name."""
+    """What the user should know of how the file was read. Each continues a sentence that starts with the name."""
     unfinished: tuple[int, str] = (0, "")
     """The number and text of a last line that has no line end, once it has been read."""
 
@@ -57,7 +65,7 @@ class Source:
 
     @contextmanager
     def reading(self, *damage: type[Exception]) -> Iterator[None]:
-        """The libraries' own messages may quote a row, so none is passed on."""
+        """Turn a failure to read into a message of ours. A library's own message might quote a row."""
         try:
             yield
         except FileNotFoundError:
@@ -80,7 +88,7 @@ class Source:
 
     def start(self) -> bytes:
         with self.open() as file, self.reading():
-            return file.read(4096)
+            return file.read(START_BYTES)
 
     def lines(self) -> Iterator[pl.DataFrame]:
         """Blocks of `line` and `text`, which is NULL for a line that is too long."""
@@ -91,7 +99,7 @@ class Source:
             whole, end, rest = (rest + text).rpartition("\n")
             rest = rest[: MAX_LINE_BYTES + 1]
             if end:
-                # Led by an empty line, so that the reader finds no signature of a compression or an encoding.
+                # An empty line goes first, so that polars finds no signature of a compression or an encoding.
                 block = pl.read_lines(f"\n{whole}\n".encode(), name="text")[1:]
                 yield block.select(
                     line=pl.int_range(number, number + block.height),
@@ -100,7 +108,7 @@ class Source:
                 number += block.height
 
     def _text(self) -> Iterator[str]:
-        """The encoding is settled by the first block in which it matters."""
+        """The decoded content in pieces. The first block that is not plain ASCII settles the encoding."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         decoder = None
         with self.open() as file, self.reading(UnicodeError):
@@ -108,17 +116,17 @@ class Source:
                 if decoder is None and (self.settings.encoding or not block.isascii() or b"\0" in block):
                     decoder = codecs.getincrementaldecoder(self.settings.encoding or self._encoding(block))("replace")
                 text = newlines.decode(decoder.decode(block) if decoder else block.decode())
-                # Byte-order marks, also of files joined end to end, and the padding of fixed-width exports.
+                # Drop byte-order marks, also those of files joined end to end, and the padding of fixed-width exports.
                 yield text.replace("\ufeff", "").replace("\0", "")
         yield newlines.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
 
     def _encoding(self, block: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        if block[:400].count(0) > len(block[:400]) / 8:
-            sample, candidates = block[:4096], ["utf_16", "utf_16_le", "utf_16_be"]
+        if block[:UTF16_BYTES].count(0) > UTF16_ZERO_SHARE * len(block[:UTF16_BYTES]):
+            sample, candidates = block[:START_BYTES], ["utf_16", "utf_16_le", "utf_16_be"]
         else:
-            sample = b"\n".join([line for line in block.splitlines() if not line.isascii()][:2000])
+            sample = b"\n".join([line for line in block.splitlines() if not line.isascii()][:ENCODING_LINES])
             # Text that is UTF-8 but for a few broken bytes would be taken for Windows-1252, and garbled throughout.
             sound = len(sample.decode(errors="ignore"))
             if len(sample.decode(errors="replace")) - sound <= sound - len(sample.decode("ascii", "ignore")):
@@ -132,6 +140,7 @@ class Source:
         return best.encoding
 
     def _unzipped(self, file: IO[bytes]) -> IO[bytes]:
+        """The one file in a zip archive. A workbook is an archive too, and stays whole."""
         archive = zipfile.ZipFile(file)
         if "xl/workbook.xml" in archive.namelist():
             file.seek(0)

@@ -1,4 +1,4 @@
-"""The steps of this package."""
+"""The steps that read the input files and clean the log."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import duckdb
 
 from attention_assets.engine.step import Check, Step
 from attention_assets.folder import DataFolder
-from attention_assets.stages.ingest.cleaned_log import build_cleaned_log
+from attention_assets.stages.ingest.cleaning import build_cleaned_log
 from attention_assets.stages.ingest.knowledge_base import build_knowledge_base, knowledge_base_files
 from attention_assets.stages.ingest.logs import build_source_files
 from attention_assets.stages.ingest.settings import Cleaning, Input

@@ -1,27 +1,44 @@
-"""`raw_log` as a store. Its unit is what one file holds for one day, and `file_days` lists those."""
+"""`raw_log` as a store of rows that outlast their files. It may hold the user's only copy of them.
+
+Its unit is a file day: what one file holds for one day. A file day is replaced when its file is edited, and held when
+its file is gone or has moved on. Held rows leave only by expiry, `attention prune` or `attention forget`.
+"""
 
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from itertools import count
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import duckdb
 import polars as pl
 import pyarrow as pa
 
+from attention_assets.engine.database import literal
 from attention_assets.engine.step import Build
 from attention_assets.errors import UserError
-from attention_assets.folder import DataFolder, write_text
-from attention_assets.stages.ingest.sites import busiest_hosts_sql
+from attention_assets.folder import DataFolder, literal_path, write_text
 from attention_assets.stages.ingest.tables import FILE_DAYS, RAW_LOG
+from attention_assets.text import WEB_ADDRESS, page_sql, site_sql
+
+SLACK = 0.1
+"""This share of a day's rows may be out of order, or corrected, between two exports."""
+LATE_ROWS = 0.2
+"""A file with at most this share of a day's rows may just hold late ones."""
+ONE_HOST_SHARE, ONE_HOST_PAGES = 0.9, 10
+"""A log is of one host if that has this share of the clicks on web addresses, over at least this many pages."""
 
 Key = tuple[str, date | None]
 """A file and a day. Without a day, it stands for the file's rows that were set aside undated."""
 
+
 _FIELDS = ["user_id", "query", "searched_at", "click", "query_id"]
+"""Two rows that agree in these are copies."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,125 @@ class FileDay:
         return self.state in ("read", "held")
 
 
+@dataclass(frozen=True)
+class ParsedFile:
+    """A row of `parsed_files`."""
+
+    file: str
+    content: str | None
+    rules: str | None
+    layout: str | None
+    notes: list[str]
+
+
+@dataclass
+class LogFiles:
+    """The files that are in logs/ now, beside those of the last run. Each is known by its name."""
+
+    before: dict[str, ParsedFile]
+    now: dict[str, ParsedFile]
+    known_as: dict[str, str]
+    """For each file that need not be parsed again, the name under which it was parsed."""
+    parsed: dict[str, Path]
+    """For each file that this run has parsed, the Parquet file of its rows."""
+
+    def rows_sql(self, names: Iterable[str]) -> str:
+        return parsed_rows_sql({name: self.parsed[name] for name in names})
+
+
+def parsed_rows_sql(paths: dict[str, Path]) -> str:
+    """A subquery for the rows of these parsed files, each with its file's name in `file`."""
+    names = ", ".join(map(literal, paths))
+    files = ", ".join(literal(literal_path(path)) for path in paths.values())
+    return f"""(SELECT *, [{names}][file_index::BIGINT + 1] AS file
+        FROM read_parquet([{files}], hive_partitioning = false))"""
+
+
+# What became of the stored rows
+
+
+@dataclass
+class Changes:
+    names: dict[Key, str] = field(default_factory=dict)
+    """The name from now on of each stored day that stays."""
+    replaced: list[FileDay] = field(default_factory=list)
+    held: list[FileDay] = field(default_factory=list)
+    """The days that lost their source, under their new names."""
+
+
+def find_changes(build: Build, files: LogFiles, stored: list[FileDay], found: list[FileDay]) -> Changes:
+    """Sort the stored days into those that a file still has, those that an edit replaces, and those to hold."""
+    changes, twins = Changes(), defaultdict(list)
+    for day in stored:
+        twins[day.log_date, day.digest].append(day)
+    new: dict[Key, FileDay] = {}
+    for day in found:
+        if twins[day.log_date, day.digest]:
+            changes.names[twins[day.log_date, day.digest].pop(0).key] = day.file
+        elif day.file in files.parsed:
+            new[day.key] = day
+
+    edits = _Edits(build, files, stored, found)
+    mentioned, copies = {day.key for day in found}, dict[str, str]()
+    # Bytes that were read again by other rules replace their rows, unless those rules find no row at all.
+    readable = {files.now[day.file].content for day in found}
+    reread = {name for name, file in files.before.items() if file.content in readable}
+    taken = {*files.now, *(day.file for day in stored)}
+    for day in (day for day in stored if day.key not in changes.names):
+        successor = new.get((day.origin or "", day.log_date))
+        if day.file in reread or (successor and edits.is_edit(day, successor)):
+            changes.replaced.append(day)
+            continue
+        if day.file not in copies:
+            copies[day.file] = earlier_copy(day.file, taken) if day.file in files.now else day.file
+        changes.names[day.key] = copies[day.file]
+        # Rows that are held beside their file's new version of that day must survive its later versions too.
+        origin = None if (day.origin, day.log_date) in mentioned else day.origin
+        changes.held.append(replace(day, file=copies[day.file], state="held", origin=origin))
+    return changes
+
+
+def earlier_copy(file: str, taken: Collection[str]) -> str:
+    """The name for rows whose file now holds others, so that a file and a line always mean one row."""
+    return next(name for number in count(1) if (name := f"{file} (earlier copy {number})") not in taken)
+
+
+class _Edits:
+    """A file's new rows for a day replace its old ones, unless the file has plainly moved on to the next export."""
+
+    def __init__(self, build: Build, files: LogFiles, stored: list[FileDay], found: list[FileDay]) -> None:
+        self._build, self._files = build, files
+        self._ended: dict[str | None, datetime] = {day.origin: day.last for day in sorted(stored, key=lambda d: d.last)}
+        self._days: dict[str, list[FileDay]] = defaultdict(list)
+        self._rows: Counter[date] = Counter()
+        for day in found:
+            self._days[day.file].append(day)
+        for day in stored:
+            self._rows[day.log_date] += day.rows
+
+    def is_edit(self, old: FileDay, new: FileDay) -> bool:
+        """The file has moved on if it ends later than before, and its new rows for the day take over where the old ones
+        end, are the old ones without their start (a sliding window), or are a few late ones."""
+        first, last = self._days[new.file][0], self._days[new.file][-1]
+        goes_on = last is not new
+        is_small = goes_on and new.rows <= LATE_ROWS * self._rows[new.log_date]
+        if last.last <= self._ended[old.origin] or not (new.first > old.first or is_small):
+            return True
+        [(later, shared)] = self._build.db.execute(
+            f"""SELECT count(*) FILTER (searched_at > $first), count(*) FILTER ((user_id, searched_at) IN (
+                SELECT (user_id, searched_at) FROM {self._files.rows_sql([new.file])} WHERE log_date = $day))
+            FROM raw_log WHERE {among(self._build.db, [old.key])}""",
+            {"first": new.first, "day": new.log_date},
+        ).fetchall()
+        takes_over = new.first > old.first and later <= SLACK * old.rows
+        window_slid = new.first > old.first and goes_on and first is new and shared >= (1 - SLACK) * later
+        only_late_rows = is_small and not shared
+        return not (takes_over or window_slid or only_late_rows)
+
+
+# Reading and changing file days
+
+
 def load_file_days(build: Build) -> list[FileDay]:
     days = [FileDay(*row) for row in build.db.execute("FROM file_days ORDER BY file, log_date").fetchall()]
     touched = describe_again(build, [day for day in days if day.digest is None])
@@ -67,13 +203,13 @@ def describe(build: Build, rows: str) -> list[FileDay]:
             SELECT file, log_date, count(*), bit_xor(hash(hash(line, {", ".join(_FIELDS)}, account_id, utc_offset))),
                 min(searched_at), max(searched_at)
             FROM {rows} WHERE log_date IS NOT NULL GROUP BY ALL
-        ) LEFT JOIN ({busiest_hosts_sql(rows)}) USING (file, log_date) ORDER BY file, log_date"""
+        ) LEFT JOIN ({_busiest_hosts_sql(rows)}) USING (file, log_date) ORDER BY file, log_date"""
     )
     return [FileDay(*row, build.settings.timezone, "read", row[0]) for row in found.fetchall()]  # type: ignore[call-arg]
 
 
 def describe_again(build: Build, days: list[FileDay]) -> list[FileDay]:
-    """After some of their rows have left `raw_log`. A day that has none left is left out."""
+    """These days as they are after some of their rows have left `raw_log`. A day that has none is left out."""
     if not days:
         return []
     was = {day.key: day for day in days}
@@ -83,8 +219,35 @@ def describe_again(build: Build, days: list[FileDay]) -> list[FileDay]:
     ]
 
 
+def _busiest_hosts_sql(rows: str) -> str:
+    """For each file and day of these rows: its clicks on web addresses, and those and a few pages of the top host."""
+    return f"""WITH clicks AS MATERIALIZED (
+            SELECT *, hash({site_sql("click")}) AS host
+            FROM (SELECT file, log_date, click, count(*) AS clicks FROM {rows} WHERE click IS NOT NULL GROUP BY ALL)
+            WHERE regexp_matches(click, '{WEB_ADDRESS}')
+        ), busiest AS (
+            SELECT file, log_date, sum(clicks) AS web_clicks, max_by(host, (clicks, host)) AS host
+            FROM (SELECT file, log_date, host, sum(clicks) AS clicks FROM clicks GROUP BY ALL) GROUP BY ALL
+        )
+        SELECT file, log_date, {{'web_clicks': web_clicks::BIGINT, 'host': host, 'clicks': sum(clicks)::BIGINT,
+            'pages': min(DISTINCT hash({page_sql("click")}), {ONE_HOST_PAGES})}} AS hosts
+        FROM busiest JOIN clicks USING (file, log_date, host) GROUP BY file, log_date, web_clicks, host"""
+
+
+def has_one_host(days: list[dict[str, Any]]) -> bool:
+    """Whether nearly all clicks go to one host, as on a shop's own search. It takes each file day's `hosts`."""
+    clicks: Counter[int] = Counter()
+    for day in days:
+        clicks[day["host"]] += day["clicks"]
+    return any(
+        count >= ONE_HOST_SHARE * sum(day["web_clicks"] for day in days)
+        and len({page for day in days if day["host"] == host for page in day["pages"]}) >= ONE_HOST_PAGES
+        for host, count in clicks.most_common(1)
+    )
+
+
 def among(db: duckdb.DuckDBPyConnection, keys: Iterable[Key], name: str = "chosen") -> str:
-    """A condition on `file` and `log_date`, good until the next one of that name."""
+    """An SQL condition that picks these file days. It holds until the next call with the same `name`."""
     chosen = pl.DataFrame(list(keys), {"file": pl.String, "log_date": pl.Date}, orient="row")
     db.register(name, chosen.to_arrow())
     # The range lets DuckDB skip other days unread.
@@ -151,66 +314,11 @@ def withdraw(db: duckdb.DuckDBPyConnection, condition: str) -> list[Key]:
     return keys
 
 
-_HEADER = "# Users to keep out of every table, as salt:SHA-256 of salt and id. `attention forget` adds to this file.\n"
-_ENTRY = re.compile(r"([0-9a-f]{32}):([0-9a-f]{64})")
-
-
-@dataclass(frozen=True)
-class Forgotten:
-    entries: tuple[tuple[str, str], ...] = ()
-    """(salt, hash). A folder uses one salt, but the lists of two folders can be joined."""
-
-    def __contains__(self, user_id: str) -> bool:
-        return any(_hash(salt, user_id) == digest for salt, digest in self.entries)
-
-    def sql(self, user_id: str) -> str:
-        """An SQL condition: the user that this expression gives is forgotten."""
-        tests = [
-            f"sha256('{salt}' || {user_id}) IN ({', '.join(repr(h) for s, h in self.entries if s == salt)})"
-            for salt in sorted({salt for salt, _ in self.entries})
-        ]
-        return f"coalesce({' OR '.join(tests)}, false)" if tests else "false"
-
-    def in_raw_log(self) -> str:
-        """The same for a row of `raw_log`. Each id is hashed once, however many rows it has."""
-        return " OR ".join(
-            f"{id_} IN (FROM (SELECT DISTINCT {id_} FROM raw_log) WHERE {self.sql(id_)})"
-            for id_ in ("user_id", "account_id")
-        )
-
-
-def load_forgotten(folder: DataFolder) -> Forgotten:
-    entries = []
-    for number, line in enumerate(_text(folder).splitlines(), start=1):
-        if entry := _ENTRY.fullmatch(line.strip()):
-            entries.append((entry[1], entry[2]))
-        elif line.strip() and not line.startswith("#"):
-            raise UserError(
-                f"{folder.forgotten.name}, line {number}, was not written by `attention forget`; "
-                "delete that line and use the command."
-            )
-    return Forgotten(tuple(entries))
-
-
-def forget(folder: DataFolder, user_id: str) -> bool:
-    """Add a user to the list. False if they were on it already."""
-    user_id, known = user_id.strip(), load_forgotten(folder)
-    if user_id in known:
-        return False
-    salt = known.entries[0][0] if known.entries else secrets.token_hex(16)
-    write_text(folder.forgotten, f"{(_text(folder) or _HEADER).rstrip()}\n{salt}:{_hash(salt, user_id)}\n")
-    return True
-
-
-def _text(folder: DataFolder) -> str:
-    return folder.forgotten.read_text(encoding="utf-8-sig", errors="replace") if folder.forgotten.exists() else ""
-
-
-def _hash(salt: str, user_id: str) -> str:
-    return hashlib.sha256((salt + user_id).encode()).hexdigest()
+# Held rows, which `attention prune` drops
 
 
 Kind = Literal["log", "profile"]
+
 
 _HELD = {
     "log": "SELECT file, sum(rows), min(log_date), max(log_date) FROM source_days WHERE held GROUP BY 1 ORDER BY 3, 1",
@@ -219,13 +327,15 @@ _HELD = {
 
 
 class Held(NamedTuple):
+    """The rows that are held of one file."""
+
     file: str
     rows: int
     first: date | None
     last: date | None
 
     def is_from(self, name: str) -> bool:
-        """That file, an earlier copy of it, or any file under that folder."""
+        """Whether the rows are of that file, an earlier copy of it, or any file under that folder."""
         return self.file == name or self.file.startswith((f"{name} (earlier copy ", f"{name}/"))
 
     def __str__(self) -> str:
@@ -261,3 +371,67 @@ def _rows(count: int) -> str:
 
 def _span(first: date | None, last: date | None) -> str:
     return "" if first is None else f" of {first}" if first == last else f" of {first} to {last}"
+
+
+# Forgotten users, whom `attention forget` lists
+
+
+_HEADER = "# Users to keep out of every table, as salt:SHA-256 of salt and id. `attention forget` adds to this file.\n"
+_ENTRY = re.compile(r"([0-9a-f]{32}):([0-9a-f]{64})")
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """The list of forgotten users. It holds salted SHA-256 digests, so it names nobody."""
+
+    entries: tuple[tuple[str, str], ...] = ()
+    """Pairs of salt and digest. A folder uses one salt, but the lists of two folders can be joined."""
+
+    def __contains__(self, user_id: str) -> bool:
+        return any(_hash(salt, user_id) == digest for salt, digest in self.entries)
+
+    def sql(self, user_id: str) -> str:
+        """An SQL condition: the user that this expression gives is forgotten."""
+        tests = [
+            f"sha256('{salt}' || {user_id}) IN ({', '.join(repr(h) for s, h in self.entries if s == salt)})"
+            for salt in sorted({salt for salt, _ in self.entries})
+        ]
+        return f"coalesce({' OR '.join(tests)}, false)" if tests else "false"
+
+    def in_raw_log(self) -> str:
+        """An SQL condition for the forgotten users' rows of `raw_log`. It hashes each id once, and not each row."""
+        return " OR ".join(
+            f"{id_} IN (FROM (SELECT DISTINCT {id_} FROM raw_log) WHERE {self.sql(id_)})"
+            for id_ in ("user_id", "account_id")
+        )
+
+
+def load_forgotten(folder: DataFolder) -> Forgotten:
+    entries = []
+    for number, line in enumerate(_list_text(folder).splitlines(), start=1):
+        if entry := _ENTRY.fullmatch(line.strip()):
+            entries.append((entry[1], entry[2]))
+        elif line.strip() and not line.startswith("#"):
+            raise UserError(
+                f"{folder.forgotten.name}, line {number}, was not written by `attention forget`; "
+                "delete that line and use the command."
+            )
+    return Forgotten(tuple(entries))
+
+
+def forget(folder: DataFolder, user_id: str) -> bool:
+    """Add a user to the list. False if they were on it already."""
+    user_id, known = user_id.strip(), load_forgotten(folder)
+    if user_id in known:
+        return False
+    salt = known.entries[0][0] if known.entries else secrets.token_hex(16)
+    write_text(folder.forgotten, f"{(_list_text(folder) or _HEADER).rstrip()}\n{salt}:{_hash(salt, user_id)}\n")
+    return True
+
+
+def _list_text(folder: DataFolder) -> str:
+    return folder.forgotten.read_text(encoding="utf-8-sig", errors="replace") if folder.forgotten.exists() else ""
+
+
+def _hash(salt: str, user_id: str) -> str:
+    return hashlib.sha256((salt + user_id).encode()).hexdigest()

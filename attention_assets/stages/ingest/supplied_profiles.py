@@ -1,42 +1,70 @@
 """The `supplied_profiles` step. As with logs, rows stay when their file goes or stops mentioning their day."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
 from attention_assets.engine.database import age_sql
 from attention_assets.engine.step import Build
-from attention_assets.stages.ingest.calendar import calendar_of, first_retained
-from attention_assets.stages.ingest.changes import earlier_copy
-from attention_assets.stages.ingest.log_file import Parse
+from attention_assets.errors import UserError
+from attention_assets.stages.ingest.cleaning import with_personal_numbers
+from attention_assets.stages.ingest.columns import NO_USER, PROFILE, identifier, present
+from attention_assets.stages.ingest.containers import read_rows
+from attention_assets.stages.ingest.logs import Parse
 from attention_assets.stages.ingest.notes import (
+    FORGOTTEN,
     OFF_CALENDAR,
     PERSONAL_NUMBER,
     file_notes,
     rejection_notes,
     unmatched_notes,
 )
-from attention_assets.stages.ingest.personal_numbers import with_personal_numbers
-from attention_assets.stages.ingest.profile_file import parse_profiles
 from attention_assets.stages.ingest.settings import Cleaning, Input
 from attention_assets.stages.ingest.source import Source
-from attention_assets.stages.ingest.staging import parsed_view
-from attention_assets.stages.ingest.store import held_notes, load_forgotten
+from attention_assets.stages.ingest.store import earlier_copy, held_notes, load_forgotten, parsed_rows_sql
 from attention_assets.stages.ingest.tables import (
     BLOCKED_PROFILES,
     PROFILE_FILES,
     REJECTED_PROFILE_ROWS,
     SUPPLIED_PROFILES,
 )
+from attention_assets.stages.ingest.times import TimeReader, WholeColumn, calendar_of, first_retained, without_cut_time
 
-# An interest may well be years older than the rest, but one from far ahead would age all the others.
+MAX_ATTENTION_LENGTH = 1000
+"""A row whose attention has more characters is set aside."""
+
+_SCHEMA = pl.Schema(
+    {
+        "line": pl.Int64,
+        "reason": pl.String,
+        "user_id": pl.String,
+        "attention": pl.String,
+        "weight": pl.Float64,
+        "log_date": pl.Date,
+    }
+)
+
+
+_GROUPING = r"[\s'’_$€£¥]"
+_SHAPES = {
+    ".": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3})(?:\.\d*)?(?:[eE][+-]?\d+)?%?$",
+    ",": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][+-]?\d+)?%?$",
+}
+"""For each decimal mark, how a number is written with it."""
+
+
+# The found and the held rows, each with the reason to set it aside. Only late dates are off the calendar: an interest
+# may well be years older than the rest, but one from far ahead would age all the others.
 _JUDGED = f"""
     SELECT * REPLACE (CASE WHEN reason IS NOT NULL THEN reason
         WHEN list_contains($blocked::VARCHAR[], user_id) THEN 'blocked user'
         WHEN attention IN (SELECT unnest($personal::VARCHAR[])) THEN '{PERSONAL_NUMBER}' END AS reason)
-    FROM (SELECT * REPLACE (coalesce(reason, if(log_date > $last, '{OFF_CALENDAR}', NULL)) AS reason) FROM found
-        UNION ALL BY NAME FROM held)
+    FROM (SELECT * REPLACE (coalesce(reason, if(log_date > $last, '{OFF_CALENDAR}', NULL)) AS reason) FROM {{found}}
+        UNION ALL BY NAME FROM {{held}})
     WHERE log_date IS NULL OR log_date >= $retained"""
 
 
@@ -44,17 +72,39 @@ def build_supplied_profiles(build: Build) -> None:
     paths, contents = _parse(build)
     if not paths and not build.value("SELECT count(*) FROM profile_files"):
         return
-    _gather(build, paths)
-    _find_held(build, contents)
-    _store(build, contents)
+    found = _found_rows(build, paths)
+    _store(build, found, _held_rows(build, found, contents), contents)
 
 
-def _gather(build: Build, paths: dict[str, Path]) -> None:
-    """Make the temporary view `found`: the rows of the files that are there, with the reason to set each aside."""
+def _parse(build: Build) -> tuple[dict[str, Path], dict[str, str]]:
+    """Where each file's parsed rows lie, and the digest of its bytes, by its name."""
+    folder, forgotten = build.folder, load_forgotten(build.folder)
+    sources = [Source(path, folder.name_of(path), build.settings[Input]) for path in folder.profile_files()]
+    stamps = [source.stamp() for source in sources]
+    contents = folder.digests([source.path for source in sources])
+    tasks = [
+        Parse(
+            source,
+            build.settings.timezone,
+            forgotten,
+            build.scratch / f"profiles-{number}.parquet",
+            len(sources) < build.threads,
+        )
+        for number, source in enumerate(sources)
+    ]
+    notes = list(build.map(parse_profiles, tasks)) if tasks else []
+    for source, stamp in zip(sources, stamps, strict=True):
+        source.require_stamp(stamp)
+    build.notes += file_notes({source.name: said for source, said in zip(sources, notes, strict=True)})
+    return {task.source.name: task.target for task in tasks}, contents
+
+
+def _found_rows(build: Build, paths: dict[str, Path]) -> str:
+    """The name of a temporary view of the rows of the files that are there, with the reason to set each aside."""
     if not paths:
         build.db.execute(f"CREATE TEMP TABLE found ({SUPPLIED_PROFILES.definition}, reason VARCHAR)")
-        return
-    rows = parsed_view(build.db, paths)
+        return "found"
+    rows = parsed_rows_sql(paths)
     digests = f"""SELECT file, sum(hash(user_id, attention, weight, log_date)) AS digest
         FROM {rows} WHERE reason IS NULL GROUP BY 1"""
     build.db.execute(
@@ -64,10 +114,11 @@ def _gather(build: Build, paths: dict[str, Path]) -> None:
         SELECT * REPLACE (coalesce(reason, if(file IN (FROM copies), 'copy of another file', NULL)) AS reason)
         FROM {rows}"""
     )
+    return "found"
 
 
-def _find_held(build: Build, contents: dict[str, str]) -> None:
-    """Fill the temporary table `held` with the stored rows that no file has, or has replaced."""
+def _held_rows(build: Build, found: str, contents: dict[str, str]) -> str:
+    """The name of a temporary table of the stored rows that no file still has, and no edit has replaced."""
     before = dict(build.db.execute("SELECT file, content FROM profile_files").fetchall())
     changed = [name for name, content in before.items() if content not in contents.values()]
     copies = [earlier_copy(name, before) if name in contents else name for name in changed]
@@ -76,19 +127,21 @@ def _find_held(build: Build, contents: dict[str, str]) -> None:
         SELECT * REPLACE (list_extract($copies::VARCHAR[], list_position($changed::VARCHAR[], file)) AS file)
         FROM (FROM supplied_profiles UNION ALL FROM blocked_profiles) AS old
         WHERE list_contains($changed::VARCHAR[], file) AND NOT EXISTS (
-            FROM (SELECT DISTINCT file, log_date FROM found WHERE user_id IS NOT NULL) AS new
+            FROM (SELECT DISTINCT file, log_date FROM {found} WHERE user_id IS NOT NULL) AS new
             WHERE new.file = old.file AND new.log_date IS NOT DISTINCT FROM old.log_date
         ) AND NOT EXISTS (
-            FROM found AS new WHERE new.user_id = old.user_id AND new.attention = old.attention
+            FROM {found} AS new WHERE new.user_id = old.user_id AND new.attention = old.attention
                 AND new.log_date IS NOT DISTINCT FROM old.log_date
         ) AND NOT {load_forgotten(build.folder).sql("user_id")}""",
         {"changed": changed, "copies": copies},
     )
+    return "held"
 
 
-def _store(build: Build, contents: dict[str, str]) -> None:
-    dated = """SELECT log_date, count(*) FROM (SELECT log_date FROM found WHERE reason IS NULL
-        UNION ALL SELECT log_date FROM held) WHERE log_date IS NOT NULL GROUP BY 1"""
+def _store(build: Build, found: str, held: str, contents: dict[str, str]) -> None:
+    """Fill the step's tables with the found and the held rows, and write its notes."""
+    dated = f"""SELECT log_date, count(*) FROM (SELECT log_date FROM {found} WHERE reason IS NULL
+        UNION ALL SELECT log_date FROM {held}) WHERE log_date IS NOT NULL GROUP BY 1"""
     rows = dict(build.db.execute(dated).fetchall())
     calendar = calendar_of(rows, build.settings[Input].max_gap_days)
     retained = first_retained(rows, build.settings.retention_days)
@@ -97,15 +150,16 @@ def _store(build: Build, contents: dict[str, str]) -> None:
     for table in (SUPPLIED_PROFILES, BLOCKED_PROFILES, PROFILE_FILES):
         build.db.execute(f"DELETE FROM {table.name}")
     blocked = [user.strip() for user in build.overrides.blocked_users]
-    items = build.frame("SELECT attention FROM found UNION SELECT attention FROM held")["attention"]
+    items = build.frame(f"SELECT attention FROM {found} UNION SELECT attention FROM {held}")["attention"]
     personal = with_personal_numbers(items, build.settings[Cleaning].own_numbers, are_items=True).to_list()
     given = {"blocked": blocked, "personal": personal, "retained": retained, "last": calendar and calendar.last}
+    judged = _JUDGED.format(found=found, held=held)
     for table, wanted in (
         (SUPPLIED_PROFILES, "reason IS NULL"),
         (BLOCKED_PROFILES, f"reason IN ('blocked user', '{PERSONAL_NUMBER}')"),
         (REJECTED_PROFILE_ROWS, "reason IS NOT NULL"),
     ):
-        build.insert(table, f"SELECT {', '.join(table.column_names)} FROM ({_JUDGED}) WHERE {wanted}", **given)
+        build.insert(table, f"SELECT {', '.join(table.column_names)} FROM ({judged}) WHERE {wanted}", **given)
     counted = build.frame(
         """SELECT file, count(*) AS rows FROM (FROM supplied_profiles UNION ALL FROM blocked_profiles)
         GROUP BY 1 ORDER BY 1"""
@@ -132,24 +186,89 @@ def supplied_in_window(build: Build) -> str:
         FROM supplied_profiles WHERE coalesce(age BETWEEN 0 AND {span.days}, true) AND coalesce(weight, 1) > 0"""
 
 
-def _parse(build: Build) -> tuple[dict[str, Path], dict[str, str]]:
-    """Where each file's parsed rows lie, and the digest of its bytes, by its name."""
-    folder, forgotten = build.folder, load_forgotten(build.folder)
-    sources = [Source(path, folder.name_of(path), build.settings[Input]) for path in folder.profile_files()]
-    stamps = [source.stamp() for source in sources]
-    contents = folder.digests([source.path for source in sources])
-    tasks = [
-        Parse(
-            source,
-            build.settings.timezone,
-            forgotten,
-            build.scratch / f"profiles-{number}.parquet",
-            len(sources) < build.threads,
+# Parsing one file
+
+
+def parse_profiles(task: Parse) -> list[str]:
+    """Parse one profile file, and return the notes on it."""
+    task.write(_blocks(task), _SCHEMA)
+    return sorted(task.source.notes)
+
+
+def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
+    source = task.source
+
+    def column(role: str) -> Iterator[tuple[pl.Series, pl.Series]]:
+        return ((block["line"], block[role]) for block in read_rows(source, PROFILE))
+
+    times = TimeReader(source, task.zone, lambda: column("date"))
+    weights = WeightReader(source, lambda: column("weight"))
+    for block in without_cut_time(task.read_ahead(read_rows(source, PROFILE)), source, "date"):
+        rows = block.select(
+            "line",
+            "problem",
+            user_id=identifier("user", *NO_USER),
+            attention=_composed(block["attention"].str.strip_chars()).replace("", None),
+            weight=weights.read(block["weight"]),
+            log_date=times.read(block["date"])["time"].dt.date(),
+            has_weight=present("weight").is_not_null(),
+            has_date=present("date").is_not_null(),
         )
-        for number, source in enumerate(sources)
-    ]
-    notes = list(build.map(parse_profiles, tasks)) if tasks else []
-    for source, stamp in zip(sources, stamps, strict=True):
-        source.require_stamp(stamp)
-    build.notes += file_notes({source.name: said for source, said in zip(sources, notes, strict=True)})
-    return {task.source.name: task.target for task in tasks}, contents
+        attention, weight = pl.col("attention"), pl.col("weight")
+        faults = {
+            "no user": pl.col("user_id").is_null(),
+            "no attention": attention.is_null(),
+            "attention too long": attention.str.len_chars() > MAX_ATTENTION_LENGTH,
+            "unreadable text": attention.str.contains("\ufffd", literal=True),
+            "unreadable weight": pl.col("has_weight") & weight.is_null(),
+            "weight not above 0": weight <= 0,
+            "unreadable date": pl.col("has_date") & pl.col("log_date").is_null(),
+        }
+        reason = pl.coalesce(
+            pl.when(task.is_forgotten(rows["user_id"])).then(pl.lit(FORGOTTEN)),
+            "problem",
+            *(pl.when(test).then(pl.lit(name)) for name, test in faults.items()),
+        )
+        yield rows.with_columns(reason=reason)
+
+
+def _composed(texts: pl.Series) -> pl.Series:
+    """The texts in Unicode's NFC, which is slow to apply and changes no ASCII text."""
+    return texts.str.normalize("NFC") if (texts.str.len_bytes() > texts.str.len_chars()).any() else texts
+
+
+@dataclass
+class WeightReader:
+    """Reads the weights of one file, with either decimal mark and any grouping of thousands."""
+
+    source: Source
+    whole_column: WholeColumn
+    """It is called only if the decimal mark is in question."""
+
+    def read(self, values: pl.Series) -> pl.Series:
+        # Most files have plain counts, which need none of the slow patterns.
+        if (counts := values.cast(pl.UInt32, strict=False)).null_count() == values.null_count():
+            return counts.cast(pl.Float64)
+        text = values.str.replace_all(_GROUPING, "")
+        in_question = text.str.contains(r",|\.\d{3}(?:\D|$)").any()
+        mark = self.source.settings.decimal_mark or (self._mark if in_question else ".")
+        plain = text.str.replace_all(r"\." if mark == "," else ",", "").str.replace(",", ".").str.strip_suffix("%")
+        number = plain.cast(pl.Float64, strict=False) / (1 + 99 * text.str.ends_with("%").cast(pl.Int64))
+        return pl.select(pl.when(text.str.contains(_SHAPES[mark]) & number.is_finite()).then(number)).to_series()
+
+    @cached_property
+    def _mark(self) -> str:
+        seen: dict[str, int] = {}
+        for lines, values in self.whole_column():
+            text = values.str.replace_all(_GROUPING, "")
+            point, comma = (text.str.contains(shape) for shape in _SHAPES.values())
+            # Where fields are split by semicolons, 1.250 may well be a whole number.
+            doubtful = text.str.contains("[,.]" if self.source.layout.startswith("semicolon") else ",")
+            signs = {".": point & ~comma, ",": comma & ~point, "open": point & comma & doubtful}
+            seen = {name: lines.filter(sign)[0] for name, sign in signs.items() if sign.any()} | seen
+        name, fix = self.source.name, 'add decimal_mark = "." or "," under [input] in attention.toml'
+        if "." in seen and "," in seen:
+            raise UserError(f"{name} has a decimal point on line {seen['.']} and a comma on line {seen[',']}; {fix}.")
+        if seen.keys() == {"open"}:
+            raise UserError(f"{name}, line {seen['open']}: the weight may have decimals or thousands; {fix}.")
+        return "," if "," in seen else "."
