@@ -13,7 +13,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from attention_assets.evaluation.clicks import LEAST_USERS
+from attention_assets.evaluation.held_out import LEAST_USERS
 from attention_assets.evaluation.labels import ATTENTION_USERS, SITE_USERS
 from attention_assets.language.encoder import DEFAULT_ENCODER, load_encoder
 from attention_assets.text import normalise_all

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import duckdb
 import polars as pl
 
-from attention_assets.evaluation.labels import agreement, read_labels
+from attention_assets.evaluation.labels import agreement, agreement_by_depth, read_labels
 from attention_assets.folder import DataFolder
 
 _IGNORED = "[^a-z0-9]"
@@ -37,16 +37,10 @@ class LabelledLog(NamedTuple):
         return agreement(self.labels, {key_of(query): groups[query] for query in sorted(groups)})
 
     def score_topics(self, db: duckdb.DuckDBPyConnection, table: str = "query_topics") -> float:
-        """At the hierarchy's best level. A query whose leaf lies above a level stays in that leaf."""
-        paths = db.execute(
-            f"""SELECT query, path FROM {table} LEFT JOIN (
-                SELECT p.topic_id, list(ancestor_id ORDER BY depth) AS path
-                FROM topic_paths p JOIN louvain_hierarchy t ON t.topic_id = ancestor_id GROUP BY 1
-            ) USING (topic_id)"""
-        ).fetchall()
-        paths = [(query, path or [None]) for query, path in paths if key_of(query) in self.labels]
-        depths = range(1, max((len(path) for _, path in paths), default=1) + 1)
-        return max(self.score({query: path[:depth][-1] for query, path in paths}) for depth in depths)
+        """The score of the table's topics, at the hierarchy's best depth."""
+        rows = db.execute(f"SELECT query, topic_id FROM {table}").fetchall()
+        leaves = {key_of(query): leaf for query, leaf in sorted(rows, key=lambda row: row[0])}
+        return max(agreement_by_depth(db, self.labels, leaves).values())
 
 
 def key_of(query: str) -> str:

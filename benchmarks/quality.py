@@ -30,7 +30,7 @@ import polars as pl
 from attention_assets.engine.runner import Pipeline
 from attention_assets.engine.settings import parse_settings
 from attention_assets.evaluation import labels
-from attention_assets.evaluation.clicks import ClickTest
+from attention_assets.evaluation.held_out import ClickTest
 from attention_assets.evaluation.senses import score_queries, score_running_text
 from attention_assets.folder import DataFolder
 from attention_assets.stages.topics.tagger import Tagger, read_learnt
@@ -114,10 +114,10 @@ def hierarchy(name: str, data: Path, work: Path, gold: dict[str, str]) -> Row:
     folder = lay_out(work / name, "profiles", data / name / "profiles.csv.gz")
     with built(folder, "louvain_hierarchy") as db:
         gold = labels.scorable_attentions(db, gold)
-        default = max(labels.agreement_by_depth(db, gold).values())
+        default = max(labels.attention_agreement(db, gold).values())
         leiden = max(labels.agreement(gold, level) for level in alternatives.leiden_levels(db, seed=0))
     with built(folder, "louvain_hierarchy", **PUBLISHED) as db:
-        published = max(labels.agreement_by_depth(db, gold).values())
+        published = max(labels.attention_agreement(db, gold).values())
     return Row(f"{name} (AMI)", f"{default:.3f}", f"{published:.3f}", f"{leiden:.3f} hierarchical Leiden on counts")
 
 

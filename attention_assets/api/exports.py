@@ -1,9 +1,15 @@
-"""Writing tables as Parquet or CSV."""
+"""Files for other tools: tables as Parquet or CSV, the network, the hierarchy and the tagging model.
+
+An export takes `min_users`, and then holds only what is fit to share. With None it is a whole, private copy.
+networkx, cdlib and the tagger are slow to import, so only the functions that need them import them.
+"""
 
 import difflib
+import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attention_assets.api.results import Export
 from attention_assets.engine.database import literal
@@ -11,16 +17,21 @@ from attention_assets.engine.table import Table, all_tables
 from attention_assets.errors import UserError
 from attention_assets.explain.privacy import USERS_OF
 from attention_assets.explain.reader import Reader
+from attention_assets.explain.result import plain
 from attention_assets.folder import replacing
+from attention_assets.stages.topics.views import shown_topics
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from cdlib import NodeClustering
 
 ASK_FOR_PRIVATE = "ask for a private copy with --private (in Python, private=True)"
 
 _FORMULA = r'(^|[;\t\r\n])([\pZ\f\v"]*[-=+@－＝＋＠])'
-"""What a spreadsheet would run. One that splits on semicolons or tabs starts a cell there, whatever the quotes."""
+"""This matches the start of a formula. Some spreadsheets start a cell at a semicolon or tab, whatever the quotes."""
 
 
 def export_table(reader: Reader, table: str, path: Path, min_users: int | None) -> Export:
-    """Without `min_users`, the whole table."""
     tables = {each.name: each for each in all_tables()}
     if table not in tables:
         near = difflib.get_close_matches(table, tables, n=1)
@@ -33,54 +44,11 @@ def export_table(reader: Reader, table: str, path: Path, min_users: int | None) 
     return Export(path, rows, reader.value(f"SELECT count(*) FROM {table}") - rows)
 
 
-def audience_sql(topic_id: int) -> str:
-    return f"""SELECT user_id, round(sum(weight), 9) AS weight FROM user_topics JOIN topic_paths USING (topic_id)
-        WHERE ancestor_id = {topic_id:d} GROUP BY 1 ORDER BY 2 DESC, 1"""
-
-
-def export_audience(reader: Reader, topic_id: int, path: Path) -> Export:
-    return Export(path, write_rows(reader, audience_sql(topic_id), path, private=True), 0)
-
-
-@contextmanager
-def exporting(path: Path, private: bool) -> Iterator[Path]:
-    """A file to fill, which then takes the path's place. Only its owner can read a private one."""
-    if path.is_dir():
-        raise UserError(f"{path} is a folder; name a file to write.")
-    with replacing(path) as partial:
-        partial.touch(0o600 if private else 0o666)
-        yield partial
-
-
-def check_format(path: Path) -> str:
-    kind = path.suffix.lower().removeprefix(".")
-    if kind not in ("csv", "parquet"):
-        raise UserError(f"Cannot tell the format of {path.name}; end its name in .parquet or .csv.")
-    return kind
-
-
-def write_rows(reader: Reader, sql: str, path: Path, private: bool) -> int:
-    if (kind := check_format(path)) == "csv":
-        sql = _without_formulas(reader, sql)
-    with exporting(path, private) as partial:
-        copy = f"COPY ({sql}) TO {literal(str(partial))} (FORMAT {kind}, USE_TMP_FILE false)"
-        [(rows,)] = reader.db.execute(copy).fetchall()
-    return rows
-
-
-def _without_formulas(reader: Reader, sql: str) -> str:
-    """An apostrophe before a formula makes it text."""
-    columns = [
-        rf"""regexp_replace("{name}"::VARCHAR, '{_FORMULA}', '\1''\2', 'g') AS "{name}" """
-        if "VARCHAR" in kind
-        else f'"{name}"'
-        for name, kind, *_ in reader.db.execute(f"DESCRIBE {sql}").fetchall()
-    ]
-    return f"SELECT {', '.join(columns)} FROM ({sql})"
-
-
 def shared_rows(table: Table, min_users: int) -> str | None:
-    """A query, or None for a table about single users. Other ids would not hide anyone: a history tells who it is."""
+    """SQL for the rows that are fit to share: `Table.shared`, filled in with the sets of texts that enough users have.
+
+    A table about single users gives None. Replacing their ids would hide nobody, since a history tells whose it is.
+    """
     if table.shared is None:
         return None
     public = {kind: f"(SELECT text FROM ({sql}) WHERE users >= {min_users})" for kind, sql in USERS_OF.items()}
@@ -102,3 +70,123 @@ def shared_rows(table: Table, min_users: int) -> str | None:
             UNION SELECT parent FROM above JOIN concept_edges USING (concept))
             FROM above EXCEPT FROM {rare["attention"]})""",
     )
+
+
+def audience_sql(topic_id: int) -> str:
+    return f"""SELECT user_id, round(sum(weight), 9) AS weight FROM user_topics JOIN topic_paths USING (topic_id)
+        WHERE ancestor_id = {topic_id:d} GROUP BY 1 ORDER BY 2 DESC, 1"""
+
+
+def export_audience(reader: Reader, topic_id: int, path: Path) -> Export:
+    return Export(path, write_rows(reader, audience_sql(topic_id), path, private=True), 0)
+
+
+def export_model(reader: Reader, path: Path, min_users: int) -> Export:
+    from attention_assets.stages.topics.tagger import read_learnt, save_model
+
+    learnt = read_learnt(reader.frame, min_users)
+    with _exporting(path, private=False) as partial, partial.open("wb") as file:
+        save_model(learnt, file)
+    rare = reader.value("SELECT count(*) FROM word_vectors WHERE users < $least", least=min_users)
+    return Export(path, learnt.words["word"].n_unique(), rare)
+
+
+def export_network(reader: Reader, path: Path, min_users: int | None) -> Export:
+    import networkx as nx
+
+    graph = network(reader, min_users or 1)
+    # XML cannot hold control characters, and a supplied item can.
+    nx.relabel_nodes(graph, {node: plain(node) for node in graph if not node.isprintable()}, copy=False)
+    for _, node in graph.nodes(data=True):
+        node["topic"] = plain(node["topic"])
+    with _exporting(path, private=min_users is None) as partial:
+        nx.write_graphml(graph, partial)
+    return Export(path, len(graph.edges), reader.value("SELECT count(*) FROM topic_network") - len(graph.edges))
+
+
+def export_hierarchy(reader: Reader, path: Path, depth: int | None, min_users: int | None) -> Export:
+    topics = clustering(reader, depth, min_users or 1)
+    with _exporting(path, private=min_users is None) as partial:
+        partial.write_text(topics.to_json(), encoding="utf-8")
+    placed = sum(map(len, topics.communities))
+    return Export(path, placed, reader.value("SELECT count(*) FROM topic_members") - placed)
+
+
+def network(reader: Reader, min_users: int) -> "nx.Graph":
+    """The network that Louvain split."""
+    import networkx as nx
+
+    graph = nx.Graph()
+    for node in reader.rows(
+        f"""SELECT attention, users, topic_id, name AS topic FROM attentions JOIN topic_members USING (attention)
+        JOIN (SELECT topic_id, name FROM {shown_topics(min_users)}) USING (topic_id)
+        WHERE users >= $least ORDER BY attention""",
+        least=min_users,
+    ):
+        graph.add_node(node.pop("attention"), **node)
+    edges = reader.run(
+        "SELECT source, target, users, round(similarity::DOUBLE, 4), weight FROM topic_network ORDER BY ALL"
+    ).fetchall()
+    attributes = "users", "similarity", "weight"
+    # GraphML has no NULL, so a missing attribute is left out.
+    graph.add_edges_from(
+        (source, target, {name: value for name, value in zip(attributes, values, strict=True) if value is not None})
+        for source, target, *values in edges
+        if source in graph and target in graph
+    )
+    return graph
+
+
+def clustering(reader: Reader, depth: int | None, min_users: int) -> "NodeClustering":
+    # On import, cdlib prints which of its optional packages are missing.
+    with redirect_stdout(io.StringIO()):
+        from cdlib import NodeClustering
+
+    members = reader.mapping(
+        """SELECT ancestor_id, list(attention ORDER BY attention)
+        FROM topic_members JOIN attentions USING (attention) JOIN louvain_hierarchy leaf USING (topic_id)
+        JOIN topic_paths USING (topic_id) JOIN louvain_hierarchy cut ON cut.topic_id = ancestor_id
+        WHERE cut.depth = least(leaf.depth, $depth::INT) AND users >= $least GROUP BY 1 ORDER BY count(*) DESC, 1""",
+        depth=depth,
+        least=min_users,
+    )
+    # cdlib sorts communities by falling size, so the ids stay in step with them.
+    parameters = {"depth": depth, "topic_ids": list(members)}
+    return NodeClustering(list(members.values()), network(reader, min_users) or None, "attention-assets", parameters)
+
+
+def write_rows(reader: Reader, sql: str, path: Path, private: bool) -> int:
+    if (kind := check_format(path)) == "csv":
+        sql = _without_formulas(reader, sql)
+    with _exporting(path, private) as partial:
+        copy = f"COPY ({sql}) TO {literal(str(partial))} (FORMAT {kind}, USE_TMP_FILE false)"
+        [(rows,)] = reader.db.execute(copy).fetchall()
+    return rows
+
+
+def check_format(path: Path) -> str:
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in ("csv", "parquet"):
+        raise UserError(f"Cannot tell the format of {path.name}; end its name in .parquet or .csv.")
+    return kind
+
+
+def _without_formulas(reader: Reader, sql: str) -> str:
+    """The same query with an apostrophe before each formula, which makes a spreadsheet show it as text."""
+    columns = [
+        rf"""regexp_replace("{name}"::VARCHAR, '{_FORMULA}', '\1''\2', 'g') AS "{name}" """
+        if "VARCHAR" in kind
+        else f'"{name}"'
+        for name, kind, *_ in reader.db.execute(f"DESCRIBE {sql}").fetchall()
+    ]
+    return f"SELECT {', '.join(columns)} FROM ({sql})"
+
+
+@contextmanager
+def _exporting(path: Path, private: bool) -> Iterator[Path]:
+    """Give a file to fill, which then replaces the path. Only its owner can read a private one."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; name a file to write.")
+    with replacing(path) as partial:
+        partial.touch(0o600 if private else 0o666)
+        yield partial

@@ -1,20 +1,42 @@
-"""The keywords of any query, by what the last build learnt, and by WordNet for words that the log never had."""
+"""Answers about any queries, in the log or not: their keywords, their topics, their profile, and where to route them.
+
+polars, WordNet and the tagger are slow to import, so only the functions that need them import them.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from attention_assets.api.results import Keyword
-from attention_assets.explain.reader import Reader
-from attention_assets.explain.result import Row
+from attention_assets.api.results import Keyword, Route
+from attention_assets.errors import UserError
+from attention_assets.explain.reader import TYPED_SPAN, Reader, latest_searches
+from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.keywords.settings import Senses
-from attention_assets.text import normalise
+from attention_assets.text import lowered_sql, normalise
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from attention_assets.stages.topics.tagger import Tagger
 
 LONGEST_ITEM = 6
-
-_SPAN = "array_to_string(split(query, ' ')[first_word + 1:last_word + 1], ' ')"
+"""A supplied item is recognised inside a query if it has at most this many words."""
+HELD_QUERIES = 1_000_000
+"""A log's queries are held in memory for tagging up to this number. Beyond it, each call looks up its own."""
+ROUTE_SAMPLE = 20_000, 10_000_000
+"""These are `most` and `span` of `latest_searches`, for each keyword of a routed query."""
+MODIFIER_WEIGHT = 0.5
+"""In routing, the IDF of a keyword that is neither noun nor name is multiplied by this."""
+OVERLAP_POWER = 4
+"""The higher this is, the less a search counts that has only some of the routed query's keywords."""
+COMMUNITY_PRIOR = 3
+"""In routing, everyone's clicks weigh as much as those of this many members of the user's community."""
 
 
 def read_queries(reader: Reader, queries: list[str], settings: Senses) -> list[Keyword]:
-    """A query reads as the build would have read it. One that names items of the supplied profiles stands for those."""
+    """The keywords of each query, as the build would read it. An unseen query that names supplied items gives those."""
     queries = [normalise(query) for query in queries]
     found = _by_query(reader, "(FROM query_keywords WHERE query IN (SELECT unnest($queries::TEXT[])))", queries)
     if unseen := [query for query in dict.fromkeys(queries) if query not in found]:
@@ -22,41 +44,22 @@ def read_queries(reader: Reader, queries: list[str], settings: Senses) -> list[K
     return [keyword for query in queries for keyword in found.get(query, [])]
 
 
-def readings_of(reader: Reader, phrases: list[str]) -> dict[str, list[Row]]:
-    """The attentions that each phrase stood for in the log, or is in the supplied profiles; the commonest first."""
-    found = defaultdict(list)
-    for row in reader.rows(
-        """WITH phrases AS (SELECT unnest($phrases::TEXT[]) AS phrase),
-        spelt AS (
-            SELECT keyword AS phrase, attention FROM keywords
-            UNION ALL SELECT unnest(spellings), name FROM names
-            UNION ALL SELECT spelling, attention FROM misspellings JOIN keywords ON keyword = word
-            UNION ALL SELECT word, attention FROM word_senses JOIN keywords USING (synset) WHERE queries > 0
-            UNION ALL SELECT lower(attention), attention FROM attentions WHERE keyword_id IS NULL)
-        SELECT DISTINCT phrase, attention, synset, users FROM spelt SEMI JOIN phrases USING (phrase)
-        JOIN attentions USING (attention) ORDER BY users DESC, attention""",
-        phrases=phrases,
-    ):
-        found[row["phrase"]].append(row)
-    return dict(found)
-
-
 def _read_unseen(reader: Reader, queries: list[str], settings: Senses) -> dict[str, list[Keyword]]:
-    # WordNet and the kernels load slowly, and the log's own queries need neither.
     import polars as pl
 
     from attention_assets.stages.keywords.keyword_model import read_keywords
 
-    rows = read_keywords(lambda sql, **values: reader.db.sql(sql, params=values).pl(), pl.Series(queries), settings)
+    rows = read_keywords(reader.frame, pl.Series(queries), settings)
     reader.db.register("unseen_keywords", rows.to_arrow())
     return _by_query(reader, "unseen_keywords", queries)
 
 
 def _by_query(reader: Reader, spans: str, queries: list[str]) -> dict[str, list[Keyword]]:
-    """A sense that nobody searched for has no attention. A name that nobody did says nothing, and is left out."""
+    """The keywords in a table of spans. A sense that nobody searched for has no attention; such a name is left out."""
     found = defaultdict(list)
     for row in reader.rows(
-        f"""SELECT query, {_SPAN} AS typed, attention, s.synset FROM {spans} s LEFT JOIN keywords USING (keyword_id)
+        f"""SELECT query, {TYPED_SPAN} AS typed, attention, s.synset
+        FROM {spans} s LEFT JOIN keywords USING (keyword_id)
         WHERE coalesce(attention, s.synset) NOTNULL ORDER BY first_word, last_word, attention, s.synset""",
         queries=queries,
     ):
@@ -65,13 +68,13 @@ def _by_query(reader: Reader, spans: str, queries: list[str]) -> dict[str, list[
 
 
 def _supplied_items(reader: Reader, queries: list[str]) -> dict[str, list[Keyword]]:
-    """Supplied items are verbatim text and no keywords, so they are matched whole: the longest first, from the left."""
+    """The items of supplied profiles in each query. They are matched verbatim, the longest first, from the left."""
     found = defaultdict(list)
     reached: dict[str, int] = {}
     for row in reader.rows(
         f"""WITH texts AS (SELECT query, len(split(query, ' ')) AS size FROM unnest($queries::TEXT[]) t(query)),
         runs AS (
-            SELECT query, first_word, last_word, {_SPAN} AS typed
+            SELECT query, first_word, last_word, {TYPED_SPAN} AS typed
             FROM texts, range(size) f(first_word), range(first_word, size) l(last_word)
             WHERE last_word - first_word < {LONGEST_ITEM} OR last_word - first_word = size - 1)
         SELECT runs.*, attention FROM runs JOIN attentions ON typed = lower(attention) AND keyword_id IS NULL
@@ -82,3 +85,100 @@ def _supplied_items(reader: Reader, queries: list[str]) -> dict[str, list[Keywor
             found[query].append(Keyword(query, row["typed"], row["attention"], None))
             reached[query] = row["last_word"] + 1
     return dict(found)
+
+
+class WarehouseTagger:
+    """Gives a query of the log the topic that the build gave it, and any other query the topic of its words."""
+
+    def __init__(self, reader: Reader) -> None:
+        require_vectors(reader)
+        self._reader = reader
+        self._holds_all = reader.value("SELECT count(*) FROM query_topics") <= HELD_QUERIES
+
+    def tag(self, queries: str | Iterable[str | None]) -> "pl.DataFrame":
+        from attention_assets.stages.topics.tagger import as_asked, as_texts
+
+        given = as_texts(queries)
+        if self._holds_all:
+            return self._tagger.tag(given)
+        self._reader.db.register("asked", as_asked(given).to_frame("query").to_arrow())
+        return self._tagger.tag(given, self._reader.frame(f"FROM ({_known_queries()}) SEMI JOIN asked USING (query)"))
+
+    @cached_property
+    def _tagger(self) -> "Tagger":
+        from attention_assets.stages.topics.tagger import Tagger, read_learnt
+
+        learnt = read_learnt(self._reader.frame)
+        return Tagger(learnt._replace(queries=self._reader.frame(_known_queries())) if self._holds_all else learnt)
+
+
+def require_vectors(reader: Reader) -> None:
+    """Refuse the results of an old release, which have topics but no vectors."""
+    if reader.value("SELECT NOT EXISTS (FROM text_vectors) AND EXISTS (FROM topic_members)"):
+        raise UserError("These results have no vectors to tag with yet; build them with `attention run`.")
+
+
+def _known_queries() -> str:
+    """SQL for the topics of the log's queries, and of the items of supplied profiles."""
+    from attention_assets.stages.topics.tagger import JUDGED
+
+    return f"""{JUDGED} UNION ALL FROM (
+        SELECT {lowered_sql("attention")} AS query, max_by(topic_id, (users, attention)), 1, 'subject'
+        FROM topic_members JOIN attentions USING (attention) WHERE keyword_id IS NULL GROUP BY 1
+    ) ANTI JOIN query_topics USING (query)"""
+
+
+def queries_in_file(path: Path, settings: Input) -> "pl.Series":
+    """The `query` column of a file in any format that a log may have."""
+    import polars as pl
+
+    from attention_assets.stages.ingest.columns import QUERIES
+    from attention_assets.stages.ingest.containers import read_rows
+    from attention_assets.stages.ingest.source import Source
+
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    blocks = [pl.Series("query", [], pl.String)]
+    for block in read_rows(Source(path, path.name, settings), QUERIES):
+        for line, problem in block.select("line", "problem").drop_nulls().head(1).iter_rows():
+            raise UserError(f"{path.name}, line {line}: {problem}; mend that row, or remove it.")
+        blocks.append(block["query"])
+    return pl.concat(blocks)
+
+
+def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -> list[Route]:
+    """The sites that people reached from searches with these attentions.
+
+    Each user has one vote for a site: overlap ^ OVERLAP_POWER · focus, for their best search. The overlap is the share
+    of the attentions' IDF that the search has, and the focus is the share of the search's words that they cover.
+    """
+    latest = latest_searches(reader, attentions, *ROUTE_SAMPLE)
+    rows = reader.rows(
+        f"""WITH idf AS (
+            SELECT attention, ln(1 + (SELECT max(users) FROM keywords) / users)
+                * CASE WHEN kind IN ('name', 'noun') THEN 1 ELSE $modifier END AS idf
+            FROM keywords WHERE attention IN (SELECT unnest($attentions::TEXT[]))),
+        searches AS (
+            SELECT user_id, site, sum(idf) / (SELECT sum(idf) FROM idf) AS overlap,
+                least(1, sum(len(split(keyword, ' '))) / len(split(query, ' '))) AS focus
+            FROM {latest} JOIN idf USING (attention) WHERE site IS NOT NULL
+            GROUP BY user_id, site, search_id, query),
+        votes AS (
+            SELECT site, max(pow(overlap, {OVERLAP_POWER}) * focus) AS vote, user_id IN (
+                SELECT other.user_id FROM user_communities other JOIN user_communities own USING (community_id)
+                WHERE own.user_id = $user) AS is_peer
+            FROM searches GROUP BY user_id, site),
+        sites AS (
+            SELECT site, count(*) AS users, count(*) FILTER (is_peer) AS peers,
+                sum(vote) / sum(sum(vote)) OVER () AS share, coalesce(sum(vote) FILTER (is_peer), 0) AS peer_votes
+            FROM votes GROUP BY site)
+        SELECT site, round((peer_votes + $prior * share) / (sum(peer_votes) OVER () + $prior), 9) AS score, users,
+            CASE WHEN $user IS NOT NULL THEN peers END AS community_users
+        FROM sites ORDER BY score DESC, site LIMIT $limit""",
+        attentions=attentions,
+        user=user,
+        modifier=MODIFIER_WEIGHT,
+        prior=COMMUNITY_PRIOR,
+        limit=limit,
+    )
+    return [Route(**row) for row in rows]

@@ -9,7 +9,7 @@ class SimilarUser:
     user_id: str
     similarity: float
     shared: list[str]
-    """Attentions that both have, the most telling first."""
+    """Attentions that both have, those that are rare and that weigh much for both first."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Route:
     site: str
     score: float
     users: int
-    """Those who reached it from a search like this one."""
+    """The users who reached the site from a search like this one."""
     community_users: int | None
     """Those of them in the user's community; None without a user."""
 

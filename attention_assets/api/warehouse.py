@@ -1,14 +1,13 @@
-"""The Python API: questions to a published warehouse, and exports from it."""
+"""The public methods of the API: questions to a published warehouse, and exports from it."""
 
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from attention_assets.api import expansion, exports, meaning, neighbours, profiling, routing
-from attention_assets.api import users as reranking
-from attention_assets.api.lookup import known_site, known_topic, known_user
-from attention_assets.api.queries import read_queries
+from attention_assets.api import exports, users
+from attention_assets.api.profiling import profile
+from attention_assets.api.queries import WarehouseTagger, queries_in_file, read_queries, require_vectors, route
 from attention_assets.api.results import (
     Expansion,
     Export,
@@ -23,9 +22,9 @@ from attention_assets.api.results import (
 from attention_assets.engine.database import open_published
 from attention_assets.engine.settings import load_settings
 from attention_assets.errors import UserError
-from attention_assets.explain import explain
+from attention_assets.explain import explain, find, similar_names
 from attention_assets.explain.reader import Reader
-from attention_assets.explain.result import Answer, Kind
+from attention_assets.explain.result import Answer, Kind, plain
 from attention_assets.folder import DataFolder
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.keywords.settings import Senses
@@ -35,13 +34,14 @@ if TYPE_CHECKING:
     import polars as pl
     from cdlib import NodeClustering
 
-    from attention_assets.api.tagging import Tagging
+LISTED_IDS = 10
+"""The error for an ambiguous name lists this many ids."""
 
 
 class PublishedWarehouse:
-    """One build's results, even while a later one is published. Open one for each thread.
+    """Answers from one build's results, even after a later build is published.
 
-    An unknown user, site, topic or table raises `UserError`.
+    Open one for each thread. An unknown user, site, topic or table raises `UserError`.
     """
 
     def __init__(self, data: Path | str | None = None) -> None:
@@ -66,58 +66,52 @@ class PublishedWarehouse:
 
     def tag(self, queries: str | Iterable[str | None]) -> "pl.DataFrame":
         """A row for each query, in the log or not: query, topic_id, name, confidence, kind, top_id and top_name."""
-        return self._tagging.tag(queries)
+        return self._tagger.tag(queries)
 
     def similar_users(self, user: str, limit: int = 10) -> list[SimilarUser]:
-        return neighbours.similar_users(self._reader, self._user(user), limit)
+        return users.similar_users(self._reader, self._id_of("user", user), limit)
 
     def similar_sites(self, site: str, limit: int = 10) -> list[SimilarSite]:
-        return neighbours.similar_sites(self._reader, known_site(self._reader, site), limit, self.settings.min_users)
+        return users.similar_sites(self._reader, self._id_of("site", site), limit, self.settings.min_users)
 
     def recommend(self, user: str, limit: int = 10, *, visited: bool = False) -> list[Recommendation]:
         """Sites for a user, with the interests that explain each. `visited` lets in those they already know."""
-        return neighbours.sites_for(self._reader, self._user(user), limit, visited)
+        return users.recommend(self._reader, self._id_of("user", user), limit, visited)
 
     def route(self, query: str, limit: int = 10, *, user: str | None = None) -> list[Route]:
         """The sites to send a query to. With a user, the clicks of their community count most."""
         keywords = read_queries(self._reader, [query], self.settings[Senses])
         attentions = [keyword.attention for keyword in keywords if keyword.attention]
-        return routing.route(self._reader, attentions, None if user is None else self._user(user), limit)
+        return route(self._reader, attentions, None if user is None else self._id_of("user", user), limit)
 
     def profile(self, queries: str | Iterable[str]) -> Profile:
         """The keywords, topics and cluster profile of any queries, taken as one user's."""
         asked = _listed(queries)
-        return profiling.profile(
-            self._reader, read_queries(self._reader, asked, self.settings[Senses]), self.tag(asked)
-        )
+        return profile(self._reader, read_queries(self._reader, asked, self.settings[Senses]), self.tag(asked))
 
     def expand(self, user: str, limit: int = 10) -> list[Expansion]:
         """Concepts near the user's interests, by is-a and `related_to` edges, that they do not have yet."""
-        return expansion.expand(self._reader, self._user(user), limit, self.settings.min_users)
+        return users.expand_interests(self._reader, self._id_of("user", user), limit, self.settings.min_users)
 
     def meanings(self, user: str, query: str, limit: int = 10) -> list[Meaning]:
         """The senses and names, each with its topic, that this user may mean by each keyword of a query."""
-        return meaning.meanings(self._reader, self._user(user), query, limit, self.settings[Senses])
+        return users.meanings(self._reader, self._id_of("user", user), query, limit, self.settings[Senses])
 
     def rerank(self, user: str, sites: str | Iterable[str]) -> list[RankedSite]:
         """A list of sites, given best first, in the order that suits this user."""
-        return reranking.rerank(self._reader, self._user(user), _listed(sites))
+        return users.rerank(self._reader, self._id_of("user", user), _listed(sites))
 
     def audience(self, topic: int | str) -> dict[str, float]:
         """The topic's users, with its share of each one's searches."""
-        return self._reader.mapping(exports.audience_sql(known_topic(self._reader, topic)))
+        return self._reader.mapping(exports.audience_sql(int(self._id_of("topic", topic))))
 
     def network(self) -> "nx.Graph":
         """`topic_network`. Nodes have `users`, `topic_id`, `topic`; edges `weight`, and any `users`, `similarity`."""
-        from attention_assets.api import graphs
-
-        return graphs.network(self._reader, 1)
+        return exports.network(self._reader, 1)
 
     def clustering(self, depth: int | None = None) -> "NodeClustering":
         """The leaf topics, or the hierarchy cut at a depth. `method_parameters["topic_ids"]` has their ids."""
-        from attention_assets.api import graphs
-
-        return graphs.clustering(self._reader, depth, 1)
+        return exports.clustering(self._reader, depth, 1)
 
     def export_table(self, table: str, path: Path | str, *, private: bool = False) -> Export:
         """As Parquet or CSV, by the path's ending. Unless `private`, only what is fit to share."""
@@ -125,46 +119,56 @@ class PublishedWarehouse:
 
     def export_audience(self, topic: int | str, path: Path | str, *, private: bool = False) -> Export:
         """As Parquet or CSV. It is a list of users, so it has to be `private`."""
-        topic_id = known_topic(self._reader, topic)
+        topic_id = int(self._id_of("topic", topic))
         if not private:
             raise UserError(f"An audience is a list of users, so it is not fit to share; {exports.ASK_FOR_PRIVATE}.")
         return exports.export_audience(self._reader, topic_id, self._target(path))
 
     def export_network(self, path: Path | str, *, private: bool = False) -> Export:
         """As GraphML. Its rows are edges."""
-        from attention_assets.api import graphs
-
-        return graphs.export_network(self._reader, self._target(path), self._least_users(private))
+        return exports.export_network(self._reader, self._target(path), self._least_users(private))
 
     def export_hierarchy(self, path: Path | str, depth: int | None = None, *, private: bool = False) -> Export:
         """As JSON for `cdlib.readwrite.read_community_json`. Its rows are attentions."""
-        from attention_assets.api import graphs
-
-        return graphs.export_hierarchy(self._reader, self._target(path), depth, self._least_users(private))
+        return exports.export_hierarchy(self._reader, self._target(path), depth, self._least_users(private))
 
     def export_model(self, path: Path | str) -> Export:
         """A file with which `attention_assets.load_model` tags queries. It is fit to share; its rows are words."""
-        return self._tagging.export_model(self._target(path), self.settings.min_users)
+        require_vectors(self._reader)
+        return exports.export_model(self._reader, self._target(path), self.settings.min_users)
 
     def tag_file(self, source: Path | str, path: Path | str) -> Export:
         """Tag the `query` column of a file. The result, CSV or Parquet, has query, topic_id, name and confidence."""
         if (target := self._target(path)) == Path(source).expanduser().resolve():
             raise UserError(f"{path} is the file to be tagged; write the result somewhere else.")
-        return self._tagging.tag_file(Path(source).expanduser(), target, self.settings[Input])
+        exports.check_format(target)
+        tagged = self.tag(queries_in_file(Path(source).expanduser(), self.settings[Input]))
+        self.db.register("tagged", tagged.select("query", "topic_id", "name", "confidence").to_arrow())
+        return Export(target, exports.write_rows(self._reader, "FROM tagged", target, private=True), 0)
 
     @cached_property
-    def _tagging(self) -> "Tagging":
-        from attention_assets.api.tagging import Tagging
+    def _tagger(self) -> WarehouseTagger:
+        return WarehouseTagger(self._reader)
 
-        return Tagging(self._reader)
-
-    def _user(self, user: str) -> str:
-        return known_user(self._reader, str(user))
+    def _id_of(self, kind: Kind, name: int | str) -> str:
+        """The id of the one user, site or topic with this id or name. A topic is also found by an attention in it."""
+        text = str(name)
+        matches = find(self._reader, text, kind)
+        if len(matches) == 1 or (matches and matches[0].id == text):
+            return matches[0].id
+        if matches:
+            ids = ", ".join(match.id for match in matches[:LISTED_IDS])
+            raise UserError(f"That names several {kind}s; give one of their ids: {ids}.")
+        hint = f"`attention explain {kind} …` says if a filter removed it."
+        if similar := similar_names(self._reader, text, kind):
+            hint = f"did you mean `{plain(similar[0].name)}`?"
+        raise UserError(f"The models have no such {kind}; {hint}")
 
     def _least_users(self, private: bool) -> int | None:
         return None if private else self.settings.min_users
 
     def _target(self, path: Path | str) -> Path:
+        """The full path of an export, which must not become the input of a later build."""
         target, folder = Path(path).expanduser().resolve(), self.folder
         own = folder.logs, folder.profiles, folder.knowledge_base, folder.published, folder.settings, folder.overrides
         if any(target.is_relative_to(place) for place in (*own, folder.forgotten, folder.state)):

@@ -1,4 +1,8 @@
-"""How good the results are: on days held out of the log, and against labels where there are any."""
+"""`attention evaluate`: how good the results are.
+
+`measures.py` needs only the published tables, `labels.py` compares them with the user's labels, and `held_out.py`
+builds the models again without the log's last days and tests them on those days.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +17,7 @@ from attention_assets.evaluation.labels import (
     sense_measure,
     site_measure,
 )
-from attention_assets.evaluation.measure import Measure
-from attention_assets.evaluation.structure import topics, wordnet_coverage
+from attention_assets.evaluation.measures import Measure, topic_measure, wordnet_coverage
 from attention_assets.folder import DataFolder
 
 
@@ -28,9 +31,9 @@ def evaluate_folder(
     attentions: Path | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> list[Measure]:
-    """With `held_days` 0, nothing is rebuilt, and the measures that need it are left out."""
+    """All measures, in the order printed. With `held_days` 0, those that need a rebuild are left out."""
     with open_published(folder) as db:
-        measures = [topics(db), wordnet_coverage(db)]
+        measures = [topic_measure(db), wordnet_coverage(db)]
         if queries:
             measures.append(query_measure(db, read_labels(queries, "query")))
         if senses:

@@ -1,27 +1,42 @@
-"""Why a word is in a group, down to the log rows. It only reads a warehouse, and imports nothing heavy."""
+"""`attention explain`: why something is where it is, down to the rows of the input files.
+
+This file finds what a text names. `keywords.py`, `topics.py` and `searches.py` explain each kind of match, reading
+the warehouse through `reader.py`. `privacy.py` withholds what others may not see, and `result.py` renders the answer.
+
+The command must start quickly, so this package imports polars, numpy and pydantic only inside the functions that
+need them.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import duckdb
 
-from attention_assets.explain.cluster import explain_cluster
-from attention_assets.explain.corrections import OverridesFile
-from attention_assets.explain.keyword import explain_keyword
-from attention_assets.explain.matching import find, meant, near
-from attention_assets.explain.missing import INPUT_KINDS, explain_missing
-from attention_assets.explain.privacy import WITHHELD, public, rare_titles, withhold
-from attention_assets.explain.query import explain_query, tag_sections
-from attention_assets.explain.reader import Reader
-from attention_assets.explain.result import Answer, Explanation, Kind, Match
-from attention_assets.explain.searches import explain_site, explain_user
-from attention_assets.explain.topic import explain_other, explain_topic
+from attention_assets.explain.keywords import explain_cluster, explain_keyword
+from attention_assets.explain.privacy import for_sharing
+from attention_assets.explain.reader import OverridesFile, Reader
+from attention_assets.explain.result import KINDS, Answer, Explanation, Kind, Match
+from attention_assets.explain.searches import explain_missing, explain_query, explain_site, explain_user, tag_sections
+from attention_assets.explain.topics import explain_other, explain_topic
 from attention_assets.folder import DataFolder
-from attention_assets.stages.topics.views import OTHER
-from attention_assets.text import normalise
+from attention_assets.stages.topics.views import COMMON_QUERIES, OTHER
+from attention_assets.text import normalise, site_of
 
 EXPLAINED_IN_FULL = 3
+"""Further matches are only listed."""
+SUGGESTIONS, SUGGESTIONS_BESIDE_A_MATCH = 8, 3
+"""At most this many similar names are suggested."""
+MOST_EDITS, LETTERS_PER_EDIT = 2, 4
+"""A text is a misspelling if it is within one edit for every four letters, and two edits in all."""
+LEAST_SIMILARITY = 0.85
+"""A name is suggested if its Jaro-Winkler similarity to the text reaches this."""
+WHOLE_WORD_SIMILARITY = 0.9
+"""A name that contains the text as whole words counts as this similar."""
+POPULARITY_DIVISOR = 200
+"""The logarithm of a name's users, divided by this, breaks near ties between suggestions."""
+
 AS_ASKED = "as asked"
+"""This stands for the asked text in an answer that must not repeat it."""
 
 _EXPLAINERS: dict[Kind, Callable[[Reader, OverridesFile, str], Explanation]] = {
     "keyword": explain_keyword,
@@ -46,88 +61,168 @@ def explain(
     line. With the `folder`, it knows what overrides.toml blocks, and the values of the settings that it names.
     """
     reader = Reader(db)
+    answer = _answer(reader, text, kind, min_users, folder)
+    without_empty_sections = [replace(each, sections=[*filter(None, each.sections)]) for each in answer.explanations]
+    answer = replace(answer, explanations=without_empty_sections)
+    return answer if min_users is None else for_sharing(reader, answer, min_users)
+
+
+def _answer(reader: Reader, text: str, kind: Kind | None, min_users: int | None, folder: DataFolder | None) -> Answer:
     overrides = OverridesFile(folder.overrides if folder else None, quotable=min_users is None)
     matches = find(reader, text, kind, min_users or 0, by_label=kind == "topic")
-    if kind == "topic" and normalise(text) == OTHER.lower() and not matches:
-        return _for_sharing(reader, Answer([explain_other(reader)], [], []), min_users)
+    if not matches and kind == "topic" and normalise(text) == OTHER.lower():
+        return Answer([explain_other(reader)], [], [])
     if not matches and kind in ("topic", "cluster"):
-        # A keyword's own explanation says why it is in none.
+        # A keyword's own explanation says why it is in no topic or cluster.
         matches = find(reader, text, "keyword", min_users or 0)
+
     explanations = [_EXPLAINERS[match.kind](reader, overrides, match.id) for match in matches[:EXPLAINED_IN_FULL]]
-    if kind is None and [match.kind for match in matches] == ["query"] and not _has_keywords(reader, matches[0].id):
-        explanations = _first_missing(reader, overrides, folder, text, "keyword") + explanations
-    explanations = explanations or _first_missing(reader, overrides, folder, text, kind)
+    if not matches:
+        explanations = explain_missing(reader, overrides, folder, text, kind)
+    elif kind is None and [match.kind for match in matches] == ["query"] and not _has_keywords(reader, matches[0].id):
+        explanations = explain_missing(reader, overrides, folder, text, "keyword") + explanations
+
     if min_users and (answer := _as_misspelling(reader, text, kind, min_users, explanations)):
-        return _for_sharing(reader, answer, min_users)
-    if kind == "query" and not matches:
+        return answer
+    if not matches and kind == "query":
         explanations = _with_tag(reader, normalise(text), min_users, explanations)
     suggestions = _suggestions(reader, text, kind, min_users, matches, explanations)
-    return _for_sharing(reader, Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions), min_users)
-
-
-def _as_misspelling(
-    reader: Reader, text: str, kind: Kind | None, min_users: int, found: list[Explanation]
-) -> Answer | None:
-    """For a text that is nearly a public one. The answer is the same whether a few users have typed it or none."""
-    is_public = any(each.users is None or each.users >= min_users for each in found)
-    if is_public or kind in ("site", "user") or not (suggestions := meant(reader, text, kind, min_users)):
-        return None
-    tagged = _with_tag(reader, normalise(text), min_users, []) if kind == "query" else []
-    return Answer([replace(each, id=AS_ASKED, name=AS_ASKED) for each in tagged], [], suggestions)
+    return Answer(explanations, matches[EXPLAINED_IN_FULL:], suggestions)
 
 
 def _has_keywords(reader: Reader, query: str) -> bool:
     return reader.value("SELECT EXISTS (FROM query_keywords WHERE query = $query)", query=query)
 
 
+def _as_misspelling(
+    reader: Reader, text: str, kind: Kind | None, min_users: int, found: list[Explanation]
+) -> Answer | None:
+    """The shared answer for a misspelling of a common text. It does not tell whether a few users typed it or none."""
+    is_public = any(each.users is None or each.users >= min_users for each in found)
+    if is_public or kind in ("site", "user") or not (suggestions := _corrected(reader, text, kind, min_users)):
+        return None
+    tagged = _with_tag(reader, normalise(text), min_users, []) if kind == "query" else []
+    return Answer([replace(each, id=AS_ASKED, name=AS_ASKED) for each in tagged], [], suggestions)
+
+
 def _with_tag(reader: Reader, query: str, min_users: int | None, missing: list[Explanation]) -> list[Explanation]:
-    """A query that the models lack still gets a topic. `missing` says why they lack it, if the input has it."""
-    if not query or not (tag := [*filter(None, tag_sections(reader, query, min_users))]):
+    """Add the topic of a query that the models lack to `missing`, which says why they lack it if the input has it."""
+    if not query or not (tag := tag_sections(reader, query, min_users)):
         return missing
     [found] = missing or [Explanation("query", query, query, None, [], [], [])]
     return [replace(found, sections=[*found.sections, *tag])]
 
 
-def _first_missing(
-    reader: Reader, overrides: OverridesFile, folder: DataFolder | None, text: str, kind: Kind | None
-) -> list[Explanation]:
-    for each in INPUT_KINDS:
-        # Rows that hold the whole query also hold its words, so the search for a keyword has found them.
-        is_asked = kind == each or (kind is None and each != "query")
-        if is_asked and (found := explain_missing(reader, overrides, folder, text, each)):
-            return [found]
-    return []
-
-
 def _suggestions(
     reader: Reader, text: str, kind: Kind | None, min_users: int | None, matches: list[Match], found: list[Explanation]
 ) -> list[Match]:
-    """Beside a match, only keywords better known than it: a misspelling is often a keyword itself."""
+    """Similar names. A keyword that matched may itself be a misspelling, so it gets those that have more users."""
     if not found:
-        return near(reader, text, kind, min_users or 1)
+        return similar_names(reader, text, kind, min_users or 1)
     users = found[0].users
-    # Words near a withheld one would spell it out.
+    # Suggestions would give away the spelling of a withheld word.
     if found[0].kind != "keyword" or users is None or users < (min_users or 0):
         return []
-    return [match for match in near(reader, text, "keyword", users + 1) if match not in matches][:3]
+    commoner = similar_names(reader, text, "keyword", users + 1)
+    return [match for match in commoner if match not in matches][:SUGGESTIONS_BESIDE_A_MATCH]
 
 
-def _for_sharing(reader: Reader, answer: Answer, min_users: int | None) -> Answer:
-    if min_users is None:
-        return answer
-    titles = rare_titles(reader, min_users)
-    return Answer(
-        [withhold(reader, explanation, min_users, titles) for explanation in answer.explanations],
-        [
-            replace(match, name=titles.get(match.name, match.name))
-            if _is_public(reader, match, min_users)
-            else Match(match.kind, WITHHELD, WITHHELD)
-            for match in answer.more_matches
-        ],
-        [match for match in answer.suggestions if match.name not in titles],
+# Finding things by id or name. In the SQL, `$text` is what was asked, and `$normal` is that in normal form.
+
+_KEYWORD_IDS = """SELECT keyword_id FROM keywords WHERE keyword = $normal OR synset = $normal
+    UNION SELECT keyword_id FROM keywords JOIN misspellings m ON keyword = word
+        WHERE spelling = $normal AND m.users >= $least
+    UNION SELECT keyword_id FROM names WHERE list_contains(spellings, $normal)
+    UNION SELECT keyword_id FROM keywords
+        SEMI JOIN (FROM word_senses WHERE word = $normal AND queries > 0) USING (synset)"""
+_ATTENTIONS = f"FROM attentions WHERE lower(attention) = $normal OR keyword_id IN ({_KEYWORD_IDS})"
+_EXACT: dict[Kind, str] = {
+    "keyword": f"""SELECT attention, attention {_ATTENTIONS}
+        ORDER BY attention != $text, lower(attention) != $normal, users DESC, attention""",
+    "topic": """SELECT topic_id::TEXT, name FROM louvain_hierarchy
+        WHERE topic_id::TEXT = $normal OR lower(name) IN ($normal, lower($text)) ORDER BY size DESC, topic_id""",
+    "cluster": """SELECT cluster_id::TEXT, name FROM cluster_summaries
+        WHERE cluster_id::TEXT = $normal OR lower(name) = $normal ORDER BY frequency DESC, cluster_id""",
+    "query": """SELECT query, query FROM (SELECT query FROM query_topics UNION ALL SELECT query FROM query_keywords)
+        WHERE query = $normal LIMIT 1""",
+    "site": """SELECT site, site FROM site_categories WHERE site IN ($text, $normal, $host)
+        ORDER BY site != $text, site != $normal LIMIT 1""",
+    "user": "SELECT user_id, user_id FROM user_attentions WHERE user_id = $text LIMIT 1",
+}
+_HOLDING_KEYWORD: dict[Kind, str] = {
+    "topic": f"""SELECT topic_id::TEXT, name FROM louvain_hierarchy JOIN topic_members USING (topic_id)
+        JOIN ({_ATTENTIONS}) USING (attention) GROUP BY topic_id, name ORDER BY max(users) DESC, topic_id""",
+    "cluster": f"""SELECT cluster_id::TEXT, name FROM cluster_summaries JOIN clusters USING (cluster_id)
+        JOIN taxonomy_synsets s USING (synset) WHERE synset = $normal OR synset IN (SELECT synset {_ATTENTIONS})
+        GROUP BY cluster_id, name ORDER BY max(s.users) DESC, cluster_id""",
+}
+_LABELLED = """SELECT topic_id::TEXT, name FROM louvain_hierarchy JOIN bkb_labels USING (topic_id)
+    WHERE $normal IN (lower(concept), synset) GROUP BY topic_id, name, size ORDER BY min(rank), size DESC, topic_id"""
+_NAMES: dict[Kind, str] = {
+    "keyword": "SELECT attention AS id, attention AS name, users FROM attentions WHERE users >= $least",
+    "topic": """SELECT topic_id::TEXT AS id, name, users
+        FROM louvain_hierarchy JOIN topic_summaries USING (topic_id)""",
+    "cluster": "SELECT cluster_id::TEXT AS id, name, frequency AS users FROM cluster_summaries",
+    "site": "SELECT site AS id, site AS name, users FROM site_categories WHERE users >= $least",
+}
+
+
+def find(
+    reader: Reader, text: str, kind: Kind | None = None, min_users: int = 0, by_label: bool = False
+) -> list[Match]:
+    """Everything with that id or name. Topics with that label are added if there is nothing else, or with `by_label`.
+
+    When `kind` is topic or cluster, a keyword finds the topic or cluster that holds it.
+    """
+
+    def matches(each: Kind, sql: str) -> list[Match]:
+        rows = reader.mapping(sql, text=text, normal=normalise(text), host=site_of(text), least=min_users)
+        return [Match(each, *row) for row in rows.items()]
+
+    found = [match for each in ([kind] if kind else KINDS) for match in matches(each, _EXACT[each])]
+    if not found and kind in _HOLDING_KEYWORD:
+        found = matches(kind, _HOLDING_KEYWORD[kind])
+    if kind in ("topic", None) and (by_label or not found):
+        found += [match for match in matches("topic", _LABELLED) if match not in found]
+    return found
+
+
+def similar_names(reader: Reader, text: str, kind: Kind | None = None, min_users: int = 1) -> list[Match]:
+    """Names that hold the text or are spelt much like it. No user id is ever suggested."""
+    kinds = [each for each in _NAMES if kind in (None, each) or (kind, each) == ("query", "keyword")]
+    if not kinds or not normalise(text):
+        return []
+    names = " UNION ALL ".join(f"SELECT '{each}' AS kind, * FROM ({_NAMES[each]})" for each in kinds)
+    rows = reader.rows(
+        f"""SELECT kind, id, name FROM (
+            SELECT *, greatest(jaro_winkler_similarity(lower(name), $normal, {LEAST_SIMILARITY}),
+                {WHOLE_WORD_SIMILARITY}
+                * contains(' ' || translate(lower(name), ',.:()', '     ') || ' ', ' ' || $normal || ' ')::INT
+            ) AS similarity FROM ({names}))
+        WHERE similarity > 0 ORDER BY similarity + ln(1 + users) / {POPULARITY_DIVISOR} DESC, kind, id
+        LIMIT {SUGGESTIONS}""",
+        normal=normalise(text),
+        least=min_users,
     )
+    return [Match(**row) for row in rows]
 
 
-def _is_public(reader: Reader, match: Match, min_users: int) -> bool:
-    counted_as = {"keyword": "attention", "query": "query", "site": "site"}.get(match.kind)
-    return bool(public(reader, counted_as, [match.id], min_users)) if counted_as else match.kind != "user"
+def _corrected(reader: Reader, text: str, kind: Kind | None, min_users: int) -> list[Match]:
+    """The keywords or queries of enough users that the text may be a misspelling of. Their digits must be the same."""
+    spellings = (
+        f"SELECT 'query' AS kind, query AS id, query AS spelling, users FROM {COMMON_QUERIES}"
+        if kind == "query"
+        else """SELECT 'keyword' AS kind, attention AS id, coalesce(keyword, lower(attention)) AS spelling, a.users
+            FROM attentions a LEFT JOIN (SELECT keyword_id, keyword FROM keywords) USING (keyword_id)"""
+    )
+    rows = reader.rows(
+        rf"""SELECT kind, id, id AS name FROM (
+            SELECT *, damerau_levenshtein(spelling, $normal) AS edits FROM ({spellings})
+            WHERE users >= $least AND abs(len(spelling) - len($normal)) <= {MOST_EDITS}
+                AND regexp_replace(spelling, '\D', '', 'g') = regexp_replace($normal, '\D', '', 'g'))
+        WHERE edits BETWEEN 1 AND least(len($normal) // {LETTERS_PER_EDIT}, {MOST_EDITS})
+        ORDER BY edits, users DESC, id LIMIT {SUGGESTIONS}""",
+        normal=normalise(text),
+        least=min_users,
+    )
+    return [Match(**row) for row in rows]

@@ -1,10 +1,10 @@
-"""Withholding user ids, and words, queries and sites of few users, from an explanation that others will see."""
+"""Withholding user ids, and the words, queries and sites of few users, from an answer that others will see."""
 
 from dataclasses import replace
 from typing import Any
 
 from attention_assets.explain.reader import Reader
-from attention_assets.explain.result import Explanation, Row, Section
+from attention_assets.explain.result import Answer, Explanation, Match, Row, Section
 from attention_assets.stages.topics.views import shown_topics
 
 WITHHELD = "(withheld)"
@@ -17,7 +17,7 @@ USERS_OF = {
     "word": """SELECT word AS text, users FROM word_vectors
         UNION ALL SELECT word, 'inf'::FLOAT FROM general_word_vectors""",
 }
-"""How many users each text of a kind has."""
+"""For each kind of text, SQL that gives every text with its number of users."""
 
 _KIND_OF = {
     "attention": "attention",
@@ -32,26 +32,35 @@ _KIND_OF = {
     "sites": "site",
     "word": "word",
 }
-"""The names under which an explanation holds users' text. Each section must keep to them."""
+"""The fields that hold users' text, with its kind. A section must use these names, or its text is not withheld."""
 _TITLES = {"name", "topic", "other_name", "path", "runner_up", "nearest", "nearest_leaf", "words"}
-"""Those under which it holds a topic's name, a path of names, or its telling words."""
+"""The fields that hold a topic's name, a path of such names, or a topic's typical words."""
 _DROPPED = {"user_id", "typed", "spellings", "misspellings"}
-"""One user's own, or never counted by users."""
+"""These fields are always dropped: they belong to one user, or their users are never counted."""
 _GIVES_AWAY = {"synset": ["gloss", "shared_hypernym"], "attention": ["is_a", "sense", "rival", "gloss", "decided_by"]}
-"""What would tell a withheld word as surely as the word itself."""
+"""When a field is withheld, these fields of its row are blanked, because they would identify the word."""
 
 
-def rare_titles(reader: Reader, min_users: int) -> dict[str, str]:
-    """Topics' names and words from a build with a lower `min_users`, and what is shown for them."""
-    return reader.mapping(
-        f"""SELECT built, coalesce(shown, '{WITHHELD}') FROM (
-            SELECT unnest([h.name, h.words]) AS built, unnest([s.name, s.words]) AS shown
-            FROM louvain_hierarchy h JOIN {shown_topics(min_users)} s USING (topic_id))
-        WHERE built <> coalesce(shown, '') ORDER BY ALL"""
+def for_sharing(reader: Reader, answer: Answer, min_users: int) -> Answer:
+    """The answer without user ids, and without any text of fewer than `min_users` users."""
+    titles = _rare_titles(reader, min_users)
+    return Answer(
+        [_shared_explanation(reader, explanation, min_users, titles) for explanation in answer.explanations],
+        [_shared_match(reader, match, min_users, titles) for match in answer.more_matches],
+        [match for match in answer.suggestions if match.name not in titles],
     )
 
 
-def withhold(reader: Reader, explanation: Explanation, min_users: int, titles: dict[str, str]) -> Explanation:
+def _shared_match(reader: Reader, match: Match, min_users: int, titles: dict[str, str]) -> Match:
+    counted_as = {"keyword": "attention", "query": "query", "site": "site"}.get(match.kind)
+    if match.kind == "user" or (counted_as and not _common(reader, counted_as, [match.id], min_users)):
+        return Match(match.kind, WITHHELD, WITHHELD)
+    return replace(match, name=titles.get(match.name, match.name))
+
+
+def _shared_explanation(
+    reader: Reader, explanation: Explanation, min_users: int, titles: dict[str, str]
+) -> Explanation:
     if explanation.kind == "user" or (explanation.users is not None and explanation.users < min_users):
         why = "It is one user's" if explanation.kind == "user" else f"It has fewer than min_users = {min_users} users"
         note = f"{why}, so only the rows are given. `attention explain` shows the rest to whoever has the data folder."
@@ -60,7 +69,7 @@ def withhold(reader: Reader, explanation: Explanation, min_users: int, titles: d
     rows = [*explanation.examples, *(row for part in explanation.sections for row in (part.facts, *part.rows))]
     asked = [correction.about for correction in explanation.corrections if correction.about]
     rows.append({"members": asked})
-    allowed = {kind: public(reader, kind, _texts(rows, kind), min_users) for kind in USERS_OF}
+    allowed = {kind: _common(reader, kind, _texts(rows, kind), min_users) for kind in USERS_OF}
 
     def masked(row: Row) -> Row:
         return _masked(row, allowed) | {name: _retitled(row[name], titles) for name in _TITLES & row.keys()}
@@ -76,7 +85,17 @@ def withhold(reader: Reader, explanation: Explanation, min_users: int, titles: d
     )
 
 
-def public(reader: Reader, kind: str, texts: list[str], min_users: int) -> set[str]:
+def _rare_titles(reader: Reader, min_users: int) -> dict[str, str]:
+    """The topic names and words that a build with a lower `min_users` chose, each with what is shown in its place."""
+    return reader.mapping(
+        f"""SELECT built, coalesce(shown, '{WITHHELD}') FROM (
+            SELECT unnest([h.name, h.words]) AS built, unnest([s.name, s.words]) AS shown
+            FROM louvain_hierarchy h JOIN {shown_topics(min_users)} s USING (topic_id))
+        WHERE built <> coalesce(shown, '') ORDER BY ALL"""
+    )
+
+
+def _common(reader: Reader, kind: str, texts: list[str], min_users: int) -> set[str]:
     """Those of the texts that enough users have."""
     sql = f"SELECT text FROM ({USERS_OF[kind]}) WHERE list_contains($texts, text) AND users >= $least"
     return set(reader.column(sql, texts=texts, least=min_users)) if texts else set()

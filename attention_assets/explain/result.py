@@ -1,4 +1,7 @@
-"""What an explanation is made of: plain values, which `render` turns into text, JSON or Markdown."""
+"""What an answer is made of, and how it is shown in a terminal, as JSON and as Markdown.
+
+Every rendering escapes users' text, so that a query cannot act as markup or as a control sequence.
+"""
 
 import json
 import re
@@ -9,8 +12,18 @@ from typing import Any, Literal, get_args
 from rich.cells import cell_len
 from rich.text import Text
 
+CELL_LENGTH = 60
+"""Longer text is cut short in a table, though not in JSON."""
+UNCUT_COLUMNS = {"file", "reason", "filter", "setting", "path", "nearest", "is_a", "id", "site"}
+"""These columns are never cut short."""
+RULE_LENGTH = 100
+"""The line under a title is at most this long."""
+TINY = 0.02
+"""A column whose numbers are all below this gets five decimals instead of three."""
+
 Kind = Literal["keyword", "topic", "cluster", "query", "site", "user"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
 
 Row = dict[str, Any]
 """Values by name: text, numbers, dates, lists of text, or None."""
@@ -73,11 +86,6 @@ class Answer:
     """Things with a similar name."""
 
 
-CELL_LENGTH = 60
-"""Longer text is cut short in a table, though not in JSON."""
-_UNCUT = {"file", "reason", "filter", "setting", "path", "nearest", "is_a", "id", "site"}
-
-
 def to_json(answer: Answer) -> str:
     return json.dumps(asdict(answer), indent=2, default=str)
 
@@ -87,7 +95,7 @@ def to_terminal(answer: Answer) -> Text:
     for block in _blocks(answer):
         if isinstance(block, Explanation):
             title = plain(block.title)
-            lines += [Text(title, "bold"), Text("=" * min(cell_len(title), 100), "dim")]
+            lines += [Text(title, "bold"), Text("=" * min(cell_len(title), RULE_LENGTH), "dim")]
         elif isinstance(block, Section):
             lines += [Text(block.title, "bold cyan"), *(Text("  ") + line for line in terminal_lines(block)), Text()]
         else:
@@ -124,7 +132,7 @@ def to_markdown(answer: Answer) -> str:
 
 
 def plain(value: Any) -> str:
-    r"""One line of visible characters.
+    r"""A value as one line of visible characters.
 
     >>> plain(["a\x1b[2J", 1234, 0.12345, 2.0, True])
     'a\\x1b[2J; 1,234; 0.123; 2.000; yes'
@@ -144,7 +152,7 @@ def plain(value: Any) -> str:
 
 
 def _blocks(answer: Answer) -> Iterator[Explanation | Section | list[Correction]]:
-    """What is shown, in order. An explanation stands for its own heading."""
+    """The blocks of an answer in the order shown. An `Explanation` among them is rendered as its heading only."""
     matches = [Match(found.kind, found.id, found.name) for found in answer.explanations] + answer.more_matches
     if len(matches) > 1:
         cut = f"The first {len(answer.explanations)} follow." if answer.more_matches else ""
@@ -188,13 +196,13 @@ def _facts(section: Section) -> list[tuple[str, Any]]:
 def _table(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     """The columns that hold something, and the rows as text."""
     names = [name for name in rows[0] if any(row[name] not in (None, []) for row in rows)]
-    tiny = {name for name in names if all(isinstance(row[name], float) and 0 < row[name] < 0.02 for row in rows)}
+    tiny = {name for name in names if all(isinstance(row[name], float) and 0 < row[name] < TINY for row in rows)}
     return names, [[_cell(name, row[name], name in tiny) for name in names] for row in rows]
 
 
 def _cell(name: str, value: Any, is_tiny: bool) -> str:
     text = f"{value:.5f}" if is_tiny else plain(_shown(name, value))
-    return text if len(text) <= CELL_LENGTH or name in _UNCUT else text[: CELL_LENGTH - 1] + "…"
+    return text if len(text) <= CELL_LENGTH or name in UNCUT_COLUMNS else text[: CELL_LENGTH - 1] + "…"
 
 
 def _shown(name: str, value: Any) -> Any:
@@ -212,5 +220,5 @@ def _pad(text: str, width: int, to_the_right: bool) -> str:
 
 
 def _escaped(text: str) -> str:
-    """A backslash before each ASCII punctuation mark: all that Markdown or HTML could act on."""
+    """Put a backslash before each ASCII punctuation mark, which covers all that Markdown or HTML could act on."""
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)

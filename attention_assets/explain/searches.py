@@ -1,15 +1,168 @@
-"""A site or a user: what the log holds of it, and what the models made of that."""
+"""Explaining a query, a site or a user from their rows of the log, and why the models lack something that it holds."""
 
-from attention_assets.explain.corrections import OverridesFile
-from attention_assets.explain.evidence import EXAMPLE_COLUMNS, EXAMPLES
-from attention_assets.explain.reader import Reader
-from attention_assets.explain.result import Explanation, Row, Section
+import re
+from operator import attrgetter
+
+from attention_assets.explain.reader import EXAMPLE_COLUMNS, EXAMPLES, TYPED_SPAN, OverridesFile, Reader, TempTable
+from attention_assets.explain.result import Explanation, Kind, Row, Section
+from attention_assets.explain.topics import topic_path
+from attention_assets.folder import DataFolder
+from attention_assets.language.stopwords import STOP_WORDS
+from attention_assets.stages.ingest.notes import ADVICE, PERSONAL_NUMBER
+from attention_assets.stages.topics.views import OTHER
+from attention_assets.text import lowered_sql, normalise, site_of, site_sql
 
 SHOWN = 8
+"""A table of queries, sites or attentions has this many rows."""
+NEAREST = 5
+"""A query lists this many of the nearest attentions of its leaf."""
+TRACED_ROWS = 2_000
+"""The search for something that the models lack stops after this many rows of the input."""
+
+
+def explain_query(reader: Reader, overrides: OverridesFile, query: str) -> Explanation:
+    """A query's topic and why it has that one, its clicks and its keywords."""
+    searches, totals = _searches_with(reader, "query", query)
+    keywords = reader.rows(
+        f"""SELECT {TYPED_SPAN} AS typed, attention, q.synset AS sense, reason, cluster_id, topic_id, name AS topic
+        FROM query_keywords q JOIN keywords USING (keyword_id) LEFT JOIN clusters c ON c.synset = q.synset
+        LEFT JOIN topic_members USING (attention) LEFT JOIN louvain_hierarchy USING (topic_id)
+        WHERE query = $query ORDER BY first_word, last_word, attention""",
+        query=query,
+    )
+    sections = [
+        Section("Summary", totals),
+        *_stored_topic(reader, overrides, query),
+        _clicks(reader, searches),
+        Section("Keywords", rows=keywords, note="" if keywords else "None; `attention explain keyword …` says why."),
+    ]
+    corrections = [overrides.assign("If the whole query is one name", "names", query, [])]
+    examples = _commonest_rows(reader, searches)
+    return Explanation("query", query, query, totals["users"], sections, corrections, examples)
+
+
+def tag_sections(reader: Reader, query: str, min_users: int | None) -> list[Section]:
+    """What `attention tag` gives a query that the models lack. With `min_users`, what the exported model gives it."""
+    if not reader.value("SELECT EXISTS (FROM topic_centres)"):
+        return []
+    # The tagger is slow to import, and no query of the log needs it.
+    from attention_assets.stages.topics.tagger import Tagger, as_asked, as_texts, read_learnt
+
+    tagger, asked = Tagger(read_learnt(reader.frame, min_users)), as_asked(as_texts(query))
+    [vector] = vectors = tagger.words.embed(asked)
+    vocabulary = tagger.words.vocabulary
+    words = vocabulary.words.gather(vocabulary.words_in(asked).indices).to_list()
+    assignment = tagger.judge(asked, vectors).row(0, named=True)
+    return _topic_sections(
+        reader, assignment, vector.tolist(), words, "It is in no search of the models, so only its words count."
+    )
+
+
+def _stored_topic(reader: Reader, overrides: OverridesFile, query: str) -> list[Section]:
+    assignment = reader.row("FROM query_topics WHERE query = $query", query=query)
+    if not assignment:
+        return [Section("Topic", note="These results give queries no topics yet; build them with `attention run`.")]
+    if assignment["topic_id"] is None and query in map(normalise, overrides.listed("blocked_keywords")):
+        return [Section("Topic", {"path": OTHER, "why": "it is in blocked_keywords in overrides.toml"})]
+    vector = reader.value("SELECT vector FROM text_vectors WHERE text = $query AND NOT supplied", query=query)
+    note = "It is judged by its words, and by the queries that share its clicks and sessions."
+    return _topic_sections(reader, assignment, vector, _known_words(reader, query), note)
+
+
+def _known_words(reader: Reader, query: str) -> list[str]:
+    """The log's words that the query is read as having."""
+    typed = list(dict.fromkeys(query.split()))
+    known = reader.value("SELECT count(*) FROM word_vectors WHERE list_contains($typed, word)", typed=typed)
+    if known == len(typed):
+        return typed
+    # The vocabulary is slow to import, and most queries are known words with spaces between them.
+    from attention_assets.language.spelling import Vocabulary
+    from attention_assets.stages.topics.tagger import as_texts
+
+    vocabulary = Vocabulary(reader.frame("SELECT word FROM word_vectors ORDER BY users DESC, word")["word"])
+    return vocabulary.words.gather(vocabulary.words_in(as_texts(query)).indices).to_list()
+
+
+def _topic_sections(
+    reader: Reader, assignment: Row, vector: list[float] | None, words: list[str], note: str
+) -> list[Section]:
+    """Explain a row of `query_topics`. A query without a topic is compared with the nearest leaf instead."""
+    leaf, rival = assignment["topic_id"], assignment["runner_up_id"]
+    facts: Row = {"path": OTHER}
+    if leaf is not None:
+        facts = {"path": " > ".join(topic_path(reader, leaf))}
+        facts |= {name: assignment[name] for name in ("topic_id", "confidence", "similarity")}
+    elif rival is not None:
+        facts["why"] = "even the nearest leaf is too unlike it"
+    elif reader.value("SELECT EXISTS (FROM topic_centres)"):
+        facts["why"] = "its words are unknown, or like no leaf at all"
+    else:
+        return [Section("Topic", facts | {"why": "there are no topics; the notes of `attention run` say why"})]
+    facts["kind"] = assignment["kind"]
+    role = "nearest" if leaf is None else "runner_up"
+    if rival is not None:
+        facts[role] = " > ".join(topic_path(reader, rival))
+        facts |= {f"{role}_id": rival, f"{role}_similarity": assignment["runner_up_similarity"]}
+    return [
+        Section("Topic", facts, note=note),
+        _nearest_attentions(reader, rival if leaf is None else leaf, vector),
+        _word_cosines(reader, words, leaf, rival, role),
+    ]
+
+
+def _nearest_attentions(reader: Reader, leaf: int | None, vector: list[float] | None) -> Section:
+    rows = vector and reader.rows(
+        f"""SELECT attention, users, list_cosine_similarity(vector::FLOAT[], $vector::FLOAT[]) AS cosine
+        FROM topic_members JOIN attention_vectors USING (attention) JOIN attentions USING (attention)
+        WHERE topic_id = $leaf AND cosine > 0 ORDER BY cosine DESC, attention LIMIT {NEAREST}""",
+        leaf=leaf,
+        vector=vector,
+    )
+    return Section("The leaf's attentions nearest to it", rows=rows or [])
+
+
+def _word_cosines(reader: Reader, words: list[str], leaf: int | None, rival: int | None, role: str) -> Section:
+    rows = reader.rows(
+        f"""WITH words AS (
+            SELECT word, length, vector::FLOAT[] AS vector FROM (
+                SELECT word, length, vector, true AS own FROM word_vectors
+                UNION ALL SELECT word, length, vector, false FROM general_word_vectors)
+            WHERE list_contains($words::TEXT[], word)
+            QUALIFY row_number() OVER (PARTITION BY word ORDER BY own DESC) = 1 AND length > 0),
+        cosines AS (
+            SELECT word, length, topic_id, list_cosine_similarity(words.vector, centres.vector::FLOAT[]) AS cosine
+            FROM words, topic_centres centres),
+        pulls AS (
+            SELECT word, length / sum(length) OVER () AS weight, max(cosine) FILTER (topic_id = $leaf) AS to_leaf,
+                max(cosine) FILTER (topic_id = $rival) AS to_rival,
+                first(topic_id ORDER BY cosine DESC, topic_id) AS topic_id
+            FROM cosines GROUP BY word, length)
+        SELECT word, weight, to_leaf AS to_its_leaf, to_rival AS to_{role}, name AS nearest_leaf
+        FROM pulls JOIN louvain_hierarchy USING (topic_id) ORDER BY round(weight, 6) DESC, word""",
+        words=words,
+        leaf=leaf,
+        rival=rival,
+    )
+    note = "`weight` is the word's share of the query. The other figures are its cosines with the leaves' centres."
+    return Section("How its words pull", rows=rows, note=note if rows else "")
+
+
+def _clicks(reader: Reader, searches: TempTable) -> Section:
+    """Each site with the leaf that most often leads there."""
+    rows = reader.rows(
+        f"""WITH clicked AS (
+            SELECT site, count(DISTINCT user_id) AS users, count(*) AS searches FROM {searches} WHERE site NOTNULL
+            GROUP BY 1 ORDER BY users DESC, searches DESC, site LIMIT {SHOWN})
+        SELECT site, users, searches, name AS topic, weight AS topic_share
+        FROM clicked LEFT JOIN site_topics USING (site) LEFT JOIN louvain_hierarchy USING (topic_id)
+        QUALIFY row_number() OVER (PARTITION BY site ORDER BY weight DESC, topic_id) = 1
+        ORDER BY users DESC, searches DESC, site"""
+    )
+    return Section("Sites clicked", rows=rows)
 
 
 def explain_site(reader: Reader, overrides: OverridesFile, site: str) -> Explanation:
-    totals = gather(reader, "site", site)
+    searches, totals = _searches_with(reader, "site", site)
     category = reader.row(
         """SELECT category_id, name AS category FROM site_categories JOIN categories USING (category_id)
         WHERE site = $id""",
@@ -17,17 +170,15 @@ def explain_site(reader: Reader, overrides: OverridesFile, site: str) -> Explana
     )
     sections = [
         Section("Summary", totals | {"no_click_rate": None} | category),
-        _top(reader, "Queries that led to it", "query"),
+        Section("Queries that led to it", rows=_commonest(reader, searches, "query", "users, searches")),
         *_profile(reader, "site", "site", site),
     ]
     corrections = [overrides.append("If its clicks should be ignored", "blocked_sites", site)]
-    return Explanation(
-        "site", site, site, totals["users"], [*filter(None, sections)], corrections, evidence_rows(reader)
-    )
+    return Explanation("site", site, site, totals["users"], sections, corrections, _commonest_rows(reader, searches))
 
 
 def explain_user(reader: Reader, overrides: OverridesFile, user: str) -> Explanation:
-    totals = gather(reader, "user_id", user)
+    searches, totals = _searches_with(reader, "user_id", user)
     community = reader.row(
         """SELECT community_id, name AS community FROM user_communities JOIN communities USING (community_id)
         WHERE user_id = $id""",
@@ -49,37 +200,46 @@ def explain_user(reader: Reader, overrides: OverridesFile, user: str) -> Explana
         Section("Summary", (totals | {"users": None} if totals["searches"] else {}) | community),
         Section("Attentions", rows=attentions),
         *_profile(reader, "user", "user_id", user),
-        _top(reader, "Sites clicked", "site", ["searches"]),
+        Section("Sites clicked", rows=_commonest(reader, searches, "site", "searches")),
         Section("Sites offered", rows=offered),
     ]
-    examples = evidence_rows(reader) or reader.rows(
+    examples = _commonest_rows(reader, searches) or reader.rows(
         f"""SELECT file, line, attention, weight FROM supplied_profiles WHERE user_id = $id
         ORDER BY weight DESC, file, line LIMIT {EXAMPLES}""",
         id=user,
     )
     corrections = [overrides.append("If it is a robot or a test account", "blocked_users", user)]
-    return Explanation("user", user, user, None, [*filter(None, sections)], corrections, examples)
+    return Explanation("user", user, user, None, sections, corrections, examples)
 
 
-def gather(reader: Reader, column: str, value: str) -> Row:
-    """Fill the temporary table `evidence` with its rows, and sum them up."""
-    reader.run(f"CREATE OR REPLACE TEMP TABLE evidence AS FROM window_log WHERE {column} = $value", value=value)
-    return reader.row(
-        """SELECT count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches,
+def _searches_with(reader: Reader, column: str, value: str) -> tuple[TempTable, Row]:
+    """The rows of the models' days that have this value, and their totals."""
+    searches = reader.temp_table("own_searches", f"FROM window_log WHERE {column} = $value", value=value)
+    return searches, reader.row(
+        f"""SELECT count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches,
             count(*) FILTER (site IS NULL) / nullif(count(DISTINCT search_id), 0) AS no_click_rate,
             min(log_date) AS first_day, max(log_date) AS last_day
-        FROM evidence"""
+        FROM {searches}"""
     )
 
 
-def _top(reader: Reader, title: str, column: str, counts: list[str] | None = None) -> Section:
-    rows = reader.rows(
-        f"""SELECT {", ".join([column, *(counts or ["users", "searches"])])} FROM (
-            SELECT {column}, count(DISTINCT user_id) AS users, count(*) AS searches FROM evidence
+def _commonest(reader: Reader, searches: TempTable, column: str, counts: str) -> list[Row]:
+    return reader.rows(
+        f"""SELECT {column}, {counts} FROM (
+            SELECT {column}, count(DISTINCT user_id) AS users, count(*) AS searches FROM {searches}
             WHERE {column} IS NOT NULL GROUP BY 1)
         ORDER BY users DESC, searches DESC, {column} LIMIT {SHOWN}"""
     )
-    return Section(title, rows=rows)
+
+
+def _commonest_rows(reader: Reader, searches: TempTable) -> list[Row]:
+    """One input row for each of the commonest pairs of query and site."""
+    return reader.rows(
+        f"""SELECT {EXAMPLE_COLUMNS} FROM {searches}
+        ORDER BY row_number() OVER (PARTITION BY query, site ORDER BY file, line),
+            count(*) OVER (PARTITION BY query, site) DESC, file, line
+        LIMIT {EXAMPLES}"""
+    )
 
 
 def _profile(reader: Reader, owner: str, column: str, value: str) -> list[Section]:
@@ -96,11 +256,145 @@ def _profile(reader: Reader, owner: str, column: str, value: str) -> list[Sectio
     return [Section("Topics", rows=topics), Section("Clusters", rows=clusters)]
 
 
-def evidence_rows(reader: Reader) -> list[Row]:
-    """One for each of its commonest pairs of query and site."""
-    return reader.rows(
-        f"""SELECT {EXAMPLE_COLUMNS} FROM evidence
-        ORDER BY row_number() OVER (PARTITION BY query, site ORDER BY file, line),
-            count(*) OVER (PARTITION BY query, site) DESC, file, line
-        LIMIT {EXAMPLES}"""
+# What the input holds and the models lack.
+
+_BLOCKED_BY = {
+    "keyword": "blocked_keywords",
+    "query": "blocked_keywords",
+    "site": "blocked_sites",
+    "user": "blocked_users",
+}
+_ROW_HOLDS = {
+    "keyword": "regexp_matches(query, $pattern)",
+    "query": f"regexp_matches(query, $pattern) AND {lowered_sql('query')} = $id",
+    "site": f"contains(lower(click), $id) AND $id IN ({site_sql('click')}, lower(click))",
+    "user": "user_id = $id",
+}
+_SETTING = re.compile(r"\b(?:input|cleaning|window|senses|names)\.\w+")
+
+
+def explain_missing(
+    reader: Reader, overrides: OverridesFile, folder: DataFolder | None, text: str, kind: Kind | None
+) -> list[Explanation]:
+    """Say which filter removed the text, and name that filter's setting. The list is empty if the input lacks it."""
+    # Rows that hold a whole query also hold its words, so the search for a keyword finds them.
+    kinds: list[Kind] = [kind] if kind else ["keyword", "site", "user"]
+    for each in kinds:
+        if each in _ROW_HOLDS and (found := _missing_of_kind(reader, overrides, folder, text, each)):
+            return [found]
+    return []
+
+
+def _missing_of_kind(
+    reader: Reader, overrides: OverridesFile, folder: DataFolder | None, text: str, kind: Kind
+) -> Explanation | None:
+    name = _normal_form(kind, text)
+    if not name:
+        return None
+    traced = _raw_rows(reader, kind, name)
+    examples = reader.rows(
+        f"""SELECT file, line, log_date AS date, user_id, query, reason AS set_aside_as FROM {traced}
+        ORDER BY row_number() OVER (PARTITION BY reason, query ORDER BY file, line), file, line LIMIT {EXAMPLES}"""
+    ) or _supplied_rows(reader, kind, name)
+    is_blocked = any(_normal_form(kind, entry) == name for entry in overrides.listed(_BLOCKED_BY[kind]))
+    if not examples and not is_blocked:
+        return None
+    filters = _row_filters(reader, traced)
+    if is_blocked:
+        filters.insert(0, {"filter": "blocked", "setting": f"{_BLOCKED_BY[kind]} in overrides.toml", "rows": None})
+    read_as = _read_as(reader, traced, name) if kind == "keyword" and name not in STOP_WORDS else []
+    kept = reader.value(f"SELECT count(*) FROM {traced} WHERE reason IS NULL AND log_date IN (FROM model_days)")
+    if (kept or not filters) and not is_blocked:
+        why, setting = _model_filter(reader, kind, name, bool(read_as))
+        filters.insert(0, {"filter": why, "setting": setting, "rows": kept or None})
+    filters = [row | {"setting": _with_values(folder, row["setting"]) or None} for row in filters]
+    # However many users have typed someone's number or address, that does not make it public.
+    total, users = reader.row(
+        f"SELECT count(*), count(DISTINCT user_id) FILTER (coalesce(reason, '') NOT IN $private) FROM {traced}",
+        private=[PERSONAL_NUMBER, "e-mail address"],
+    ).values()
+    note = f"Counted over the first {TRACED_ROWS:,} rows found." if total == TRACED_ROWS else ""
+    sections = [Section("Why it is missing", rows=filters, note=note), Section("Read as part of", rows=read_as)]
+    can_be_a_name = kind in ("keyword", "query") and kept and not is_blocked
+    corrections = [overrides.assign("To keep it, as a name", "names", name, [])] if can_be_a_name else []
+    return Explanation(kind, name, name, users, sections, corrections, examples)
+
+
+def _normal_form(kind: Kind, text: str) -> str:
+    if kind == "user":
+        return text
+    return site_of(text) if kind == "site" else normalise(text)
+
+
+def _raw_rows(reader: Reader, kind: Kind, name: str) -> TempTable:
+    """The rows of `raw_log` that hold the name, with the reason for those that were set aside."""
+    words = r"[\s\pZ]+".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", word) for word in name.split())
+    return reader.temp_table(
+        "traced",
+        f"""WITH found AS MATERIALIZED (FROM raw_log WHERE {_ROW_HOLDS[kind]} LIMIT {TRACED_ROWS})
+        SELECT file, line, found.log_date, user_id, {lowered_sql("query")} AS query, reason
+        FROM found LEFT JOIN rejected_rows USING (file, line)""",
+        id=name,
+        pattern=rf"(?i)(?:^|[^\pL\pN]){words}(?:$|[^\pL\pN])",
     )
+
+
+def _supplied_rows(reader: Reader, kind: Kind, name: str) -> list[Row]:
+    holds = {"keyword": "lower(attention) = $id", "user": "user_id = $id"}.get(kind, "false")
+    sql = f"SELECT file, line, user_id, attention FROM supplied_profiles WHERE {holds} ORDER BY ALL LIMIT {EXAMPLES}"
+    return reader.rows(sql, id=name)
+
+
+def _row_filters(reader: Reader, traced: TempTable) -> list[Row]:
+    counts = reader.mapping(
+        f"""SELECT reason, count(*) FROM {traced} WHERE reason IS NOT NULL OR log_date NOT IN (FROM model_days)
+        GROUP BY 1 ORDER BY 2 DESC, 1"""
+    )
+    return [
+        {"filter": f"row set aside: {reason}", "setting": ADVICE.get(reason, "").removeprefix("see "), "rows": rows}
+        if reason
+        else {"filter": "outside the days that the models cover", "setting": "window.days, window.as_of", "rows": rows}
+        for reason, rows in counts.items()
+    ]
+
+
+def _read_as(reader: Reader, traced: TempTable, name: str) -> list[Row]:
+    """The keywords whose spans share a word with the name."""
+    return reader.rows(
+        f"""WITH spans AS (
+            SELECT keyword_id, query, split(query, ' ')[first_word + 1:last_word + 1] AS words
+            FROM query_keywords WHERE query IN (SELECT query FROM {traced}))
+        SELECT attention, count(DISTINCT query) AS queries FROM spans JOIN keywords USING (keyword_id)
+        WHERE list_has_any(words || regexp_split_to_array(array_to_string(words, ' '), '[^\\pL\\pN]+'), $words)
+        GROUP BY 1 ORDER BY queries DESC, attention LIMIT {EXAMPLES}""",
+        words=name.split(),
+    )
+
+
+def _model_filter(reader: Reader, kind: Kind, name: str, is_absorbed: bool) -> tuple[str, str]:
+    """Why rows that were kept gave the models nothing, and the settings that decide."""
+    words = name.replace("'", "").split()
+    if kind == "user":
+        return "none of their searches has a keyword", ""
+    if kind == "site":
+        return "no search for it has a keyword, or its clicks count for other sites", "cleaning.site"
+    if all(word in STOP_WORDS for word in words):
+        return "stop word", "none; the list is built in"
+    if all(word in STOP_WORDS or re.fullmatch(r"[a-z]|[\d\W]+(st|nd|rd|th)?", word) for word in words):
+        return "a number, a sign or a single letter", "none; the rule is built in"
+    if is_absorbed:
+        return "read as other keywords", "senses.word_forms, names.learn"
+    if not reader.value("SELECT usable FROM log_usability"):
+        return "WordNet knows too little of the log", "names.understood_queries"
+    return "outside WordNet, or in queries that mostly are", "senses.keep_unknown_words, senses.known_words"
+
+
+def _with_values(folder: DataFolder | None, text: str) -> str:
+    """The text with the value after each setting that it names, if the folder is known."""
+    if folder is None or not _SETTING.search(text):
+        return text
+    from attention_assets.engine.settings import load_settings, toml_value
+
+    settings = load_settings(folder)
+    named = _SETTING.sub(lambda key: f"{key[0]} = {toml_value(attrgetter(key[0])(settings))}", text)
+    return named.replace("= null", "is unset")

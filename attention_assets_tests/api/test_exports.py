@@ -53,7 +53,7 @@ def test_a_private_copy_is_whole_and_only_its_owner_can_read_it(warehouse, tmp_p
     assert [path.name for path in tmp_path.iterdir()] == ["it's *.parquet"]
 
 
-def test_case_21_queries_are_plain_text_in_exports(warehouse, tmp_path):
+def test_queries_are_plain_text_in_exports(warehouse, tmp_path):
     warehouse.export_table("raw_log", tmp_path / "raw.csv", private=True)
     with (tmp_path / "raw.csv").open(newline="", encoding="utf-8") as file:
         queries = {row["query"] for row in csv.DictReader(file)}

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from attention_assets import load_model, open_warehouse
-from attention_assets.api import tagging
+from attention_assets.api.queries import HELD_QUERIES
 from attention_assets.errors import UserError
 from attention_assets_tests.command import attention
 from attention_assets_tests.explain.anglers import RARE
@@ -38,9 +38,9 @@ def test_unseen_queries_get_topics_though_misspelt_run_together_or_of_new_words(
     assert tops.count("Music") > len(instruments) / 2
 
 
-@pytest.mark.parametrize("held", [tagging.HELD_QUERIES, 0])
+@pytest.mark.parametrize("held", [HELD_QUERIES, 0])
 def test_the_logs_own_queries_get_what_the_build_gave_them(sample_folder, monkeypatch, held):
-    monkeypatch.setattr(tagging, "HELD_QUERIES", held)
+    monkeypatch.setattr("attention_assets.api.queries.HELD_QUERIES", held)
     with open_warehouse(sample_folder.root) as warehouse:
         built = warehouse.db.sql("SELECT query, topic_id, round(confidence::DOUBLE, 3), kind FROM query_topics").pl()
         assert warehouse.tag(built["query"]).select("query", "topic_id", "confidence", "kind").rows() == built.rows()

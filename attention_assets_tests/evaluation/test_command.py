@@ -12,7 +12,7 @@ from attention_assets.cli import app
 from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.evaluation import evaluate_folder
-from attention_assets.evaluation.trial import trial_of
+from attention_assets.evaluation.held_out import trial_of
 from attention_assets.folder import DataFolder
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets_tests.folders import build, make_folder, rows

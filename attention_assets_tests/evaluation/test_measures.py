@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from attention_assets.errors import UserError
-from attention_assets.evaluation.clicks import ClickTest
-from attention_assets.evaluation.labels import agreement, agreement_by_depth, read_labels
-from attention_assets.evaluation.structure import mean_npmi, wordnet_coverage
+from attention_assets.evaluation.held_out import ClickTest, mean_npmi
+from attention_assets.evaluation.labels import agreement, attention_agreement, read_labels
+from attention_assets.evaluation.measures import wordnet_coverage
 
 
 def database(**tables):
@@ -68,7 +68,7 @@ def test_a_shallow_leaf_stays_a_group_at_greater_depths():
         topic_paths=["topic_id ancestor_id", (1, 1), (1, 0), *[(leaf, up) for leaf in (3, 4) for up in (leaf, 2, 0)]],
         topic_members=["topic_id attention", *zip([1, 1, 3, 3, 4, 4], "abcdef", strict=True)],
     )
-    scores = agreement_by_depth(db, dict(zip("abcdef", "xxyyzz", strict=True)))
+    scores = attention_agreement(db, dict(zip("abcdef", "xxyyzz", strict=True)))
     assert list(scores) == [1, 2]
     assert 0 < scores[1] < scores[2] == 1
 

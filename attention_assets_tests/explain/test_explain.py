@@ -11,9 +11,7 @@ import pytest
 
 from attention_assets.engine.database import open_published
 from attention_assets.explain import explain
-from attention_assets.explain.corrections import OverridesFile
-from attention_assets.explain.evidence import LEAST_SEARCHES, gather_searches
-from attention_assets.explain.reader import Reader
+from attention_assets.explain.reader import LEAST_SEARCHES, OverridesFile, Reader, latest_searches
 from attention_assets.explain.result import KINDS, Answer, Explanation, Section, to_json, to_markdown, to_terminal
 from attention_assets.folder import DataFolder
 from attention_assets.wordnet.lexicon import load_lexicon
@@ -55,8 +53,8 @@ def test_a_large_log_is_read_only_near_a_keywords_latest_searches(sample_folder)
     [(daily,)] = rows(sample_folder, "SELECT count(*) / count(DISTINCT log_date) FROM raw_log")
     with open_published(sample_folder) as db:
         for span, expected in ((int(7.5 * daily), week), (0, week[:LEAST_SEARCHES])):
-            gather_searches(Reader(db), ["coffee"], span=span)
-            assert Reader(db).column("SELECT DISTINCT search_id FROM evidence ORDER BY 1 DESC") == expected
+            found = latest_searches(Reader(db), ["coffee"], most=2_000, span=span)
+            assert Reader(db).column(f"SELECT DISTINCT search_id FROM {found} ORDER BY 1 DESC") == expected
 
 
 def test_rival_senses_come_with_their_scores(anglers):
@@ -226,7 +224,7 @@ def test_an_answer_for_sharing_has_rows_but_no_user_and_no_rare_text(anglers):
     assert "guitar" in to_markdown(ask(anglers, "guitar", "topic", min_users=3))
 
 
-def test_case_21_users_text_stays_text_in_every_rendering(anglers):
+def test_users_text_stays_text_in_every_rendering(anglers):
     from markdown_it import MarkdownIt
     from markdown_it.common.utils import escapeHtml
 

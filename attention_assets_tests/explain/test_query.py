@@ -9,9 +9,9 @@ import pytest
 
 from attention_assets import open_warehouse
 from attention_assets.engine.database import open_published
-from attention_assets.explain.query import _known_words
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import to_json
+from attention_assets.explain.searches import _known_words
 from attention_assets.folder import DataFolder
 from attention_assets_tests.command import attention
 from attention_assets_tests.explain.anglers import MUSIC, RARE

@@ -44,7 +44,7 @@ def steps_staled_by(tmp_path, monkeypatch):
         ("engine/shards.py", "= 250_000", "= (\n    250000\n)"),
         ("stages/taxonomy/tables.py", "The mean level of its synsets", "Other words"),
         ("language/subjects.toml", "# ", "# Other words. "),
-        ("report/__init__.py", "ORDER BY ALL", "ORDER BY 1"),
+        ("report/data.py", "ORDER BY ALL", "ORDER BY 1"),
     ],
 )
 def test_words_formatting_and_code_that_no_step_runs_stale_nothing(steps_staled_by, file, old, new):

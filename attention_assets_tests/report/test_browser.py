@@ -102,7 +102,7 @@ def test_shares_add_up_with_other_and_similar_links_and_sites_stand_apart(explor
         '<b>b</b><a href="x">天气<!--<script>',
     ],
 )
-def test_case_21_users_text_stays_text(explore, text):
+def test_users_text_stays_text_on_the_page(explore, text):
     page = explore(small_warehouse(text, users=25))
     search(page, text)
     expect(page.locator("h1")).to_have_text(f"Canoe and {text}")

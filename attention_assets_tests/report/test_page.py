@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from attention_assets.cli import app
 from attention_assets.errors import UserError
-from attention_assets.report import demand
+from attention_assets.report import data
 from attention_assets_tests.report.warehouses import DAYS, insert, small_warehouse, tables_of, written
 
 
@@ -40,12 +40,12 @@ def test_only_the_leaves_that_stand_out_are_rising_or_unmet(tables):
 
 def test_many_topics_get_weekly_trends(tmp_path, monkeypatch, tables):
     assert tables["trends"][4] == (3, list(range(8)), [10] * 6 + [40] * 2)
-    monkeypatch.setattr(demand, "TREND_POINTS", 20)
+    monkeypatch.setattr(data, "TREND_POINTS", 20)
     assert tables_of(written(small_warehouse(), tmp_path))["trends"][4] == (3, [0, 1], [100, 40])
 
 
 def test_a_large_log_gives_examples_from_its_last_days(tmp_path, monkeypatch):
-    monkeypatch.setattr(demand, "EXAMPLE_ROWS", 150)
+    monkeypatch.setattr(data, "EXAMPLE_ROWS", 150)
     db = small_warehouse()
     insert(db, "cleaned_log", "log_date user_id query", [(DAYS[6], user, "oar") for user in "abc"])
     assert {row[1:3] for row in tables_of(written(db, tmp_path))["queries"]} == {("oar", 3)}

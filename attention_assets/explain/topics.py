@@ -1,0 +1,272 @@
+"""Explaining a topic: its queries, its members and the edges that hold them, its labels, sites and history."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from attention_assets.explain.reader import (
+    MEMBER_SAMPLE,
+    OverridesFile,
+    Reader,
+    TempTable,
+    latest_searches,
+    member_examples,
+)
+from attention_assets.explain.result import Explanation, Row, Section
+from attention_assets.stages.topics.views import COMMON_QUERIES, OTHER, shown_topics
+
+MEMBERS, WEAKEST = 15, 5
+"""A topic or cluster lists this many of its most searched members, and of its weakest."""
+TYPICAL_EXAMPLES = 4
+"""A topic's example rows begin with this many of its most searched members. A weak member follows."""
+SHOWN, SITES = 8, 5
+"""A topic lists this many queries, builds and events, and this many sites."""
+LABELS, MEMBERS_PER_LABEL = 4, 5
+"""This many labels are explained, each by this many members."""
+TRACED_MEMBERS = 300
+"""Only this many members, those with the most users, are followed up to a label."""
+
+
+def explain_topic(reader: Reader, overrides: OverridesFile, topic_id: str) -> Explanation:
+    topic = reader.row(
+        """FROM louvain_hierarchy LEFT JOIN topic_summaries USING (topic_id) LEFT JOIN topic_quality USING (topic_id)
+        WHERE topic_id = $topic""",
+        topic=int(topic_id),
+    )
+    members = reader.temp_table(
+        "members",
+        """SELECT attention, users
+        FROM topic_members JOIN topic_paths USING (topic_id) JOIN attentions USING (attention)
+        WHERE ancestor_id = $topic_id""",
+        **topic,
+    )
+    typical = reader.column(f"SELECT attention FROM {members} ORDER BY users DESC, attention LIMIT {MEMBERS}")
+    # Every edge is inside the root, so weighing them would be slow and say nothing.
+    linked, weakest = _member_edges(reader, members) if topic["depth"] else ([], [])
+    more = f" {topic['size'] - len(linked):,} more have fewer users." if topic["size"] > len(linked) else ""
+    why = f"`inside` is the share of a member's edge weight that stays in the topic.{more}"
+    sections = [
+        _summary(reader, topic),
+        _subtopics(reader, topic),
+        *_queries(reader, topic),
+        Section("Members", rows=linked, note=why if linked else ""),
+        Section("Weakest members", rows=weakest),
+        *_labels(reader, topic["topic_id"], members),
+        _sites(reader, topic),
+        *_history(reader, topic),
+    ]
+    corrections = [overrides.assign("To rename it", "topic_names", topic_id, "A better name")]
+    if weakest:
+        stray = weakest[0]["attention"]
+        purpose = "If its weakest member should count for nothing"
+        corrections.append(overrides.append(purpose, "blocked_keywords", stray, about=stray))
+    examples = member_examples(reader, [*typical[:TYPICAL_EXAMPLES], *(row["attention"] for row in weakest), *typical])
+    return Explanation("topic", topic_id, topic["name"], None, sections, corrections, examples)
+
+
+def explain_other(reader: Reader) -> Explanation:
+    """Explain the searches that are in no topic."""
+    facts = reader.row(
+        """SELECT count(DISTINCT user_id) AS users, count(*) AS searches,
+            count(*) / nullif((SELECT count(*) FROM search_topics), 0) AS share_of_searches
+        FROM search_topics WHERE topic_id IS NULL"""
+    )
+    queries = reader.rows(
+        f"""SELECT query, users, searches, name AS nearest_leaf, runner_up_similarity AS similarity
+        FROM {COMMON_QUERIES} q LEFT JOIN louvain_hierarchy h ON h.topic_id = runner_up_id
+        WHERE q.topic_id IS NULL ORDER BY users DESC, searches DESC, query LIMIT {MEMBERS}"""
+    )
+    summary = Section("Summary", facts, note="The searches that fit no topic.")
+    if facts["share_of_searches"] is None:
+        summary = Section("Summary", note="`search_topics` is empty: it takes a search log, and `attention run`.")
+    sections = [summary, Section("Queries", rows=queries)]
+    return Explanation("topic", OTHER, OTHER, None, sections, [], [])
+
+
+def topic_path(reader: Reader, topic_id: int) -> list[str]:
+    """The names from below the root down to the topic."""
+    names = reader.column(
+        """SELECT name FROM topic_paths p JOIN louvain_hierarchy h ON h.topic_id = p.ancestor_id
+        WHERE p.topic_id = $topic ORDER BY depth""",
+        topic=topic_id,
+    )
+    return names[1:] or names
+
+
+def _summary(reader: Reader, topic: Row) -> Section:
+    facts = {
+        "path": " > ".join(topic_path(reader, topic["topic_id"])),
+        "words": topic["words"] or None,
+        "parent_id": topic["parent_id"],
+        "attentions": topic["size"],
+        "users": topic["users"],
+        "searches": topic["searches"] or None,
+        "share_of_searches": topic["share"],
+        "searches_for_a_site": topic["site_searches"] or None,
+        "gathers_around": topic["kind"] and f"a {topic['kind']}",
+        "site" if topic["kind"] == "site" else "attention": topic["focus"],
+        "conductance": topic["conductance"],
+        "density": topic["density"],
+    }
+    return Section("Summary", facts)
+
+
+def _subtopics(reader: Reader, topic: Row) -> Section:
+    rows = reader.rows(
+        f"""SELECT topic_id, name, share, words, size AS attentions, users FROM {shown_topics()}
+        WHERE parent_id = $topic_id ORDER BY place""",
+        **topic,
+    )
+    if topic["parent_id"] is None and rows and topic["share"] is not None and topic["share"] < 1:
+        rows.append(dict.fromkeys(rows[0]) | {"name": OTHER, "share": 1 - topic["share"]})
+    return Section("Subtopics", rows=rows)
+
+
+def _queries(reader: Reader, topic: Row) -> list[Section]:
+    sql = f"""SELECT query, users, searches, confidence FROM {COMMON_QUERIES} JOIN topic_paths USING (topic_id)
+        WHERE ancestor_id = $topic AND kind = $kind ORDER BY users DESC, searches DESC, query LIMIT {SHOWN}"""
+    titles = {"subject": "Queries", "site": "Queries that only name a site"}
+    return [Section(title, rows=reader.rows(sql, topic=topic["topic_id"], kind=kind)) for kind, title in titles.items()]
+
+
+def _member_edges(reader: Reader, members: TempTable) -> tuple[list[Row], list[Row]]:
+    """The most searched members with their strongest edge inside, and the weakest with their strongest edge out.
+
+    The shares are computed from the edges, because `topic_members.weight_inside` holds only for leaves.
+    """
+    edges = reader.temp_table(
+        "member_edges",
+        f"""WITH ends AS (
+            SELECT source AS attention, target AS other, users, weight FROM topic_network
+            WHERE source IN (SELECT attention FROM {members})
+            UNION ALL SELECT target, source, users, weight FROM topic_network
+            WHERE target IN (SELECT attention FROM {members})),
+        sided AS (SELECT *, other IN (SELECT attention FROM {members}) AS stays FROM ends)
+        SELECT attention, round(coalesce(sum(weight) FILTER (stays), 0) / sum(weight), 6) AS inside,
+            min((-weight, other, users)) FILTER (stays) AS best_in,
+            min((-weight, other, users)) FILTER (NOT stays) AS best_out
+        FROM sided GROUP BY 1""",
+    )
+    known = reader.rows(
+        f"""SELECT attention, users, inside, best_in[2] AS strongest_link, {_linked_by("best_in")}
+        FROM {members} LEFT JOIN {edges} USING (attention) ORDER BY users DESC, attention LIMIT {MEMBERS}"""
+    )
+    weakest = reader.rows(
+        f"""SELECT w.attention, users, inside, best_out[2] AS pulled_by, {_linked_by("best_out")},
+            topic_id, name AS topic
+        FROM (FROM {members} JOIN {edges} USING (attention) WHERE inside < 1
+            ORDER BY inside, attention LIMIT {WEAKEST}) w
+        LEFT JOIN topic_members m ON m.attention = best_out[2] LEFT JOIN louvain_hierarchy USING (topic_id)
+        ORDER BY inside, w.attention"""
+    )
+    return known, weakest
+
+
+def _linked_by(edge: str) -> str:
+    """SQL that describes an edge given as (weight, attention, users). An edge of similarity alone has no users."""
+    return f"""CASE WHEN {edge}[3] = 1 THEN '1 shared user' WHEN {edge}[3] > 1 THEN {edge}[3] || ' shared users'
+        WHEN {edge} NOTNULL THEN 'similarity' END AS linked_by"""
+
+
+def _sites(reader: Reader, topic: Row) -> Section:
+    sql = "SELECT site, users, share AS share_of_its_users FROM topic_sites WHERE topic_id = $topic_id ORDER BY rank"
+    return Section("Sites", rows=reader.rows(sql, **topic)[:SITES])
+
+
+def _history(reader: Reader, topic: Row) -> list[Section]:
+    builds = reader.rows(
+        f"""FROM (
+            SELECT log_date, start, name, size AS attentions, parent_id
+            FROM topic_history JOIN hierarchy_builds USING (log_date)
+            WHERE topic_id = $topic_id ORDER BY log_date DESC LIMIT {SHOWN})
+        ORDER BY log_date""",
+        **topic,
+    )
+    events = reader.rows(
+        f"""SELECT log_date, event, topic_id, name, other_id, other_name FROM topic_events
+        WHERE $topic_id IN (topic_id, other_id) ORDER BY log_date DESC, topic_id LIMIT {SHOWN}""",
+        **topic,
+    )
+    return [Section("History", rows=builds), Section("Births, splits and merges", rows=events)]
+
+
+def _labels(reader: Reader, topic_id: int, members: TempTable) -> list[Section]:
+    """A section for each label: which members lie under its concept, by what path, and why they have that sense."""
+    labels = reader.rows(
+        f"""SELECT concept, domain, covered, in_domain, coverage FROM bkb_labels
+        WHERE topic_id = $topic ORDER BY rank LIMIT {LABELS}""",
+        topic=topic_id,
+    )
+    if not labels:
+        return [Section("Labels", note="None: no telling concept covers more than half of its members in a domain.")]
+    entries = reader.rows(
+        f"""SELECT attention, concept, domain, reason
+        FROM (FROM {members} ORDER BY users DESC, attention LIMIT {TRACED_MEMBERS})
+        JOIN attention_concepts USING (attention) ORDER BY users DESC, attention, concept"""
+    )
+    parents = _parents_above(reader, [entry["concept"] for entry in entries])
+    sections = [_label(number, label, entries, parents) for number, label in enumerate(labels, start=1)]
+    origins = _origins(reader, sorted({row["attention"] for section in sections for row in section.rows}))
+    return [replace(part, rows=[row | origins[row["attention"]] for row in part.rows]) for part in sections]
+
+
+def _label(number: int, label: Row, entries: list[Row], parents: dict[str, list[str]]) -> Section:
+    paths: dict[str, list[str]] = {}
+    others = []
+    for entry in entries:
+        if entry["domain"] == label["domain"]:
+            if path := _path_up(entry["concept"], label["concept"], parents):
+                paths.setdefault(entry["attention"], path)
+            others.append(entry["attention"])
+    facts = {
+        "concept": label["concept"],
+        "covers": f"{label['covered']:,} of its {label['in_domain']:,} attentions in {label['domain']}",
+        "others": [attention for attention in dict.fromkeys(others) if attention not in paths][:MEMBERS_PER_LABEL],
+    }
+    rows = [{"attention": attention, "is_a": " > ".join(path)} for attention, path in paths.items()]
+    return Section(f"Label {number}", facts, rows[:MEMBERS_PER_LABEL])
+
+
+def _origins(reader: Reader, attentions: list[str]) -> dict[str, Row]:
+    """For each attention, its commonest query with an input row, and what decided its sense in that query."""
+    searches = latest_searches(reader, attentions, *MEMBER_SAMPLE)
+    rows = reader.rows(
+        f"""WITH asked AS (SELECT unnest($attentions::TEXT[]) AS attention),
+        searched AS (
+            SELECT attention, keyword_id, query, min(struct_pack(file, line)) AS place
+            FROM {searches} GROUP BY attention, keyword_id, query
+            QUALIFY row_number() OVER (PARTITION BY attention ORDER BY count(DISTINCT user_id) DESC, query) = 1),
+        decided AS (
+            SELECT attention, min(reason) AS reason FROM searched JOIN query_keywords USING (keyword_id, query)
+            GROUP BY 1),
+        supplied AS (
+            SELECT attention, min(struct_pack(file, line)) AS place
+            FROM supplied_profiles SEMI JOIN asked USING (attention) GROUP BY 1),
+        entered AS (
+            SELECT attention, min(synset) AS sense, min(reason) AS entry
+            FROM attention_concepts SEMI JOIN asked USING (attention) GROUP BY 1)
+        SELECT attention, sense, if(entry = 'sense', coalesce(reason, entry), entry) AS decided_by, query,
+            unnest(coalesce(searched.place, supplied.place))
+        FROM entered LEFT JOIN searched USING (attention) LEFT JOIN decided USING (attention)
+        LEFT JOIN supplied USING (attention)""",
+        attentions=attentions,
+    )
+    return {row["attention"]: row for row in rows}
+
+
+def _parents_above(reader: Reader, concepts: list[str]) -> dict[str, list[str]]:
+    sql = """WITH RECURSIVE above AS (
+            SELECT unnest($concepts::TEXT[]) AS concept
+            UNION SELECT parent FROM above JOIN concept_edges USING (concept))
+        SELECT concept, list(parent ORDER BY parent) FROM concept_edges SEMI JOIN above USING (concept) GROUP BY 1"""
+    return defaultdict(list, reader.mapping(sql, concepts=concepts))
+
+
+def _path_up(start: str, goal: str, parents: dict[str, list[str]]) -> list[str]:
+    """The shortest path by breadth-first search, or an empty list. networkx would slow the command's start."""
+    paths, seen = [[start]], {start}
+    for path in paths:
+        if path[-1] == goal:
+            return path
+        paths += [[*path, parent] for parent in parents[path[-1]] if parent not in seen]
+        seen.update(parents[path[-1]])
+    return []
