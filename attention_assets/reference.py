@@ -30,7 +30,7 @@ It is not a snapshot of that day."""
 SETTINGS_INTRO = """\
 Settings live in `attention.toml` in the data folder, and all are optional. `attention init DIR` writes the file with
 every key in comments. An unknown key is an error. The column "Published" gives what `preset = "published"` changes.
-Corrections have [their own file](corrections.md)."""
+Corrections have [their own file](fix-a-wrong-result.md#corrections)."""
 
 
 def tables_page() -> str:

@@ -1,32 +1,70 @@
-"""The examples in the docs run, in the order of their page, against a copy of the sample.
+"""The links in the docs lead somewhere, and the examples run, in the order of their page, against a copy of the sample.
 
 - A `console` block: each line that starts `$ attention` must succeed, or fail if it ends in `# fails`. The lines below
   it are what it prints: each must be there, in that order. `…` stands for any text, and any number for any other, so
   that the pages outlive a change of ids or scores.
 - A `python` block is executed; those of one page share their variables.
+- An `sql` block must give at least one row.
 - A `toml` block whose first line is `# overrides.toml` or `# attention.toml` is added to that file.
 - A block whose first line is a path, as in `# shop/logs/march.csv`, becomes that file.
 
-They run in a folder that has `data/sample`, with ATTENTION_DATA set to it.
+They run in a folder that has `data/sample`, with ATTENTION_DATA set to it. For the tutorial, the sample also stands
+in for the reader's own folder, `my-log`.
 """
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
+from attention_assets import open_warehouse
 from attention_assets.folder import DataFolder
 from attention_assets_tests.command import attention
 from attention_assets_tests.folders import build
 
 ROOT = Path(__file__).parent.parent
-PAGES = [f"docs/{name}.md" for name in ("explain", "api", "corrections", "explorer", "deploy", "operating", "privacy")]
+PAGES = [
+    "docs/tutorial.md",
+    "docs/read-your-export.md",
+    "docs/keep-it-running.md",
+    "docs/fix-a-wrong-result.md",
+    "docs/use-the-results.md",
+    "docs/protect-privacy.md",
+]
+ALL_PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NUMBER = r"-?\d+(?:[,.]\d+)*"
 
 
-def blocks(text):
-    return re.findall(r"^```(\w*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+def blocks(page):
+    return BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
+
+
+def prose(path):
+    return BLOCK.sub("", path.read_text(encoding="utf-8"))
+
+
+def links(path):
+    """The relative links and images of a page."""
+    return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose(path)) if "://" not in link]
+
+
+def anchors(path):
+    """The anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.+)$", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(path):
+    broken = []
+    for link in links(path):
+        file, _, anchor = link.partition("#")
+        target = path.parent / file if file else path
+        if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
+            broken.append(link)
+    return broken
 
 
 def missing_line(expected, printed):
@@ -68,18 +106,40 @@ def workplace(sample_copy, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_of_a_page_run(page, workplace):
-    found, variables = blocks((ROOT / page).read_text(encoding="utf-8")), {}
+    if page == "docs/tutorial.md":
+        shutil.copytree(workplace.root, "my-log")
+    found, variables = blocks(page), {}
     assert found
     for language, block in found:
         if language == "console":
             run_console(block)
         elif language == "python":
             exec(compile(block, page, "exec"), variables)
+        elif language == "sql":
+            with open_warehouse(workplace.root) as warehouse:
+                assert warehouse.db.execute(block).fetchall(), block
         elif named := re.match(r"# (\S+/\S+)\n", block):
             Path(named[1]).write_text(block[named.end() :], encoding="utf-8")
         elif language == "toml" and (named := re.match(r"# (overrides\.toml|attention\.toml)\n", block)):
             with (workplace.root / named[1]).open("a", encoding="utf-8") as file:
                 file.write(block)
+
+
+@pytest.mark.parametrize("page", ALL_PAGES)
+def test_the_links_of_a_page_lead_somewhere(page):
+    assert broken_links(ROOT / page) == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(ALL_PAGES) - set(links(ROOT / "README.md")) <= {"README.md", "CHANGELOG.md"}
+
+
+def test_a_broken_link_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "## A user's `id`\n[a](#a-users-id) [b](page.md#gone) ![c](gone.png) [d](#comment)\n```sh\n# comment\n```\n"
+    )
+    assert broken_links(page) == ["page.md#gone", "gone.png", "#comment"]
 
 
 def test_output_that_differs_from_a_page_is_noticed():
