@@ -33,7 +33,7 @@ _NAMES = [step.name for step in STEPS]
 _HIERARCHY = set(_NAMES[: _NAMES.index("louvain_hierarchy") + 1])
 
 
-def apart(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def in_new_process(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(work, *arguments, **options).result()
 
@@ -41,7 +41,7 @@ def apart(work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
 def generated_logs(work: Path, rows: int) -> list[Path]:
     logs = work / f"generated-{rows}"
     if len(list(logs.glob("searches-*"))) < DAYS:
-        apart(write_sample, logs, rows=rows, days=DAYS)
+        in_new_process(write_sample, logs, rows=rows, days=DAYS)
     return sorted(logs.glob("searches-*"))
 
 
@@ -86,11 +86,11 @@ def ratio(one: Cost, other: Cost, form: str) -> str:
 def measure_log(work: Path, size: int, options: argparse.Namespace) -> Measured:
     files, refresh = generated_logs(work, size), size in options.refresh_at + options.daily_at
     first = files[:-1] if refresh else files
-    loads = [apart(load, first, work)]
+    loads = [in_new_process(load, first, work)]
     folder = fresh_folder(work / f"log-{size}", "logs", first, options.memory)
     costs = watch_build(folder.root, options.below_dagster)
     # The load is short, and so feels a busy moment far more than the build does.
-    loads += [apart(load, first, work) for _ in range(2)]
+    loads += [in_new_process(load, first, work) for _ in range(2)]
     rows, wall, cpu = sorted(loads)[1]
     whole = show(f"{rows:,} rows over {len(first)} days", costs)
     print(f"DuckDB loads them in {', '.join(f'{seconds:.1f}' for _, seconds, _ in loads)} s.")
@@ -110,7 +110,7 @@ def measure_log(work: Path, size: int, options: argparse.Namespace) -> Measured:
 def measure_profiles(work: Path, users: int, options: argparse.Namespace) -> Measured:
     file = work / f"generated-profiles-{users}.csv"
     if not file.exists():
-        apart(write_profiles, file, users, PAPER_ATTENTIONS, PER_USER)
+        in_new_process(write_profiles, file, users, PAPER_ATTENTIONS, PER_USER)
     folder = fresh_folder(work / f"profiles-{users}", "profiles", [file], options.memory)
     costs = watch_build(folder.root, options.below_dagster)
     show(f"{users:,} profiles over {PAPER_ATTENTIONS:,} attentions", costs)

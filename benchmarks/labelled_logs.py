@@ -11,6 +11,13 @@ import polars as pl
 from attention_assets.evaluation.labels import agreement, agreement_by_depth, read_labels
 from attention_assets.folder import DataFolder
 
+SMALL_LOG_STRIDE = 40
+"""The small log keeps one row in this many."""
+FEWEST_CLICKS, MOST_CLICKS, AGREEING_SHARE = 2, 10, 0.75
+"""A shop query is labelled with a series that has this many of its clicks, if they are this share of them all."""
+LEAST_QUERIES = 5
+"""A series is used as a label only if this many queries get it."""
+
 _IGNORED = "[^a-z0-9]"
 _KEY = pl.col("query").str.to_lowercase().str.replace_all(_IGNORED, "")
 
@@ -18,7 +25,7 @@ _KEY = pl.col("query").str.to_lowercase().str.replace_all(_IGNORED, "")
 class LabelledLog(NamedTuple):
     rows: pl.DataFrame
     labels: dict[str, str]
-    """By `key_of` each query."""
+    """The label of each labelled query, under `key_of(query)`."""
 
     def lay_out(self, root: Path) -> DataFolder:
         folder = DataFolder(root)
@@ -57,9 +64,9 @@ def web(data: Path) -> LabelledLog:
 
 
 def small(data: Path) -> LabelledLog:
-    """The same without clicks: one row in forty, and the first row of each labelled query."""
+    """A sample of the web log without clicks, with the first row of each labelled query."""
     rows, labels = web(data)
-    kept = (pl.int_range(pl.len()) % 40 == 0) | _KEY.is_in(list(labels)) & _KEY.is_first_distinct()
+    kept = (pl.int_range(pl.len()) % SMALL_LOG_STRIDE == 0) | _KEY.is_in(list(labels)) & _KEY.is_first_distinct()
     return LabelledLog(rows.filter(kept).select("user", "query", "time"), labels)
 
 
@@ -70,12 +77,12 @@ def shop(data: Path) -> LabelledLog:
     series = pl.col("sku").replace_strict(read_labels(data / "gold/product-series.csv", "sku"), default=None)
     clicks = rows.group_by(key=_KEY, series=series).len().sort("key").drop_nulls("key")
     agreed = clicks.filter(
-        pl.col("len").is_between(2, 10),
-        pl.col("len") >= 0.75 * pl.col("len").sum().over("key"),
+        pl.col("len").is_between(FEWEST_CLICKS, MOST_CLICKS),
+        pl.col("len") >= AGREEING_SHARE * pl.col("len").sum().over("key"),
         pl.col("series").is_not_null(),
         pl.col("key") != "",
     )
-    labels = dict(agreed.filter(pl.len().over("series") >= 5).select("key", "series").rows())
+    labels = dict(agreed.filter(pl.len().over("series") >= LEAST_QUERIES).select("key", "series").rows())
     return LabelledLog(rows.with_columns(sku=pl.when(~_KEY.is_in(list(labels))).then("sku")), labels)
 
 

@@ -5,7 +5,7 @@ The AOL file holds clicked rows only, user by user, so the generated log is read
 removed from that file, so a faithful generator lies somewhat above it in words. With `--rows 36000000` the totals
 compare with those of the whole AOL log.
 
-    python benchmarks/long_tail.py [--rows N]
+    python -m benchmarks.long_tail [--rows N]
 """
 
 import argparse

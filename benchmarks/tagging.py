@@ -19,7 +19,7 @@ from attention_assets.engine.runner import Pipeline
 from attention_assets.folder import DataFolder
 from attention_assets.language.encoder import DEFAULT_ENCODER, load_encoder
 from attention_assets.sample.generator import write_sample
-from benchmarks.build import apart
+from benchmarks.build import in_new_process
 from benchmarks.pairs import timed
 
 ROWS, MISSPELT, SINGLES, ENCODED = 60_000, 0.1, 200, 5000
@@ -75,10 +75,10 @@ def main() -> None:
     options = parser.parse_args()
     with TemporaryDirectory() as temporary:
         if not options.folder:
-            apart(build_sample, Path(temporary))
+            in_new_process(build_sample, Path(temporary))
         # A new process inherits the one core, and sizes its thread pools to it.
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        apart(measure, options.folder or Path(temporary), options.queries, Path(temporary) / "topics.model")
+        in_new_process(measure, options.folder or Path(temporary), options.queries, Path(temporary) / "topics.model")
 
 
 if __name__ == "__main__":
