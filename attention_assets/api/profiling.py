@@ -1,6 +1,6 @@
 """Topics and a cluster profile for any queries, with no rebuild."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from attention_assets.api.results import ClusterWeight, Keyword, Profile, TopicWeight
@@ -44,31 +44,21 @@ def _topics(tagged: "pl.DataFrame") -> list[TopicWeight]:
 
 
 def _clusters(reader: Reader, synsets: list[str | None]) -> list[ClusterWeight]:
-    """The published profile, (z + f) of these searches over that of the log, as if they were one user's."""
-    own: defaultdict[int, float] = defaultdict(float)
-    own |= Counter(
-        reader.column(
-            "SELECT cluster_id FROM (SELECT unnest($synsets::TEXT[]) AS synset) JOIN clusters USING (synset)",
-            synsets=synsets,
-        )
-    )
-    # Links lead to a smaller top level, so in this order a cluster is complete before it passes its count up.
-    for link in reader.rows(
-        """WITH RECURSIVE above AS (
-            SELECT unnest($clusters::INT[]) AS cluster_id
-            UNION SELECT parent_id FROM above JOIN cluster_links USING (cluster_id))
-        SELECT cluster_id, parent_id, distance FROM above JOIN cluster_links USING (cluster_id)
-        JOIN cluster_summaries USING (cluster_id) ORDER BY top_level DESC, seed, distance""",
-        clusters=list(own),
-    ):
-        own[link["parent_id"]] += own[link["cluster_id"]] / link["distance"]
-    rows = reader.rows(
-        """SELECT cluster_id, name, round(share / max(share) OVER (), 9) AS weight FROM (
-            SELECT cluster_id, name, own / (frequency + inherited_frequency) AS share
-            FROM (SELECT unnest($clusters::INT[]) AS cluster_id, unnest($counts::DOUBLE[]) AS own)
-            JOIN cluster_summaries USING (cluster_id) WHERE frequency + inherited_frequency > 0)
-        ORDER BY weight DESC, cluster_id""",
-        clusters=list(own),
-        counts=list(own.values()),
-    )
-    return [ClusterWeight(**row) for row in rows]
+    """The profile that these searches would have if they were one user's."""
+    from attention_assets.stages.profiles.weights import one_profile
+
+    clusters = reader.db.sql(
+        """WITH RECURSIVE searched AS (
+            SELECT cluster_id, count(*) AS own FROM (SELECT unnest($synsets::TEXT[]) AS synset)
+            JOIN clusters USING (synset) GROUP BY 1
+        ), above AS (
+            SELECT cluster_id FROM searched UNION SELECT parent_id FROM above JOIN cluster_links USING (cluster_id))
+        SELECT cluster_id, name, coalesce(own, 0) AS own, frequency + inherited_frequency AS everyone
+        FROM above JOIN cluster_summaries USING (cluster_id) LEFT JOIN searched USING (cluster_id) ORDER BY seed""",
+        params={"synsets": synsets},
+    ).pl()
+    ids = clusters["cluster_id"].to_list()
+    links = reader.db.sql("FROM cluster_links WHERE cluster_id IN ?::INT[]", params=[ids]).pl()
+    weighed = zip(ids, clusters["name"], one_profile(clusters, links).tolist(), strict=True)
+    found = [ClusterWeight(cluster, name, round(weight, 9)) for cluster, name, weight in weighed if weight]
+    return sorted(found, key=lambda cluster: (-cluster.weight, cluster.cluster_id))

@@ -157,10 +157,6 @@ def read_arrays() -> dict[str, np.ndarray]:
 
     hypernyms = [numbers(synset.hypernyms() + synset.instance_hypernyms()) for synset in synsets]
 
-    @cache
-    def level(at: int) -> int:
-        return 1 + max(map(level, hypernyms[at]), default=0)
-
     # NLTK has no public way to list every pointer, a lemma's senses without morphology, or the exceptions.
     related: list[set[int]] = [set() for _ in synsets]
     for at, synset in enumerate(synsets):
@@ -185,7 +181,7 @@ def read_arrays() -> dict[str, np.ndarray]:
         "examples": _lines("; ".join(synset.examples()) for synset in synsets),
         "lemmas": _lines(_spaced("\t".join(synset.lemma_names())) for synset in synsets),
         "is_instance": np.array([bool(synset.instance_hypernyms()) for synset in synsets]),
-        "level": np.array([level(at) if s.pos() == "n" else 0 for at, s in enumerate(synsets)], np.int32),
+        "level": synset_levels(hypernyms, [synset.pos() == "n" for synset in synsets]),
         "words": _lines(map(_spaced, words)),
         "counts": np.array([counts[sense] for row in senses for sense in row], np.int32),
         "exceptions": _lines(map(_spaced, exceptions)),
@@ -193,6 +189,22 @@ def read_arrays() -> dict[str, np.ndarray]:
         **_rows("relations", [sorted(others) for others in related]),
         **_rows("senses", [[number[part, offset] for _, part, offset in row] for row in senses]),
     }
+
+
+def synset_levels(hypernyms: list[list[int]], is_noun: list[bool]) -> np.ndarray:
+    """Each noun's level in the taxonomy, and 0 for other synsets. Thesis, section 5.2.3.
+
+        level(y) = 1 + the largest level of y's parents, so the root has level 1
+
+    >>> synset_levels([[], [0], [0, 1], []], [True, True, True, False]).tolist()
+    [1, 2, 3, 0]
+    """
+
+    @cache
+    def level(at: int) -> int:
+        return 1 + max(map(level, hypernyms[at]), default=0)
+
+    return np.array([level(at) if noun else 0 for at, noun in enumerate(is_noun)], np.int32)
 
 
 def _tag_counts(wordnet: Any) -> dict[tuple[str, str, int], int]:

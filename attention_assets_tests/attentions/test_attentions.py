@@ -98,7 +98,7 @@ def test_limits_keep_the_heaviest(tmp_path):
     ("words", "setting"),
     [(["zorblat", "quindle", "vexmor"], "min_users = 3"), (["zorblat"] * 3, "attentions.min_per_user = 2")],
 )
-def test_case_09_users_with_one_keyword_each_get_the_filter_named(tmp_path, words, setting):
+def test_users_with_one_keyword_each_get_the_filter_named(tmp_path, words, setting):
     folder = make_folder(tmp_path, {"logs/a.tsv": [(n, word, "2024-03-01 10:00:00") for n, word in enumerate(words)]})
     build(folder, "louvain_hierarchy")
     assert rows(folder, "FROM louvain_hierarchy") == []

@@ -7,9 +7,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_score
 
+from attention_assets.numerics.sparse_rows import strongest
 from attention_assets.numerics.vectors import unit
-from attention_assets.stages.groups import kmeans, recommender
-from attention_assets.stages.groups.matrices import host_words
+from attention_assets.stages.groups import grouping, mappings
+from attention_assets.stages.groups.steps import host_words
 
 
 def random_matrix(seed, shape, density=0.3):
@@ -22,11 +23,11 @@ def blobs(count, each=40):
 
 @pytest.mark.parametrize("count", [2, 4, 7])
 def test_the_number_of_groups_comes_from_the_data(count):
-    assert kmeans.choose_count(blobs(count), np.ones(count * 40), seed=0) == count
+    assert grouping.choose_count(blobs(count), np.ones(count * 40), seed=0) == count
 
 
 def test_equal_points_make_one_group():
-    assert kmeans.choose_count(np.ones((30, 4)), np.ones(30), seed=0) == 1
+    assert grouping.choose_count(np.ones((30, 4)), np.ones(30), seed=0) == 1
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -34,9 +35,9 @@ def test_the_silhouette_is_scikit_learns(form):
     points = blobs(3)
     centres = points[[0, 1, 50, 100]]
     groups = cdist(points, centres).argmin(axis=1)
-    assert kmeans.nearest(form(points), centres).tolist() == groups.tolist()
+    assert grouping.nearest(form(points), centres).tolist() == groups.tolist()
     expected = silhouette_score(points, groups, metric="sqeuclidean")
-    assert kmeans.silhouette(form(points), np.ones(len(points)), centres) == pytest.approx(expected)
+    assert grouping.silhouette(form(points), np.ones(len(points)), centres) == pytest.approx(expected)
 
 
 def test_a_host_spells_its_longest_keywords():
@@ -47,11 +48,11 @@ def test_a_host_spells_its_longest_keywords():
 
 def test_the_click_model_is_a_ridge_regression_of_each_site_on_everything_else():
     visits, vectors = random_matrix(0, (60, 8)), np.random.default_rng(0).normal(size=(60, 3))
-    scores = recommender.ClickModel.fit(visits, vectors).scores(visits, vectors, np.ones((60, 8), np.float32))
-    columns = np.hstack([unit(visits.toarray()), recommender.VECTOR_WEIGHT * vectors, np.ones((60, 1))])
+    scores = mappings.ClickModel.fit(visits, vectors).scores(visits, vectors, np.ones((60, 8), np.float32))
+    columns = np.hstack([unit(visits.toarray()), mappings.VECTOR_WEIGHT * vectors, np.ones((60, 1))])
     for site in range(8):
         rest = np.delete(columns, site, axis=1)
-        weights = np.linalg.solve(rest.T @ rest + recommender.SHRINKAGE * np.eye(11), rest.T @ columns[:, site])
+        weights = np.linalg.solve(rest.T @ rest + mappings.SHRINKAGE * np.eye(11), rest.T @ columns[:, site])
         assert scores[:, site] == pytest.approx(rest @ weights, abs=1e-4)
 
 
@@ -65,16 +66,16 @@ def test_the_best_sites_are_those_of_a_full_sort(count):
         new = order[~seen[order]][:count]
         bar = scores[user, new[-1]] if len(new) == count else 0
         expected |= {(user, site) for site in [*new, *order[seen[order] & (scores[user, order] >= bar)][:count]]}
-    assert sorted(zip(*recommender.best(scores, visits, count), strict=True)) == sorted(expected)
+    assert sorted(zip(*mappings.best(scores, visits, count), strict=True)) == sorted(expected)
 
 
 def test_interests_are_the_largest_terms_of_the_cosine():
     users = sparse.csr_array([[1.0, 1, 1, 1, 0], [0, 0, 0, 0, 1]])
     sites = sparse.csr_array([[3.0, 5, 4, 2, 9], [9, 1, 0, 0, 0]])
-    found = recommender.explain(users, sites, np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]))
+    found = mappings.explain(users, sites, np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]))
     assert found.tolist() == [[1, 2, 0], [0, -1, -1], [4, -1, -1], [-1, -1, -1]]
 
 
 def test_only_the_strongest_values_of_a_row_stay():
-    kept = recommender.strongest(sparse.csr_array([[1.0, 3, 2, 2], [0, 0, 0, 1]]), 2)
+    kept = strongest(sparse.csr_array([[1.0, 3, 2, 2], [0, 0, 0, 1]]), 2)
     assert kept.toarray().tolist() == [[0, 3, 2, 0], [0, 0, 0, 1]]

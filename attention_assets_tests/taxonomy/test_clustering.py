@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
 
-from attention_assets.stages.taxonomy.clustering import candidate_thresholds, cluster, quality, sweep
-from attention_assets.stages.taxonomy.davies_bouldin import SHORTLIST, davies_bouldin
-from attention_assets.stages.taxonomy.links import link_clusters
-from attention_assets.stages.taxonomy.naming import name_clusters
+from attention_assets.stages.taxonomy.clustering import (
+    SHORTLIST,
+    candidate_thresholds,
+    cluster,
+    davies_bouldin,
+    link_clusters,
+    name_clusters,
+    quality,
+    sweep,
+)
 from attention_assets.stages.taxonomy.tree import Tree
 from attention_assets_tests.taxonomy.references import (
     all_distances,

@@ -14,7 +14,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_case_14_a_synset_is_at_no_distance_from_itself():
+def test_a_synset_is_at_no_distance_from_itself():
     lexicon = load_lexicon()
     numbers = with_ancestors([lexicon.index["dog.n.01"]], lexicon.hypernyms.of)
     tree = Tree(

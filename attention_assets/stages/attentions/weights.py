@@ -1,103 +1,39 @@
-"""Who has which attention, and how heavily: the table `user_attentions`."""
+"""The formulas for attention weights and baskets. Each takes and returns the rows of one shard of users.
 
-from functools import partial
+Every frame here has the columns `user_number` and `attention_id`; the docstrings name only the others.
+"""
 
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import Shard, ShardedFrame
 from attention_assets.numerics.hashing import Keys, pair
-from attention_assets.stages.attentions.people import People
-from attention_assets.stages.attentions.settings import Attentions
-from attention_assets.stages.attentions.tables import USER_ATTENTIONS
-from attention_assets.stages.profiles.settings import Profiles
+from attention_assets.stages.profiles.searches import decay
 
 CORE_WEIGHT = 2000
+"""The largest weight, which marks a core attention."""
 MOST_CORE_ATTENTIONS = 250
+"""No user has more core attentions than this."""
+DECAY_FLOOR = 1e-9
+"""The least that an old day counts. It keeps every score above zero, so that a user's scores can be compared."""
+FIXED_POINT = 1e12
+"""Searched scores are summed as whole multiples of 1 / this, so that the order of the sum does not matter."""
+SCORE_RANGE = 1e-30, 1e30
+"""Supplied scores are clipped to this range, which single precision can hold."""
 
 _PAIR = ["user_number", "attention_id"]
 
 
-def weigh_attentions(people: People) -> ShardedFrame:
-    """Returns user_number, attention_id, weight and is_supplied."""
-    stored = people.shards.new_frame()
-    build, attentions = people.shards.build, people.attentions
-    limit, half_life = build.settings[Attentions].max_per_user, build.settings[Profiles].half_life_days
-    tops, whole = zip(*people.shards.map(partial(_score_supplied, people, half_life)), strict=True)
-    already_scaled, texts = max(tops) == CORE_WEIGHT and all(whole), attentions.column("attention")
+def attention_weights(scores: pl.DataFrame) -> pl.DataFrame:
+    """Each attention's `weight` from 1 to 2,000, from its `score`. Paper, section III A; the scaling is ours.
 
-    def weigh(shard: Shard) -> tuple[pl.DataFrame, np.ndarray, int]:
-        searched = people.searched(shard, f"(DATE '{build.last_day}' - log_date)::INTEGER AS age")
-        supplied = people.supplied[shard]
-        given = supplied.select(*_PAIR, weight=pl.col("score").cast(pl.Int32)) if already_scaled else _scaled(supplied)
-        weights = _combined(_scaled(_score_searched(searched, half_life)), given)
-        stored[shard] = kept = heaviest(weights, "user_number", limit)
-        users = people.users[shard]
-        user_id = users["user_id"].gather(kept["user_number"] - (users["user_number"].first() or 0))
-        rows = kept.select("weight", user_id=user_id, attention=texts.gather(kept["attention_id"]))
-        return rows, kept["attention_id"].to_numpy(), weights.height - kept.height
+    The heavier half of a user's attentions are core, ties included and MOST_CORE_ATTENTIONS at most.
 
-    dropped = 0
-    for rows, attention_ids, surplus in people.shards.map(weigh):
-        build.insert(USER_ATTENTIONS, rows)
-        np.add.at(attentions.users, attention_ids, np.int32(1))
-        dropped += surplus
-    if dropped:
-        build.notes.append(
-            f"Some users have more attentions than attentions.max_per_user = {limit}; "
-            f"their lightest, {dropped:,} in all, were set aside."
-        )
-    return stored
+        weight = 2000 for a core attention, else round(2000 * score / the least core score), within 1 to 1999
 
-
-def heaviest(rows: pl.DataFrame, group: str, most: int) -> pl.DataFrame:
-    """In order of a column, and for each of its values at most so many rows, by weight and then attention_id."""
-    rows = rows if rows[group].is_sorted() else rows.sort(group)
-    if not (rows[group].rle().struct.field("len") > most).any():
-        return rows
-    ranked = rows.sort(group, -pl.col("weight"), "attention_id")
-    return ranked.filter(pl.int_range(pl.len()).over(group) < most)
-
-
-def pairs_of(rows: pl.DataFrame) -> np.ndarray:
-    return pair(*(rows[name].to_numpy() for name in _PAIR))
-
-
-def _score_supplied(people: People, half_life: float | None, shard: Shard) -> tuple[float, bool]:
-    """Rows that repeat each other count once. Returns the highest score, and whether all are whole numbers."""
-    rows = people.supplied[shard]
-    pairs, days = _pairs_and_days(rows)
-    weight = np.zeros(len(days))
-    np.maximum.at(weight, days.numbers, rows["weight"].to_numpy())
-    summed = np.bincount(pairs.numbers[days.firsts], weight * _decay(rows["age"].gather(days.firsts), half_life))
-    # Single precision hides the order in which the rows were added.
-    score = summed.clip(1e-30, 1e30).astype(np.float32)
-    people.supplied[shard] = rows.select(_PAIR)[pairs.firsts].with_columns(score=score)
-    return score.max(initial=0), bool((score == np.floor(score)).all())
-
-
-def _score_searched(rows: pl.DataFrame, half_life: float | None) -> pl.DataFrame:
-    """A day counts 1, and its repeats add less than another day would. Whole numbers add up the same in any order."""
-    pairs, days = _pairs_and_days(rows)
-    by_day = (2 - 1 / np.bincount(days.numbers)) * _decay(rows["age"].gather(days.firsts), half_life)
-    score = np.zeros(len(pairs), np.int64)
-    np.add.at(score, pairs.numbers[days.firsts], np.rint(by_day * 1e12).astype(np.int64))
-    return rows.select(_PAIR)[pairs.firsts].with_columns(score=score.astype(np.float32))
-
-
-def _pairs_and_days(rows: pl.DataFrame) -> tuple[Keys, Keys]:
-    """The rows numbered by user and attention, and by those and the day."""
-    pairs = Keys(pairs_of(rows))
-    return pairs, Keys(pair(pairs.numbers, rows["age"].fill_null(-1).to_numpy()))
-
-
-def _decay(ages: pl.Series, half_life: float | None) -> np.ndarray | float:
-    """The floor keeps a very old interest above zero, so that a user's scores can always be compared."""
-    return np.maximum(0.5 ** (ages.fill_null(0).to_numpy() / half_life), 1e-9) if half_life else 1.0
-
-
-def _scaled(scores: pl.DataFrame) -> pl.DataFrame:
-    """The heavier half of a user's attentions are core, and the rest are in proportion to the lightest of those."""
+    >>> scores = pl.DataFrame({"user_number": 0, "attention_id": [0, 1, 2], "score": [9.0, 4.0, 1.0]})
+    >>> attention_weights(scores)["weight"].to_list()
+    [2000, 2000, 500]
+    """
     ranked = scores.sort("user_number", "score", "attention_id", descending=[False, True, False])
     sizes = ranked["user_number"].rle().struct.field("len").to_numpy().astype(np.int64)
     starts, score = np.cumsum(sizes) - sizes, ranked["score"].to_numpy().astype(float)
@@ -107,7 +43,91 @@ def _scaled(scores: pl.DataFrame) -> pl.DataFrame:
     return ranked.select(_PAIR).with_columns(weight=np.where(is_core, CORE_WEIGHT, lighter).astype(np.int32))
 
 
-def _combined(searched: pl.DataFrame, supplied: pl.DataFrame) -> pl.DataFrame:
-    """An attention that was both searched and supplied takes the heavier of its two weights."""
-    both = pl.concat([searched.with_columns(is_supplied=False), supplied.with_columns(is_supplied=True)])
+def core_attentions(weights: pl.DataFrame, min_weight: int, min_per_user: int = 1) -> pl.DataFrame:
+    """The core-attention filter. Paper, section III A, where `min_weight` is 2,000 and `min_per_user` is 10.
+
+    It keeps the rows with weight >= min_weight, of the users who have at least `min_per_user` such rows.
+
+    >>> weights = pl.DataFrame({"user_number": [0, 0, 1, 1], "weight": [2000, 2000, 2000, 5]})
+    >>> core_attentions(weights, 2000, min_per_user=2).rows()
+    [(0, 2000), (0, 2000)]
+    """
+    heavy = weights.filter(pl.col("weight") >= min_weight)
+    return heavy.filter(pl.len().over("user_number") >= min_per_user) if min_per_user > 1 else heavy
+
+
+def score_searched(rows: pl.DataFrame, half_life: float | None) -> pl.DataFrame:
+    """Each attention's `score`, from a row with the `age` of each search. Another day adds more than any repeats do.
+
+    score = sum over the days it was searched of (2 - 1 / that day's searches) * decay(age)
+    """
+    pairs, days, recency = _pairs_and_days(rows, half_life)
+    by_day = (2 - 1 / np.bincount(days.numbers)) * recency
+    score = np.zeros(len(pairs), np.int64)
+    np.add.at(score, pairs.numbers[days.firsts], np.rint(by_day * FIXED_POINT).astype(np.int64))
+    return rows.select(_PAIR)[pairs.firsts].with_columns(score=score.astype(np.float32))
+
+
+def score_supplied(rows: pl.DataFrame, half_life: float | None) -> pl.DataFrame:
+    """Each attention's `score`, from profile rows with a `weight` and an `age`. Rows without a date share one day.
+
+    score = sum over its days of that day's largest weight * decay(age)
+    """
+    pairs, days, recency = _pairs_and_days(rows, half_life)
+    weight = np.zeros(len(days))
+    np.maximum.at(weight, days.numbers, rows["weight"].to_numpy())
+    summed = np.bincount(pairs.numbers[days.firsts], weight * recency)
+    # Single precision hides the order in which the rows were added.
+    return rows.select(_PAIR)[pairs.firsts].with_columns(score=summed.clip(*SCORE_RANGE).astype(np.float32))
+
+
+def combined_weights(searched: pl.DataFrame, supplied: pl.DataFrame, already_scaled: bool) -> pl.DataFrame:
+    """`weight` and `is_supplied`, from the two kinds of `score`. An attention with both takes the heavier weight.
+
+    With `already_scaled`, the supplied scores are taken as weights.
+    """
+    as_given = pl.col("score").cast(pl.Int32)
+    given = supplied.select(*_PAIR, weight=as_given) if already_scaled else attention_weights(supplied)
+    both = pl.concat(
+        [attention_weights(searched).with_columns(is_supplied=False), given.with_columns(is_supplied=True)]
+    )
     return both.group_by(_PAIR).max() if searched.height and supplied.height else both
+
+
+def baskets_of(weights: pl.DataFrame, searched: pl.DataFrame | None, most: int) -> pl.DataFrame:
+    """The `most` heaviest attentions of each basket, in order of `basket_id`, which counts from 0.
+
+    Given `searched` rows with a `session_id`, each session is a basket, and so is each supplied profile.
+    Otherwise all of a user's attentions are one basket.
+    """
+    # A basket's key is its user and a session number, which is 0 for a whole profile.
+    items = weights.with_columns(basket=pair(weights["user_number"].to_numpy(), np.array(0)))
+    if searched is not None:
+        session = searched["session_id"].rle_id().to_numpy() + 1
+        row = Keys(_pair_keys(weights)).rows(_pair_keys(searched))
+        distinct = Keys(pair(session, row)).firsts
+        distinct = distinct[row[distinct] >= 0]
+        basket = pair(searched["user_number"].to_numpy()[distinct], session[distinct])
+        items = pl.concat([items.filter("is_supplied"), weights[row[distinct]].with_columns(basket=basket)])
+    return heaviest(items, "basket", most).select(*_PAIR, basket_id=pl.col("basket").rle_id().cast(pl.Int64))
+
+
+def heaviest(rows: pl.DataFrame, group: str, most: int) -> pl.DataFrame:
+    """The `most` heaviest rows for each value of the column `group`, sorted by it. Ties go by attention_id."""
+    rows = rows if rows[group].is_sorted() else rows.sort(group)
+    if not (rows[group].rle().struct.field("len") > most).any():
+        return rows
+    ranked = rows.sort(group, -pl.col("weight"), "attention_id")
+    return ranked.filter(pl.int_range(pl.len()).over(group) < most)
+
+
+def _pair_keys(rows: pl.DataFrame) -> np.ndarray:
+    return pair(*(rows[name].to_numpy() for name in _PAIR))
+
+
+def _pairs_and_days(rows: pl.DataFrame, half_life: float | None) -> tuple[Keys, Keys, np.ndarray | float]:
+    """The rows numbered by user and attention, the rows numbered by those and the day, and each such day's decay."""
+    pairs = Keys(_pair_keys(rows))
+    days = Keys(pair(pairs.numbers, rows["age"].fill_null(-1).to_numpy()))
+    ages = rows["age"].gather(days.firsts).fill_null(0).to_numpy()
+    return pairs, days, decay(ages, half_life, floor=DECAY_FLOOR)

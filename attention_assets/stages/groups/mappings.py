@@ -1,113 +1,76 @@
-"""The table `user_site_mappings`: the candidate sites, scored for a block of users at a time."""
+"""Mapping users to sites: two ways to score every candidate site for a block of users, and the choice of the best."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from scipy import sparse
 
-from attention_assets.engine.step import Build
-from attention_assets.numerics.sparse_rows import tf_idf
-from attention_assets.numerics.vectors import unit, unpack
-from attention_assets.stages.groups import matrices, recommender
+from attention_assets.numerics.kernels import kernel
+from attention_assets.numerics.sparse_rows import unit_rows
+from attention_assets.numerics.vectors import unit
 from attention_assets.stages.groups.settings import Mappings
-from attention_assets.stages.groups.tables import USER_SITE_MAPPINGS
 
-CLICKS_PER_SITE = 500
-ATTENTIONS_PER_SITE = 80
 BLOCK = 256
-"""Users scored at once: few enough that their scores stay in the processor's cache."""
+"""This many users are scored at once, so that their scores stay in the processor's cache."""
+SHRINKAGE = 15.0
+"""The ridge penalty of the click model."""
+VECTOR_WEIGHT = 0.4
+"""The length of a user's vector in the click model, where their visits have length 1."""
+LEAST_MATCH = 0.04
+"""This is added to each cosine, so that a site that shares no attention with the user still ranks by its clicks."""
+INTERESTS = 3
+"""A mapping lists up to this many attentions that explain it."""
+LEAST_SHARE = 0.25
+"""An attention explains a mapping if it adds at least this share of what the strongest adds."""
 
-Scorer = Callable[[slice], np.ndarray]
+CSR = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Users:
-    ids: pl.Series
+class Users(NamedTuple):
+    """Three matrices with a row for each user."""
+
     attentions: sparse.csr_array
     visits: sparse.csr_array
+    profiles: sparse.csr_array
+    """It has no columns unless the sites are scored by distance."""
 
 
-def build_mappings(build: Build) -> None:
-    settings = build.settings[Mappings]
-    sites = matrices.number_sites(build, settings.candidates)["site"]
-    if sites.is_empty():
-        build.notes.append("`user_site_mappings` is empty because the log has no clicks.")
-        return
-    vocabulary, ids = matrices.load_vocabulary(build), matrices.number_users(build)["user_id"]
-    rarity, all_sites = vocabulary["rarity"].to_numpy(), np.arange(len(sites))
-    own, _ = matrices.site_attentions(build, CLICKS_PER_SITE, reach="search_id")
-    site_attentions = recommender.strongest(tf_idf(own.read(all_sites), rarity), ATTENTIONS_PER_SITE)
-    counts, visits = matrices.user_attentions(build), matrices.user_visits(build)
-    if settings.method == "clicks":
-        scorer_for = _by_clicks(unpack(vocabulary["vector"]), site_attentions)
-    else:
-        scorer_for = _by_distance(build, all_sites)
-
-    with ThreadPoolExecutor(build.threads) as pool:
-        for numbers in matrices.batches(len(ids)):
-            users = Users(ids.gather(numbers), tf_idf(counts.read(numbers), rarity), visits.read(numbers))
-            work = partial(_map_block, settings, users, scorer_for(numbers, users), site_attentions)
-            found = pl.concat(pool.map(work, range(0, len(numbers), BLOCK)))
-            build.insert(USER_SITE_MAPPINGS, _spelled_out(found, users.ids, sites, vocabulary["attention"]))
-    if not build.value("SELECT count(*) FROM user_site_mappings"):
-        limit = " nearer than mappings.max_distance" if settings.max_distance else ""
-        build.notes.append(f"`user_site_mappings` is empty because no user has a profile with a site's{limit}.")
+Scorer = Callable[[Users], np.ndarray]
+"""Gives a score for each user and site. Higher is better."""
 
 
-def _by_clicks(meanings: np.ndarray, site_attentions: sparse.csr_array) -> Callable[[np.ndarray, Users], Scorer]:
-    """The first batch of users, which is a fair sample, trains the model."""
-    sites_by_attention = site_attentions.T.tocsr()
-    model, commonplace = None, None
-
-    def scorer_for(_: np.ndarray, users: Users) -> Scorer:
-        nonlocal model, commonplace
-        vectors = unit(users.attentions @ meanings)
-        commonplace = vectors.mean(axis=0) if commonplace is None else commonplace
-        vectors = unit(vectors - commonplace)
-        model = fitted = model or recommender.ClickModel.fit(users.visits, vectors)
-        return lambda block: fitted.scores(
-            users.visits[block], vectors[block], recommender.match(users.attentions[block], sites_by_attention)
-        )
-
-    return scorer_for
-
-
-def _by_distance(build: Build, all_sites: np.ndarray) -> Callable[[np.ndarray, Users], Scorer]:
-    site_profiles, user_profiles = matrices.profiles(build, "site").read(all_sites), matrices.profiles(build, "user")
-
-    def scorer_for(numbers: np.ndarray, _: Users) -> Scorer:
-        profiles = user_profiles.read(numbers)
-        return lambda block: recommender.closeness(profiles[block], site_profiles)
-
-    return scorer_for
-
-
-def _map_block(
-    settings: Mappings, users: Users, scorer: Scorer, site_attentions: sparse.csr_array, start: int
+def map_users(
+    settings: Mappings, batch: Users, scorer: Scorer, site_attentions: sparse.csr_array, start: int
 ) -> pl.DataFrame:
-    block = slice(start, start + BLOCK)
-    scores, visits = scorer(block), users.visits[block]
+    """Map the BLOCK users from row `start` to sites. Thesis, Definition 11.
+
+        mapping = {(user, site) : distance(the user's profile, the site's profile) < max_distance}
+
+    Without `max_distance`, each user gets their best sites by any scorer. Users, sites and interests are numbers here.
+    """
+    users = Users(*(matrix[start : start + BLOCK] for matrix in batch))
+    scores = scorer(users)
     if settings.max_distance:
         user, site = np.nonzero(scores > -settings.max_distance)
     else:
-        user, site = recommender.best(scores, visits, settings.per_user)
+        user, site = best(scores, users.visits, settings.per_user)
     return pl.DataFrame(
         {
             "user": user + start,
             "site": site,
             "score": scores[user, site],
-            "visited": visits.astype(bool).toarray()[user, site],
-            "interests": recommender.explain(users.attentions[block], site_attentions, user, site),
+            "visited": users.visits.astype(bool).toarray()[user, site],
+            "interests": explain(users.attentions, site_attentions, user, site),
         }
     )
 
 
-def _spelled_out(found: pl.DataFrame, users: pl.Series, sites: pl.Series, attentions: pl.Series) -> pl.DataFrame:
+def spelled_out(found: pl.DataFrame, users: pl.Series, sites: pl.Series, attentions: pl.Series) -> pl.DataFrame:
+    """The rows of `user_site_mappings`: those of `map_users`, with text in place of each number."""
     positions = found["interests"].to_numpy()
     ends = np.concatenate([[0], np.cumsum((positions >= 0).sum(axis=1))])
     interests = pa.LargeListArray.from_arrays(ends, attentions.gather(positions[positions >= 0]).to_arrow())
@@ -118,3 +81,161 @@ def _spelled_out(found: pl.DataFrame, users: pl.Series, sites: pl.Series, attent
         site=sites.gather(found["site"]),
         interests=pl.Series(interests),
     )
+
+
+def by_distance(site_profiles: sparse.csr_array) -> Scorer:
+    """The published score: minus the Euclidean distance of two profiles, or minus infinity if either is empty."""
+
+    def squared_lengths(profiles: sparse.csr_array) -> np.ndarray:
+        squares = profiles.power(2).sum(axis=1)
+        return np.where(squares > 0, squares, np.inf)
+
+    sites_by_cluster, site_squares = _arrays(site_profiles.T.tocsr()), squared_lengths(site_profiles)
+
+    def score(users: Users) -> np.ndarray:
+        products = np.zeros((users.profiles.shape[0], len(site_squares)), np.float32)
+        _add_product(_arrays(users.profiles), sites_by_cluster, products)
+        squares = squared_lengths(users.profiles)[:, None] + site_squares - 2 * products
+        return -np.sqrt(squares.clip(min=0), dtype=np.float32)
+
+    return score
+
+
+def by_clicks(sample: Users, attention_vectors: np.ndarray, site_attentions: sparse.csr_array) -> Scorer:
+    """The default score: how likely a click is, times (the cosine of the two's attentions + LEAST_MATCH).
+
+    The click model is fitted on `sample`.
+    """
+    sample_vectors = unit(sample.attentions @ attention_vectors)
+    mean = sample_vectors.mean(axis=0)
+    sample_vectors = unit(sample_vectors - mean)
+    model = ClickModel.fit(sample.visits, sample_vectors)
+    sites_by_attention = _arrays(site_attentions.T.tocsr())
+
+    def score(users: Users) -> np.ndarray:
+        match = np.full(users.visits.shape, LEAST_MATCH, np.float32)
+        _add_product(_arrays(users.attentions), sites_by_attention, match)
+        return model.scores(users.visits, unit(unit(users.attentions @ attention_vectors) - mean), match)
+
+    return score
+
+
+@dataclass(frozen=True)
+class ClickModel:
+    """EASE: a ridge regression of each site's visits on those of the other sites, and here on the user's vector."""
+
+    from_visits: np.ndarray
+    from_vector: np.ndarray
+
+    @classmethod
+    def fit(cls, visits: sparse.csr_array, vectors: np.ndarray) -> "ClickModel":
+        visits, features, sites = unit_rows(visits), _features(vectors), visits.shape[1]
+        across = visits.T @ features
+        gram = np.block([[(visits.T @ visits).toarray(), across], [across.T, features.T @ features]])
+        gram[np.diag_indices_from(gram)] += SHRINKAGE
+        inverse = np.linalg.inv(gram)
+        weights = np.ascontiguousarray(inverse[:, :sites] / -np.diag(inverse)[:sites])
+        np.fill_diagonal(weights, 0)
+        return cls(weights[:sites], weights[sites:])
+
+    def scores(self, visits: sparse.csr_array, vectors: np.ndarray, match: np.ndarray) -> np.ndarray:
+        """The predicted visits times `match`. A negative prediction stays as it is, lest a poor match raise it."""
+        likely = _features(vectors) @ self.from_vector
+        likely += unit_rows(visits) @ self.from_visits
+        return np.multiply(likely, match, out=likely, where=likely > 0)
+
+
+def _features(vectors: np.ndarray) -> np.ndarray:
+    """The users' vectors and a constant, which lets the model learn how popular each site is."""
+    return np.hstack([VECTOR_WEIGHT * vectors, np.ones((len(vectors), 1))], dtype=np.float32)
+
+
+def best(scores: np.ndarray, visits: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of user and site: each user's `count` best unvisited sites, and up to as many visited ones as good."""
+    return _best(scores, _arrays(visits), count)
+
+
+def explain(users: sparse.csr_array, sites: sparse.csr_array, user: np.ndarray, site: np.ndarray) -> np.ndarray:
+    """For each pair, the columns that add most to its cosine, padded with -1. A user's pairs must be together."""
+    return _explain(_arrays(users), _arrays(sites), users.shape[1], user.astype(np.int32), site.astype(np.int32))
+
+
+def _arrays(matrix: sparse.csr_array) -> CSR:
+    """The CSR arrays, always of the same types, so that each kernel is compiled once."""
+    return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int32), np.asarray(matrix.data, "f")
+
+
+@kernel()
+def _add_product(left: CSR, right: CSR, out: np.ndarray) -> None:
+    """out += left @ right. scipy takes over twice as long, since it builds a sparse result first."""
+    (starts, columns, values), (right_starts, right_columns, right_values) = left, right
+    for row in range(len(out)):
+        for cell in range(starts[row], starts[row + 1]):
+            middle, value = columns[cell], values[cell]
+            for other in range(right_starts[middle], right_starts[middle + 1]):
+                out[row, right_columns[other]] += value * right_values[other]
+
+
+@kernel()
+def _rank(value: float, item: int, values: np.ndarray, items: np.ndarray) -> None:
+    """Insert an item into a descending list, whose last entry drops out. Of equal values, the earlier stays ahead."""
+    place = len(values) - 1
+    while place > 0 and values[place - 1] < value:
+        values[place], items[place] = values[place - 1], items[place - 1]
+        place -= 1
+    values[place], items[place] = value, item
+
+
+@kernel()
+def _best(scores: np.ndarray, visits: CSR, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`np.argpartition` takes nearly twice as long, and breaks ties in no fixed way."""
+    starts, visited_sites, _ = visits
+    users, sites = np.empty(2 * count * len(scores), np.int32), np.empty(2 * count * len(scores), np.int32)
+    visited = np.zeros(scores.shape[1], np.bool_)
+    values, items = np.empty(count, np.float32), np.empty(count, np.int32)
+    visited_values, visited_items = np.empty(count, np.float32), np.empty(count, np.int32)
+    found = 0
+    for user in range(len(scores)):
+        values[:] = visited_values[:] = bar = -np.inf
+        for cell in range(starts[user], starts[user + 1]):
+            site = visited_sites[cell]
+            visited[site] = True
+            if scores[user, site] > visited_values[-1]:
+                _rank(scores[user, site], site, visited_values, visited_items)
+        for site in range(scores.shape[1]):
+            if scores[user, site] > bar and not visited[site]:
+                _rank(scores[user, site], site, values, items)
+                bar = values[-1]
+        for cell in range(starts[user], starts[user + 1]):
+            visited[visited_sites[cell]] = False
+        for place in range(count):
+            for value, item in ((values[place], items[place]), (visited_values[place], visited_items[place])):
+                if value >= bar and value > -np.inf:
+                    users[found], sites[found] = user, item
+                    found += 1
+    return users[:found], sites[:found]
+
+
+@kernel()
+def _explain(users: CSR, sites: CSR, width: int, user: np.ndarray, site: np.ndarray) -> np.ndarray:
+    """Multiplying the pairs' rows in scipy and then taking the `strongest` takes three times as long."""
+    (user_starts, user_columns, user_values), (site_starts, site_columns, site_values) = users, sites
+    found = np.full((len(user), INTERESTS), -1, np.int32)
+    weights, values = np.zeros(width, np.float32), np.empty(INTERESTS, np.float32)
+    for pair in range(len(user)):
+        cells = range(user_starts[user[pair]], user_starts[user[pair] + 1])
+        if pair == 0 or user[pair] != user[pair - 1]:
+            for cell in cells:
+                weights[user_columns[cell]] = user_values[cell]
+        values[:] = 0
+        for cell in range(site_starts[site[pair]], site_starts[site[pair] + 1]):
+            value = weights[site_columns[cell]] * site_values[cell]
+            if value > values[-1]:
+                _rank(value, site_columns[cell], values, found[pair])
+        for place in range(INTERESTS):
+            if values[place] < LEAST_SHARE * values[0]:
+                found[pair, place] = -1
+        if pair + 1 == len(user) or user[pair] != user[pair + 1]:
+            for cell in cells:
+                weights[user_columns[cell]] = 0
+    return found

@@ -1,4 +1,4 @@
-"""Reading the window's searches back, as numbers, for some consecutive searchers at a time. Any thread may."""
+"""How this and later stages read the searches back: in shards, with users as numbers, and weighed by age."""
 
 from dataclasses import dataclass
 
@@ -13,16 +13,18 @@ from attention_assets.stages.profiles.settings import Profiles
 
 @dataclass(frozen=True)
 class Searches:
-    """Rows come in order of searcher and search, as their tables have them."""
+    """Reads the rows of one shard's searchers, in order of searcher and search. Any thread may call it."""
 
     shards: Shards
     bounds: np.ndarray
     """The first searcher of each shard, and the end of the last."""
 
-    def keywords(self, shard: Shard, columns: str) -> pl.DataFrame:
-        return self._read(shard, columns, "search_keywords")
+    def keywords(self, shard: Shard, columns: str, numbers: np.ndarray, name: str) -> pl.DataFrame:
+        """These columns of `search_keywords`, and `numbers[keyword_id]` as `name`. Rows that get -1 are left out."""
+        return renumbered(self._read(shard, f"keyword_id, {columns}", "search_keywords"), "keyword_id", numbers, name)
 
     def clicks(self, shard: Shard, columns: str) -> pl.DataFrame:
+        """These columns of `search_clicks`."""
         return self._read(shard, columns, "search_clicks")
 
     def _read(self, shard: Shard, columns: str, table: str) -> pl.DataFrame:
@@ -32,35 +34,59 @@ class Searches:
         )
 
 
-def searches_in_parts(build: Build, bytes_per_row: int) -> Searches:
+def searches_in_shards(build: Build, bytes_per_row: int) -> Searches:
     sizes = build.frame("SELECT searches + keywords FROM searchers ORDER BY searcher_id").to_series().to_numpy()
     shards = shards_for(build, int(sizes.sum()), bytes_per_row)
     return Searches(shards, shards.bounds(sizes))
 
 
 def site_bounds(shards: Shards) -> np.ndarray:
-    return shards.bounds(shards.build.frame("SELECT clicks FROM clicked_sites ORDER BY site_id").to_series().to_numpy())
+    """The first site_id of each shard and the end of the last, such that the shards have about as many clicks."""
+    clicks = shards.build.frame("SELECT clicks FROM clicked_sites ORDER BY site_id").to_series()
+    return shards.bounds(clicks.to_numpy())
 
 
 def by_keyword(build: Build, sql: str) -> np.ndarray:
-    """From a query for `keyword_id` and a number, that number for every keyword, or -1."""
+    """From a query for `keyword_id` and a number, an array of each keyword's number, or -1 where it has none."""
     found = np.full(build.value("SELECT count(*) FROM keywords"), -1, np.int32)
     keyword, number = (column.to_numpy() for column in build.frame(sql))
     found[keyword] = number
     return found
 
 
-def translated(rows: pl.DataFrame, column: str, numbers: np.ndarray, name: str) -> pl.DataFrame:
-    """The rows with `numbers[column]` in place of that column, under this name, except where it is -1.
+def renumbered(rows: pl.DataFrame, column: str, numbers: np.ndarray, name: str) -> pl.DataFrame:
+    """The rows with `numbers[column]` in place of that column, under a new name. Rows that get -1 are left out.
 
-    >>> translated(pl.DataFrame({"keyword_id": [1, 0, 1]}), "keyword_id", np.array([-1, 7]), "topic").rows()
+    >>> renumbered(pl.DataFrame({"keyword_id": [1, 0, 1]}), "keyword_id", np.array([-1, 7]), "topic").rows()
     [(7,), (7,)]
     """
     found = numbers[rows[column].to_numpy()]
     return rows.with_columns(pl.Series(column, found)).rename({column: name}).filter(found >= 0)
 
 
+def numbered_users_sql(others: str, *, shuffled: bool, searchers: str = "FROM searchers") -> str:
+    """SQL for the users of two queries together, with the columns of both and a `number` from 0.
+
+    `searcher_id` cannot serve, since users of supplied profiles have none. The numbers follow the ids, as
+    `searcher_id` does. `shuffled` orders them by a hash instead, so that the first users are a fair sample.
+    """
+    order = "md5(user_id), user_id" if shuffled else "user_id"
+    return f"""SELECT *, (row_number() OVER (ORDER BY {order}) - 1)::INTEGER AS number
+        FROM ({searchers}) FULL JOIN ({others}) USING (user_id)"""
+
+
+def decay(ages: np.ndarray, half_life: float | None, *, floor: float) -> np.ndarray | float:
+    """The weight of rows that are so many days old: max(0.5 ^ (age / half_life), floor), or 1 without a half-life.
+
+    The floor keeps an owner whose rows are all very old. Each caller sets it to suit the precision of its sums.
+
+    >>> decay(np.array([0, 30, 300]), 30, floor=0.01).tolist()
+    [1.0, 0.5, 0.01]
+    """
+    return np.maximum(0.5 ** (ages / half_life), floor) if half_life else 1.0
+
+
 def decay_sql(build: Build, *, floor: float) -> str:
-    """SQL for the weight of a row by its `log_date`: max(0.5 ^ (age / half-life), floor), or 1 without a half-life."""
+    """`decay` as SQL over a row's `log_date`, with the build's last day and half-life."""
     half_life = build.settings[Profiles].half_life_days
     return f"greatest(pow(0.5, {age_sql(build.last_day)} / '{half_life}'::DOUBLE), {floor})" if half_life else "1"

@@ -1,111 +1,135 @@
-"""The profiles of users and sites over the clusters, built for a shard of the owners at a time."""
+"""The steps `user_profiles` and `site_profiles`. Each counts searches per cluster for a shard of owners at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.engine.shards import Shard, ShardedFrame
+from attention_assets.engine.database import age_sql
+from attention_assets.engine.shards import Shard, Shards
 from attention_assets.engine.step import Build, Step
 from attention_assets.engine.table import Table
 from attention_assets.stages.ingest.tables import CLEANED_LOG
 from attention_assets.stages.keywords.tables import CLICKED_SITES, KEYWORDS, QUERY_KEYWORDS, SEARCH_KEYWORDS, SEARCHERS
-from attention_assets.stages.profiles.searches import Searches, by_keyword, searches_in_parts, site_bounds, translated
+from attention_assets.stages.profiles.searches import by_keyword, decay, searches_in_shards, site_bounds
 from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.stages.profiles.tables import SITE_PROFILES, USER_PROFILES
-from attention_assets.stages.profiles.weights import profiles, share_matrix
-from attention_assets.stages.taxonomy.tables import CLUSTER_LINKS, CLUSTER_SUMMARIES, CLUSTERS
+from attention_assets.stages.profiles.weights import profiles, with_inherited
+from attention_assets.stages.taxonomy.clustering import general_model
+from attention_assets.stages.taxonomy.tables import CLUSTER_LINKS, CLUSTER_SUMMARIES, CLUSTERS, NUMBERED_CLUSTERS
 
 BYTES_PER_ROW = 400
-"""A searched keyword becomes a row for its cluster and for each above it."""
-
-# Numbered by seed, not by id: ids depend on earlier builds, and the order of a float sum must not.
-_NUMBER_CLUSTERS = """
-    CREATE TEMP TABLE numbered AS
-    SELECT cluster_id, (row_number() OVER (ORDER BY seed) - 1)::INTEGER AS cluster FROM cluster_summaries;
-    CREATE TEMP TABLE keyword_clusters AS
-    SELECT keyword_id, cluster FROM keywords JOIN clusters USING (synset) JOIN numbered USING (cluster_id)"""
-_LINKS = """
-    SELECT below.cluster AS child, above.cluster AS parent, distance
-    FROM cluster_links JOIN numbered below USING (cluster_id) JOIN numbered above ON above.cluster_id = parent_id
-    ORDER BY ALL"""
-_TOTALS = """
-    SELECT cluster, {age}, count(*) AS searches FROM search_keywords JOIN keyword_clusters USING (keyword_id)
-    GROUP BY ALL ORDER BY ALL"""
+"""The memory for one searched keyword, which becomes a row for its cluster and for each cluster above it."""
+DECAY_FLOOR = 2.0**-100
+"""The least that an old search counts."""
 
 
-class _Profiler:
-    """A frame of hits has `owner` (a number), `cluster`, `age` in days, and `searches`."""
+@dataclass(frozen=True)
+class _Model:
+    """The clusters, numbered from 0, and everyone's interest in them."""
 
-    def __init__(self, build: Build, table: Table) -> None:
-        self._build, self._table, self._half_life = build, table, build.settings[Profiles].half_life_days
-        build.db.execute(_NUMBER_CLUSTERS)
-        self.ids = build.frame("SELECT cluster_id FROM numbered ORDER BY cluster")["cluster_id"].to_numpy()
-        self._cluster_of = by_keyword(build, "FROM keyword_clusters")
-        days_old = f"DATE '{build.last_day}' - log_date" if self._half_life else "0"
-        self._age = f"({days_old})::INTEGER AS age"
-        if not len(self.ids):
-            build.notes.append(f"`{table.name}` is empty because there are no clusters.")
-
-    def searched(self, searches: Searches, shard: Shard, column: str) -> pl.DataFrame:
-        rows = searches.keywords(shard, f"{column}, keyword_id, {self._age}")
-        return translated(rows, "keyword_id", self._cluster_of, "cluster")
-
-    def write(self, searches: Searches, all_hits: ShardedFrame, bounds: np.ndarray, owners: str) -> int:
-        """From each shard's `hits`; `owners` is a query for their `owner` and `name`. Returns the number of hits."""
-        build, everyone = self._build, self._build.frame(_TOTALS.format(age=self._age))
-        totals = np.bincount(everyone["cluster"], self._decayed(everyone), minlength=len(self.ids))
-        shares = share_matrix(build.frame(_LINKS), totals)
-
-        def rows_of(shard: Shard) -> tuple[pl.DataFrame, int]:
-            first, end = bounds[shard.number : shard.number + 2].tolist()
-            names = build.read(f"SELECT name FROM ({owners}) WHERE owner >= {first} AND owner < {end}").to_series()
-            hits = all_hits[shard]
-            if self._half_life:
-                # Fractions add up to the same bits only in the same order.
-                hits = hits.group_by("owner", "cluster", "age").sum().sort("owner", "cluster", "age")
-            cells = hits["owner"].to_numpy() - first, hits["cluster"].to_numpy()
-            weights = profiles(sparse.csr_array((self._decayed(hits), cells), (end - first, len(self.ids))), shares)
-            owner = np.repeat(np.arange(end - first, dtype=np.uint32), np.diff(weights.indptr))
-            columns = [names.rechunk().gather(owner), self.ids[weights.indices], weights.data.astype(np.float32)]
-            rows = pl.DataFrame(dict(zip(self._table.column_names, columns, strict=True)))
-            return rows.filter(pl.col("weight") >= build.settings[Profiles].min_weight), hits.height
-
-        count = 0
-        for rows, hits in searches.shards.map(rows_of):
-            build.insert(self._table, rows)
-            count += hits
-        return count
-
-    def _decayed(self, hits: pl.DataFrame) -> np.ndarray:
-        """The floor keeps a profile for an owner whose searches are all very old."""
-        return hits["searches"].to_numpy() * np.exp2(-np.minimum(hits["age"].to_numpy() / (self._half_life or 1), 100))
+    ids: np.ndarray
+    of_keyword: np.ndarray
+    """The cluster of each keyword_id, or -1."""
+    hierarchy: sparse.csr_array
+    everyone: np.ndarray
+    """z + f. Unlike the columns of `cluster_summaries`, it obeys the half-life."""
 
 
 def build_user_profiles(build: Build) -> None:
-    if not len((profiler := _Profiler(build, USER_PROFILES)).ids):
+    if not (model := _read_model(build, USER_PROFILES)):
         return
-    searches = searches_in_parts(build, BYTES_PER_ROW)
+    searches = searches_in_shards(build, BYTES_PER_ROW)
 
-    def find_hits(shard: Shard) -> pl.DataFrame:
-        return profiler.searched(searches, shard, "searcher_id AS owner").with_columns(searches=1)
+    def counts(shard: Shard) -> pl.DataFrame:
+        rows = searches.keywords(shard, f"searcher_id AS owner, {_age(build)}", model.of_keyword, "cluster")
+        return rows.with_columns(searches=1)
 
-    hits = searches.shards.store(find_hits)
-    profiler.write(searches, hits, searches.bounds, "SELECT searcher_id AS owner, user_id AS name FROM searchers")
+    users = "SELECT searcher_id AS owner, user_id AS name FROM searchers"
+    _write_profiles(USER_PROFILES, model, users, searches.shards, searches.bounds, counts)
 
 
 def build_site_profiles(build: Build) -> None:
-    if not len((profiler := _Profiler(build, SITE_PROFILES)).ids):
+    if not (model := _read_model(build, SITE_PROFILES)):
         return
-    searches = searches_in_parts(build, BYTES_PER_ROW)
+    searches = searches_in_shards(build, BYTES_PER_ROW)
+    shards, bounds = searches.shards, site_bounds(searches.shards)
 
-    def find_hits(shard: Shard) -> pl.DataFrame:
-        clicks = searches.clicks(shard, "search_id, site_id AS owner")
-        hits = profiler.searched(searches, shard, "search_id").join(clicks, on="search_id")
-        return hits.group_by("owner", "cluster", "age").len("searches")
+    def counts(shard: Shard) -> pl.DataFrame:
+        rows = searches.keywords(shard, f"search_id, {_age(build)}", model.of_keyword, "cluster")
+        clicked = rows.join(searches.clicks(shard, "search_id, site_id AS owner"), on="search_id")
+        return clicked.group_by("owner", "cluster", "age").len("searches")
 
-    hits = searches.shards.regroup(find_hits, "owner", bounds := site_bounds(searches.shards))
-    if not profiler.write(searches, hits, bounds, "SELECT site_id AS owner, site AS name FROM clicked_sites"):
+    by_site = shards.regroup(counts, "owner", bounds)
+    sites = "SELECT site_id AS owner, site AS name FROM clicked_sites"
+    if not _write_profiles(SITE_PROFILES, model, sites, shards, bounds, lambda shard: by_site[shard]):
         build.notes.append("`site_profiles` is empty because no search for a WordNet noun has a click.")
+
+
+def _read_model(build: Build, table: Table) -> _Model | None:
+    """Without clusters it returns None, and notes that `table` stays empty."""
+    ids = build.frame(f"{NUMBERED_CLUSTERS} ORDER BY cluster")["cluster_id"].to_numpy()
+    if not len(ids):
+        build.notes.append(f"`{table.name}` is empty because there are no clusters.")
+        return None
+    keyword_clusters = f"""SELECT keyword_id, cluster
+        FROM keywords JOIN clusters USING (synset) JOIN ({NUMBERED_CLUSTERS}) USING (cluster_id)"""
+    counts = build.frame(
+        f"""SELECT cluster, {_age(build)}, count(*) AS searches
+        FROM search_keywords JOIN ({keyword_clusters}) USING (keyword_id) GROUP BY ALL ORDER BY ALL"""
+    )
+    totals = general_model(counts["cluster"].to_numpy(), _decayed(build, counts), len(ids))
+    hierarchy = with_inherited(build.frame("FROM cluster_links"), ids)
+    return _Model(ids, by_keyword(build, keyword_clusters), hierarchy, totals @ hierarchy)
+
+
+def _write_profiles(
+    table: Table,
+    model: _Model,
+    owners: str,
+    shards: Shards,
+    bounds: np.ndarray,
+    counts_of: Callable[[Shard], pl.DataFrame],
+) -> bool:
+    """Fill the table, and return whether any search counted.
+
+    `owners` is a query for each `owner` (a number) and its `name`, and `bounds` has the first owner of each shard.
+    `counts_of` gives a shard's rows of `owner`, `cluster`, `age` and `searches`.
+    """
+    build, settings = shards.build, shards.build.settings[Profiles]
+
+    def rows_of(shard: Shard) -> tuple[pl.DataFrame, bool]:
+        first, end = bounds[shard.number : shard.number + 2].tolist()
+        names = build.read(f"SELECT name FROM ({owners}) WHERE owner >= {first} AND owner < {end}").to_series()
+        counts = counts_of(shard)
+        if settings.half_life_days:
+            # Fractions add up to the same bits only in the same order.
+            counts = counts.group_by("owner", "cluster", "age").sum().sort("owner", "cluster", "age")
+        cells = counts["owner"].to_numpy() - first, counts["cluster"].to_numpy()
+        own = sparse.csr_array((_decayed(build, counts), cells), (end - first, len(model.ids)))
+        weights = profiles(own, model.everyone, model.hierarchy)
+        owner = np.repeat(np.arange(end - first, dtype=np.uint32), np.diff(weights.indptr))
+        columns = [names.rechunk().gather(owner), model.ids[weights.indices], weights.data.astype(np.float32)]
+        rows = pl.DataFrame(dict(zip(table.column_names, columns, strict=True)))
+        return rows.filter(pl.col("weight") >= settings.min_weight), counts.height > 0
+
+    any_counted = False
+    for rows, counted in shards.map(rows_of):
+        build.insert(table, rows)
+        any_counted |= counted
+    return any_counted
+
+
+def _age(build: Build) -> str:
+    """SQL for the column `age`. Without a half-life it is 0, so that the counts of all days share a row."""
+    return f"{age_sql(build.last_day) if build.settings[Profiles].half_life_days else '0::INTEGER'} AS age"
+
+
+def _decayed(build: Build, counts: pl.DataFrame) -> np.ndarray:
+    half_life = build.settings[Profiles].half_life_days
+    return counts["searches"].to_numpy() * decay(counts["age"].to_numpy(), half_life, floor=DECAY_FLOOR)
 
 
 STEPS = [

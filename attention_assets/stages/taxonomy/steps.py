@@ -1,4 +1,4 @@
-"""The taxonomy of the searched nouns, and its clusters."""
+"""The steps `taxonomy` and `clusters`, and their checks."""
 
 import duckdb
 import numpy as np
@@ -7,9 +7,7 @@ import polars as pl
 from attention_assets.engine.ids import stable_ids
 from attention_assets.engine.step import Build, Check, Step
 from attention_assets.stages.keywords.tables import KEYWORDS, LOG_USABILITY, QUERY_KEYWORDS
-from attention_assets.stages.taxonomy.clustering import cluster, sweep
-from attention_assets.stages.taxonomy.links import inheritance, link_clusters, top_levels
-from attention_assets.stages.taxonomy.naming import name_clusters
+from attention_assets.stages.taxonomy import clustering
 from attention_assets.stages.taxonomy.settings import Clusters
 from attention_assets.stages.taxonomy.tables import (
     CLUSTER_LINKS,
@@ -20,7 +18,7 @@ from attention_assets.stages.taxonomy.tables import (
     TAXONOMY_SYNSETS,
     THRESHOLD_SWEEP,
 )
-from attention_assets.stages.taxonomy.tree import Tree, with_ancestors
+from attention_assets.stages.taxonomy.tree import Tree, taxonomy_shape, with_ancestors
 from attention_assets.wordnet.lexicon import load_lexicon
 
 
@@ -55,11 +53,7 @@ def build_taxonomy(build: Build) -> None:
     )
     build.insert(TAXONOMY, synsets.explode("parent", empty_as_null=True).select(TAXONOMY.column_names))
     build.insert(TAXONOMY_SYNSETS, synsets.select(TAXONOMY_SYNSETS.column_names))
-    build.insert(
-        TAXONOMY_SHAPE,
-        """SELECT count(*) AS size, max(level) AS max_depth, avg(level) AS average_depth, count(*) / avg(level) AS width
-           FROM taxonomy_synsets""",
-    )
+    build.insert(TAXONOMY_SHAPE, pl.DataFrame([taxonomy_shape(lexicon.level[numbers])]))
 
 
 def build_clusters(build: Build) -> None:
@@ -74,30 +68,30 @@ def build_clusters(build: Build) -> None:
     node = {name: number for number, name in enumerate(synsets["synset"])}
     parents = [[node[name] for name in names if name] for names in synsets["parents"].to_list()]
     tree = Tree(parents, synsets["level"].to_numpy())
-    frequencies = synsets["frequency"].to_numpy()
+    frequencies, settings = synsets["frequency"].to_numpy(), build.settings[Clusters]
 
-    trials = sweep(tree, frequencies, build.settings[Clusters].largest_share, build.settings[Clusters].threshold)
+    trials = clustering.sweep(tree, frequencies, settings.largest_share, settings.threshold)
     build.insert(THRESHOLD_SWEEP, trials)
-    clusters, distances, seeds = cluster(tree, trials.filter("chosen")["threshold"].item())
+    clusters, distances, seeds = clustering.cluster(tree, trials.filter("chosen")["threshold"].item())
     members = pl.DataFrame({"group": clusters, "member": synsets["synset"]})
     carried = stable_ids(build, members, CLUSTERS.name, "cluster_id", "synset")
     ids = np.array([carried[number] for number in range(len(seeds))])
     build.insert(CLUSTERS, synsets.select("synset", cluster_id=ids[clusters], distance=distances))
 
-    links = link_clusters(tree, clusters)
-    child, parent = links["child"].to_numpy(), links["parent"].to_numpy()
-    build.insert(CLUSTER_LINKS, links.select("distance", cluster_id=ids[child], parent_id=ids[parent]))
+    links = clustering.link_clusters(tree, clusters)
+    links = links.with_columns(pl.Series(end, ids[links[end].to_numpy()]) for end in ("cluster_id", "parent_id"))
+    build.insert(CLUSTER_LINKS, links)
 
-    words = synsets["word"].to_list()
-    totals = np.bincount(clusters, frequencies)
+    words, users = synsets["word"].to_list(), synsets["users"].to_numpy()
+    totals = clustering.general_model(clusters, frequencies)
     summaries = {
         "cluster_id": ids,
-        "name": name_clusters(tree, clusters, words, synsets["users"].to_numpy(), build.settings.min_users),
+        "name": clustering.name_clusters(tree, clusters, words, users, build.settings.min_users),
         "seed": synsets["synset"].gather(seeds),
         "size": np.bincount(clusters),
-        "top_level": top_levels(tree, clusters),
+        "top_level": clustering.top_levels(tree, clusters),
         "frequency": totals,
-        "inherited_frequency": totals @ inheritance(links, len(seeds)),
+        "inherited_frequency": totals @ clustering.inheritance(links, ids),
     }
     build.insert(CLUSTER_SUMMARIES, pl.DataFrame(summaries))
 

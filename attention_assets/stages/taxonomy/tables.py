@@ -74,6 +74,9 @@ CLUSTER_LINKS = Table(
     ],
     shared=ALL_ROWS,
 )
+NUMBERED_CLUSTERS = """
+    SELECT cluster_id, (row_number() OVER (ORDER BY seed) - 1)::INTEGER AS cluster FROM cluster_summaries"""
+"""The clusters as columns of a matrix. They go by seed, since ids depend on earlier builds and a float sum must not."""
 THRESHOLD_SWEEP = Table(
     "threshold_sweep",
     "The clustering at each candidate threshold, and at the one in the settings.",

@@ -1,4 +1,4 @@
-"""An is-a hierarchy as arrays, and the distance between its synsets."""
+"""The taxonomy as arrays: its edge weights, the distance between its synsets, and its shape."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from attention_assets.numerics.kernels import kernel
 
 
 class Reach(NamedTuple):
-    """For each synset, other synsets and how far away each is, in compressed sparse row form."""
+    """Each synset's ancestors, or each synset's descendants, with their distances, as CSR arrays."""
 
     indptr: np.ndarray
     nodes: np.ndarray
@@ -19,12 +19,13 @@ class Reach(NamedTuple):
 
     @property
     def rows(self) -> np.ndarray:
+        """The synset that each entry belongs to."""
         return np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Synsets numbered from 0 in order of name, under one top. A synset may have several parents.
+    """Synsets numbered from 0 in order of name, under one root. A synset may have several parents.
 
     >>> tree = Tree([[], [0], [1], [0]], levels=np.array([1, 2, 3, 2]))
     >>> tree.distance(3, 2) == 1 / 2 + (1 / 2 + 1 / 3)
@@ -33,6 +34,7 @@ class Tree:
 
     parents: Sequence[Sequence[int]]
     levels: np.ndarray
+    """Each synset's level, as `lexicon.synset_levels` defines it."""
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -47,8 +49,9 @@ class Tree:
     def up(self) -> Reach:
         """Each synset's ancestors, itself included, by the shortest way up."""
         above: list[dict[int, float]] = [{} for _ in self.parents]
+        weights = edge_weight(self.levels).tolist()
         for node in np.argsort(self.levels).tolist():
-            weight, found = 1 / int(self.levels[node]), above[node]
+            weight, found = weights[node], above[node]
             found[node] = 0.0
             for parent in self.parents[node]:
                 for ancestor, distance in above[parent].items():
@@ -68,13 +71,29 @@ class Tree:
         return Reach(indptr, self.up.rows[order], self.up.distances[order])
 
     def distance(self, one: int, other: int) -> float:
-        """D: the least weight of a path that goes up to a common hypernym and then down."""
+        """D for one pair of synsets; see `distances_from`."""
         return float(distances_from(self.up, one, np.array([other]), np.full(len(self), np.inf))[0])
+
+
+def edge_weight(level: np.ndarray) -> np.ndarray:
+    """The weight of the edges from a synset y of this level to its parents. Thesis, Definition 1.
+
+        W(x, y) = 1 / level(y)
+
+    >>> edge_weight(np.array([2, 4])).tolist()
+    [0.5, 0.25]
+    """
+    return 1 / level
 
 
 @kernel()
 def distances_from(up: Reach, source: int, targets: np.ndarray, scratch: np.ndarray) -> np.ndarray:
-    """`scratch` holds infinity for each synset, before and after."""
+    """The distance D from one synset to each of the targets. Thesis, Definition 2.
+
+        D(x, y) = min over common hypernyms a of (the edge weights from x up to a + those from y up to a)
+
+    D does not obey the triangle inequality. `scratch` must hold infinity for each synset, and is left that way.
+    """
     for at in range(up.indptr[source], up.indptr[source + 1]):
         scratch[up.nodes[at]] = up.distances[at]
     found = np.empty(len(targets))
@@ -88,8 +107,21 @@ def distances_from(up: Reach, source: int, targets: np.ndarray, scratch: np.ndar
     return found
 
 
-def with_ancestors(nodes: Iterable[int], parents_of: Callable[[int], list[int]]) -> list[int]:
+def taxonomy_shape(levels: np.ndarray) -> dict[str, float]:
+    """The size, depth and width of a taxonomy whose synsets have these levels. Thesis, section 5.4.1.
+
+        size = the number of synsets,  average depth = their mean level,  width = size / average depth
+
+    >>> taxonomy_shape(np.array([1, 2, 2, 3]))
+    {'size': 4, 'max_depth': 3, 'average_depth': 2.0, 'width': 2.0}
     """
+    size, depth = len(levels), float(levels.mean())
+    return {"size": size, "max_depth": int(levels.max()), "average_depth": depth, "width": size / depth}
+
+
+def with_ancestors(nodes: Iterable[int], parents_of: Callable[[int], list[int]]) -> list[int]:
+    """The synsets of the taxonomy: the searched ones with their hypernym paths merged. Thesis, section 5.2.2.
+
     >>> with_ancestors([5], lambda node: [node // 2] if node else [])
     [0, 1, 2, 5]
     """
