@@ -3,13 +3,13 @@
 polars, WordNet and the tagger are slow to import, so only the functions that need them import them.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attention_assets.api.results import Keyword, Route
+from attention_assets.api.results import ClusterWeight, Keyword, Profile, Route, TopicWeight
 from attention_assets.errors import UserError
 from attention_assets.explain.reader import TYPED_SPAN, Reader, latest_searches
 from attention_assets.stages.ingest.settings import Input
@@ -25,6 +25,8 @@ LONGEST_ITEM = 6
 """A supplied item is recognised inside a query if it has at most this many words."""
 HELD_QUERIES = 1_000_000
 """A log's queries are held in memory for tagging up to this number. Beyond it, each call looks up its own."""
+STEPS_UP = 2
+"""In a profile, a noun that the log lacks counts toward a hypernym that it has, at most this many levels up."""
 ROUTE_SAMPLE = 20_000, 10_000_000
 """These are `most` and `span` of `latest_searches`, for each keyword of a routed query."""
 MODIFIER_WEIGHT = 0.5
@@ -144,6 +146,59 @@ def queries_in_file(path: Path, settings: Input) -> "pl.Series":
             raise UserError(f"{path.name}, line {line}: {problem}; mend that row, or remove it.")
         blocks.append(block["query"])
     return pl.concat(blocks)
+
+
+def profile(reader: Reader, keywords: list[Keyword], tagged: "pl.DataFrame") -> Profile:
+    """The topic and cluster weights of some queries, from their keywords and their rows of `tag`."""
+    unsearched = {keyword.synset for keyword in keywords if keyword.synset and not keyword.attention}
+    stand_ins = _nearest_in_taxonomy(reader, unsearched)
+    synsets = [keyword.synset and stand_ins.get(keyword.synset, keyword.synset) for keyword in keywords]
+    return Profile(keywords, _topic_weights(tagged), _cluster_weights(reader, synsets))
+
+
+def _nearest_in_taxonomy(reader: Reader, unsearched: set[str]) -> dict[str, str]:
+    """The synset of the taxonomy that stands for each of these, where there is one: itself or a near hypernym."""
+    if not unsearched:
+        return {}
+    from attention_assets.wordnet.lexicon import load_lexicon
+
+    lexicon, clustered, found = load_lexicon(), set(reader.column("SELECT synset FROM clusters")), {}
+    for synset in unsearched:
+        level = [lexicon.index[synset]]
+        for _ in range(STEPS_UP + 1):
+            if known := clustered.intersection(lexicon.names[number] for number in level):
+                found[synset] = min(known)
+                break
+            level = [parent for number in level for parent in lexicon.hypernyms.of(number)]
+    return found
+
+
+def _topic_weights(tagged: "pl.DataFrame") -> list[TopicWeight]:
+    """Each leaf's share of the queries that have a topic."""
+    leaves = Counter(tagged.drop_nulls("topic_id").select("topic_id", "name", "top_name").iter_rows())
+    found = [TopicWeight(topic, name, count / leaves.total(), top) for (topic, name, top), count in leaves.items()]
+    return sorted(found, key=lambda topic: (-topic.weight, topic.topic_id))
+
+
+def _cluster_weights(reader: Reader, synsets: list[str | None]) -> list[ClusterWeight]:
+    """The profile that these searches would have if they were one user's."""
+    from attention_assets.stages.profiles.weights import one_profile
+
+    clusters = reader.db.sql(
+        """WITH RECURSIVE searched AS (
+            SELECT cluster_id, count(*) AS own FROM (SELECT unnest($synsets::TEXT[]) AS synset)
+            JOIN clusters USING (synset) GROUP BY 1
+        ), above AS (
+            SELECT cluster_id FROM searched UNION SELECT parent_id FROM above JOIN cluster_links USING (cluster_id))
+        SELECT cluster_id, name, coalesce(own, 0) AS own, frequency + inherited_frequency AS everyone
+        FROM above JOIN cluster_summaries USING (cluster_id) LEFT JOIN searched USING (cluster_id) ORDER BY seed""",
+        params={"synsets": synsets},
+    ).pl()
+    ids = clusters["cluster_id"].to_list()
+    links = reader.db.sql("FROM cluster_links WHERE cluster_id IN ?::INT[]", params=[ids]).pl()
+    weighed = zip(ids, clusters["name"], one_profile(clusters, links).tolist(), strict=True)
+    found = [ClusterWeight(cluster, name, round(weight, 9)) for cluster, name, weight in weighed if weight]
+    return sorted(found, key=lambda cluster: (-cluster.weight, cluster.cluster_id))
 
 
 def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -> list[Route]:

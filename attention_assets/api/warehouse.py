@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from attention_assets.api import exports, users
-from attention_assets.api.profiling import profile
-from attention_assets.api.queries import WarehouseTagger, queries_in_file, read_queries, require_vectors, route
+from attention_assets.api.queries import WarehouseTagger, profile, queries_in_file, read_queries, require_vectors, route
 from attention_assets.api.results import (
     Expansion,
     Export,
