@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from attention_assets.numerics.louvain import Graph, communities, dendrogram, renumber
+from attention_assets.numerics.louvain import Graph, communities, louvain_levels, renumber
 from benchmarks.pairs import generated_baskets, own_pairs, peak_megabytes, timed
 
 STRONGEST = 15
@@ -24,7 +24,7 @@ EDGES_PER_ATTENTION = 9.4
 
 
 def own_levels(size: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return dendrogram(Graph.from_edges(size, source, target, weight), 0)[-1]
+    return louvain_levels(Graph.from_edges(size, source, target, weight), 0)[-1]
 
 
 def own_refined(size: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:

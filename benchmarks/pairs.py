@@ -19,7 +19,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from attention_assets.numerics.pairs import Shard, count_pairs, invert
+from attention_assets.numerics.pairs import IndexedShard, count_pairs, index_baskets
 from attention_assets.sample.generator import write_profiles
 
 PER_USER = 20
@@ -36,9 +36,9 @@ def own_pairs(baskets: pl.DataFrame, threads: int, strongest: int = 0) -> pl.Dat
     size, user = baskets["attention"].max() + 1, baskets["user"].to_numpy()
     cuts = [*np.searchsorted(user, user[np.arange(threads) * len(user) // threads]), len(user)]
 
-    def shard(first: int, end: int) -> Shard:
+    def shard(first: int, end: int) -> IndexedShard:
         sizes, users = (column.to_numpy() for column in baskets["user"][first:end].rle().struct.unnest())
-        return invert(sizes, users, baskets["attention"][first:end].to_numpy(), size)
+        return index_baskets(sizes, users, baskets["attention"][first:end].to_numpy(), size)
 
     with TemporaryDirectory() as folder, ThreadPoolExecutor(threads) as pool:
         shards = pool.map(shard, cuts[:-1], cuts[1:])

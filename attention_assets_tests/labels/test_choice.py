@@ -3,8 +3,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.stages.labels.choice import lowest, majority_concepts
-from attention_assets.stages.labels.knowledge import from_edges
+from attention_assets.stages.labels.knowledge_base import from_edges
+from attention_assets.stages.labels.steps import label_topics
 
 FIGURE_5 = [
     ("Culture", "root"),
@@ -24,7 +24,7 @@ def label(edges, attentions):
     knowledge, domains = from_edges(edges)
     ids = np.array([knowledge.names.index_of(name) for name in attentions])
     entries = domains.with_columns(attention_id="concept")
-    found = lowest(majority_concepts(knowledge, entries, pl.DataFrame({"topic_id": 0, "attention_id": ids}), ids))
+    found = label_topics(knowledge, entries, pl.DataFrame({"topic_id": 0, "attention_id": ids}))
     return {row["domain"]: (knowledge.names[row["concept"]], row["coverage"]) for row in found.to_dicts()}
 
 

@@ -11,8 +11,8 @@ from attention_assets.engine.registry import TABLES
 from attention_assets.engine.settings import parse_settings
 from attention_assets.engine.step import Build
 from attention_assets.numerics.vectors import DIMENSIONS
+from attention_assets.stages.labels.knowledge_base import readable_names
 from attention_assets.stages.labels.steps import STEPS
-from attention_assets.stages.labels.wordnet_concepts import readable_names
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.folders import rows
 from attention_assets_tests.labels.test_choice import FIGURE_5
@@ -73,7 +73,7 @@ def test_figure_5_labels_and_relates_war_movie_and_battle(preset):
 
 
 @pytest.mark.parametrize("preset", ["default", "published"])
-def test_case_14_policeman_and_chef_are_persons(preset):
+def test_policeman_and_chef_are_persons(preset):
     build = labelled([["policeman.n.01", "chef.n.01"]], preset=preset)
     found = build.frame("SELECT domain, concept, synset, coverage FROM bkb_labels WHERE topic_id = 1")
     assert found.rows() == [("noun.person", "person", "person.n.01", 1)]

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from attention_assets.numerics.louvain import absorb_small, communities, dendrogram, settle
+from attention_assets.numerics.louvain import absorb_small, communities, louvain_levels, refine
 from attention_assets_tests.network.graphs import cliques, graph_of, planted, sets_of
 
 
@@ -23,7 +23,7 @@ def test_modularity_is_as_high_as_that_of_networkx(resolution):
 
 def test_levels_are_nested_and_each_is_better():
     graph = graph_of(nx.ring_of_cliques(60, 4))
-    levels = dendrogram(graph, 0)
+    levels = louvain_levels(graph, 0)
     assert len(levels) >= 2
     assert sets_of(levels[0]) == sets_of(np.arange(240) // 4)
     for finer, coarser in pairwise(levels):
@@ -37,7 +37,7 @@ def test_the_seed_decides_the_result():
 
 
 @pytest.mark.parametrize("weight", [1.0, 0.1, 1 / 3, 1e-6, 12345.678])
-def test_case_08_equal_edges_end(weight):
+def test_louvain_ends_where_all_edges_weigh_the_same(weight):
     reference = nx.Graph()
     pairs = [(0, 1), (0, 2), (0, 5), (0, 6), (1, 2), (1, 4), (2, 3), (2, 5), (2, 6), (3, 4)]
     reference.add_edges_from(pairs, weight=weight)
@@ -56,7 +56,7 @@ def test_communities_are_connected():
 def test_inertia_holds_a_node_against_a_small_gain(pull, moves):
     reference = cliques(6, 6)
     reference.add_weighted_edges_from([(12, 0, 1.0), (12, 6, pull)])
-    labels = settle(graph_of(reference), np.array([0] * 6 + [1] * 6 + [0]), np.full(13, 0.08), 0, 1.0, [])
+    labels = refine(graph_of(reference), np.array([0] * 6 + [1] * 6 + [0]), np.full(13, 0.08), 0, 1.0, [])
     assert labels[12] == labels[6 if moves else 0]
 
 
@@ -64,8 +64,8 @@ def test_a_part_moves_as_a_whole_where_no_single_node_would():
     reference = cliques(8, 8, 4)
     reference.add_edges_from([(16, 0), (17, 8), (18, 9), (19, 10)])
     graph, start, parts = graph_of(reference), np.repeat([0, 1, 0], [8, 8, 4]), np.repeat([0, 1, 2], [8, 8, 4])
-    assert settle(graph, start, np.zeros(20), 0, 1.0, [])[16] == 0
-    assert settle(graph, start, np.zeros(20), 0, 1.0, [parts])[16:].tolist() == [1] * 4
+    assert refine(graph, start, np.zeros(20), 0, 1.0, [])[16] == 0
+    assert refine(graph, start, np.zeros(20), 0, 1.0, [parts])[16:].tolist() == [1] * 4
 
 
 def test_a_small_community_joins_its_best_neighbour_unless_it_has_none():

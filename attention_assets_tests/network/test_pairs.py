@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from attention_assets.numerics import pairs
-from attention_assets.numerics.pairs import invert
+from attention_assets.numerics.pairs import index_baskets
 
 SELF_JOIN = """
     WITH popularity AS (SELECT item, count(DISTINCT owner) AS own FROM baskets GROUP BY ALL),
@@ -39,7 +39,7 @@ def random_baskets(seed, per_user):
 
 def shard_of(baskets):
     each = baskets.group_by("basket", maintain_order=True).agg(pl.len(), pl.first("owner"))
-    return invert(each["len"].to_numpy(), each["owner"].to_numpy(), baskets["item"].to_numpy(), 80)
+    return index_baskets(each["len"].to_numpy(), each["owner"].to_numpy(), baskets["item"].to_numpy(), 80)
 
 
 def count(baskets, folder, *settings, shards=3, **options):
@@ -76,19 +76,19 @@ def test_shards_blocks_and_threads_change_nothing(tmp_path, monkeypatch, stronge
 def test_the_largest_counts_are_weighed(tmp_path):
     sizes = np.array([2] * 20_000 + [1] * 60_000)
     items = np.array([0, 1] * 20_000 + [2] * 60_000)
-    [edge] = pl.concat(pairs.count_pairs([invert(sizes, np.arange(80_000), items, 3)], 3, tmp_path, 0)).rows()
+    [edge] = pl.concat(pairs.count_pairs([index_baskets(sizes, np.arange(80_000), items, 3)], 3, tmp_path, 0)).rows()
     assert edge == (0, 1, 20_000, pytest.approx(math.log2(20_001)))
 
 
 def test_a_rare_partner_of_one_user_beats_a_common_one_of_two(tmp_path):
     # Item 0 has three users. With item 1 it weighs log2(3) * log2(100 / 45), with item 2 log2(2) * log2(100 / 4).
     baskets = [[0, 1], [0, 1], [0, 2], *[[1, 3]] * 40, *[[4]] * 57]
-    shard = invert(np.array([*map(len, baskets)]), np.arange(100), np.concatenate(baskets), 5)
+    shard = index_baskets(np.array([*map(len, baskets)]), np.arange(100), np.concatenate(baskets), 5)
     edges = pl.concat(pairs.count_pairs([shard], 5, tmp_path, 1))
     assert edges.filter(target=2).rows() == [(0, 2, 1, pytest.approx(math.log2(25)))] * 2
 
 
 def test_among_equal_edges_the_lower_items_stay(tmp_path):
-    shard = invert(np.array([6, 1, 1]), np.arange(3), np.array([5, 3, 0, 4, 1, 2, 6, 6]), 7)
+    shard = index_baskets(np.array([6, 1, 1]), np.arange(3), np.array([5, 3, 0, 4, 1, 2, 6, 6]), 7)
     edges = pl.concat(pairs.count_pairs([shard], 7, tmp_path, 2)).unique().sort("source", "target")
     assert edges.select("source", "target").rows() == [(one, other) for one in (0, 1) for other in range(one + 1, 6)]

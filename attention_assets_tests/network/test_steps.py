@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 from attention_assets.folder import DataFolder
 from attention_assets.sample.generator import planted_topics
-from attention_assets.stages.network import edges
+from attention_assets.stages.network import steps
 from attention_assets_tests.folders import build, make_folder, real_data, rows
 from attention_assets_tests.network.graphs import profiles
 
@@ -25,13 +25,13 @@ def hierarchy_of(root, text, settings=""):
 
 
 def test_the_published_weight(tmp_path, monkeypatch):
-    monkeypatch.setattr(edges, "MOST_SHARD_ROWS", 10)
+    monkeypatch.setattr(steps, "MOST_SHARD_ROWS", 10)
     folder = hierarchy_of(tmp_path, profiles(*GROUPS), 'preset = "published"\n[attentions]\nmin_per_user = 2')
     edge = rows(folder, "SELECT source, target, users, weight FROM user_attention_network LIMIT 1")
     assert edge == [("a1", "a2", 4, pytest.approx(math.log2(1 + 4) * math.log2(12 / (4 + 4))))]
 
 
-def test_case_09_three_users_with_one_keyword_each(tmp_path):
+def test_three_users_with_one_keyword_each_give_no_topics_and_a_note(tmp_path):
     log = [(user, query, "2026-03-01 10:00:00") for user, query in enumerate(["canoe", "violin", "tulip"])]
     build(folder := make_folder(tmp_path, {"logs/a.tsv": log}))
     assert rows(folder, "FROM louvain_hierarchy") == []
@@ -39,7 +39,7 @@ def test_case_09_three_users_with_one_keyword_each(tmp_path):
     assert "min_users = 3" in note
 
 
-def test_case_10_each_attention_is_placed_or_has_a_reason(tmp_path):
+def test_each_attention_is_placed_or_has_a_reason(tmp_path):
     folder = hierarchy_of(tmp_path, profiles(*GROUPS[:2], "lone", "x1 x2"))
     assert rows(folder, LEAVES) == [(group,) for group in GROUPS[:2]]
     reasons = dict(rows(folder, "FROM unplaced_attentions"))

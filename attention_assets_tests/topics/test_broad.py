@@ -2,9 +2,15 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from attention_assets.stages.topics.broad import ALONE, LEFT_OVER, gather, with_broad_topics, without_broad_topics
 from attention_assets.stages.topics.settings import Hierarchy
-from attention_assets.stages.topics.tree import grow
+from attention_assets.stages.topics.tree import (
+    ALONE,
+    LEFT_OVER,
+    gather,
+    grow_tree,
+    with_broad_topics,
+    without_broad_topics,
+)
 from attention_assets_tests.folders import build, rows
 from attention_assets_tests.network.graphs import graph_of, sets_of
 
@@ -42,7 +48,7 @@ def test_slivers_share_a_heading_though_there_is_room():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_broad_topics_keep_the_leaves_and_can_be_taken_out_again(seed):
-    paths = grow(graph_of(nx.powerlaw_cluster_graph(400, 3, 0.5, seed=seed)), Hierarchy(), seed)
+    paths = grow_tree(graph_of(nx.powerlaw_cluster_graph(400, 3, 0.5, seed=seed)), Hierarchy(), seed)
     broad = np.random.default_rng(seed).integers(-1, 2, paths.max() + 1)[paths[1]]
     gathered = with_broad_topics(paths, broad)
     assert sets_of(gathered[1]) == sets_of(np.where(broad >= 0, -1 - broad, paths[1]))

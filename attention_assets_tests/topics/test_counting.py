@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.stages.topics.counting import Tree
+from attention_assets.stages.topics.summaries import TopicTree
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -19,7 +19,7 @@ def test_distinct_counts_equal_those_of_plain_sets(seed):
             units[day, topic].add(user)
             topic = parent[topic]
 
-    tree = Tree(pl.DataFrame({"topic_id": ids, "parent_id": list(parent.values())}))
+    tree = TopicTree(pl.DataFrame({"topic_id": ids, "parent_id": list(parent.values())}))
     frame = pl.DataFrame(entries, schema=["day", "user", "topic_id"], orient="row")
     counted = tree.count_distinct(frame, "user", per="day", least=2)
 

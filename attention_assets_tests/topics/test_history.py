@@ -9,7 +9,7 @@ import pytest
 
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.stages.topics import archive
+from attention_assets.stages.topics import history
 from attention_assets.stages.topics.history import changes
 from attention_assets.stages.topics.tables import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_HISTORY
 from attention_assets_tests.folders import build, make_folder, prune, rows
@@ -110,7 +110,7 @@ def week(built_week, tmp_path):
     return DataFolder(shutil.copytree(built_week, tmp_path / "week"))
 
 
-def test_case_16_one_more_query_leaves_ids_and_names(week):
+def test_one_more_query_leaves_ids_and_names(week):
     tree = "SELECT topic_id, parent_id, name, attention FROM louvain_hierarchy LEFT JOIN topic_members USING (topic_id)"
     before = set(rows(week, tree))
     build(make_folder(week.root, {"logs/8.tsv": [("new", "canoe kayak", "2026-03-08 10:00:00")]}), "louvain_hierarchy")
@@ -142,7 +142,7 @@ def test_retention_drops_old_builds(week):
 def test_without_logs_a_build_is_kept_under_the_day_it_ran(tmp_path, monkeypatch):
     groups = ["a1 a2 a3", "b1 b2 b3", "c1 c2 c3"]
     for day in (1, 4, 6):
-        monkeypatch.setattr(archive, "today", lambda day=day: date(2026, 3, day))
+        monkeypatch.setattr(history, "today", lambda day=day: date(2026, 3, day))
         groups.append(f"x{day} y{day} z{day}")
         build(make_folder(tmp_path, {"profiles/p.csv": profiles(*groups), "attention.toml": "retention_days = 5"}))
     assert kept_days(DataFolder(tmp_path)) == [4, 6]

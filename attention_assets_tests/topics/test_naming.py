@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
 
-from attention_assets.stages.topics.candidates import Candidate
-from attention_assets.stages.topics.naming import choose_names
+from attention_assets.stages.topics.naming import Candidate, choose_names
 from attention_assets_tests.folders import build, make_folder, rows
 
 TOPICS = pl.DataFrame({"topic_id": [10, 11, 12, 13], "depth": [0, 1, 2, 2]})

@@ -1,94 +1,113 @@
-"""Labels for the topics, and the relations between concepts that follow from them."""
+"""The labels of the topics, and the relations between concepts that follow from them."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy import sparse, special
 
 from attention_assets.engine.step import Build, Step
+from attention_assets.numerics.vectors import group_sums, unit, unpack
 from attention_assets.stages.attentions.tables import ATTENTIONS, USER_ATTENTIONS
 from attention_assets.stages.ingest.tables import KNOWLEDGE_BASE
+from attention_assets.stages.keywords.sense_scores import lemma_vectors
+from attention_assets.stages.keywords.senses import load_signatures
 from attention_assets.stages.keywords.tables import KEYWORDS, NAMES, QUERY_KEYWORDS
-from attention_assets.stages.labels.choice import informative, lowest, majority_concepts, ranked, without_repeats
-from attention_assets.stages.labels.entries import knowledge_base_entries, wordnet_entries
-from attention_assets.stages.labels.knowledge import KnowledgeBase, from_edges
+from attention_assets.stages.labels.knowledge_base import KnowledgeBase, Linked, link_attentions
 from attention_assets.stages.labels.settings import Labels
 from attention_assets.stages.labels.tables import ATTENTION_CONCEPTS, BKB_LABELS, CONCEPT_EDGES, RELATED_CONCEPTS
-from attention_assets.stages.labels.typical import typical
-from attention_assets.stages.labels.wordnet_concepts import from_wordnet, readable_names, too_broad
 from attention_assets.stages.network.tables import ATTENTION_VECTORS
 from attention_assets.stages.topics.tables import LOUVAIN_HIERARCHY, TOPIC_MEMBERS, TOPIC_PATHS
+from attention_assets.stages.vectors.stored import load_word_vectors
 from attention_assets.stages.vectors.tables import GENERAL_WORD_VECTORS, WORD_VECTORS
 from attention_assets.wordnet.lexicon import load_lexicon
 
-_MEMBERS = """
-    SELECT ancestor_id AS topic_id, attention_id, users
-    FROM topic_members JOIN topic_paths USING (topic_id) JOIN attentions USING (attention)"""
+LEAST_SHARE = 0.05
+"""An informative label covers at least this share of its topic's attentions."""
+LEAST_LIFT = 2
+"""It covers at least so many times its usual share."""
+MOST_CHANCE = 0.05
+"""The chance that it covers so many attentions by accident is at most this, by a binomial test."""
+BACKGROUND = 1000
+"""A usual share counts so many further attentions under no concept; otherwise a tiny hierarchy could show nothing."""
+MAIN_USE, LEAST_USE = 0.15, 0.05
+"""A topic's first WordNet label, and any other, covers at least this share of its attentions, counted by users."""
+LEAST_COSINE = 0.5
+"""A WordNet label has at least this cosine similarity with its topic's centre."""
 
 
 def build_labels(build: Build) -> None:
-    edges = build.frame("SELECT DISTINCT child, parent FROM knowledge_base").rows()
-    if edges:
-        knowledge, domains = from_edges(edges)
-        entries = _numbered(knowledge_base_entries(build), knowledge, domains)
-        concepts = _reached(knowledge, entries).with_columns(text="name", synset=pl.lit(None, pl.String))
-        broad = np.zeros(len(knowledge.names), bool)
-    else:
-        lexicon = load_lexicon()
-        knowledge, domains = from_wordnet(lexicon)
-        entries = _numbered(wordnet_entries(build, lexicon), knowledge, domains)
-        concepts = _reached(knowledge, entries)
-        text = pl.Series(readable_names(lexicon, concepts["name"].to_list()), dtype=pl.String)
-        concepts = concepts.with_columns(text=text, synset="name")
-        broad = too_broad(knowledge)
-    _write_is_a_edges(build, knowledge, entries, concepts)
-
-    members = build.frame(_MEMBERS)
+    linked = link_attentions(build)
+    _write_concepts(build, linked)
+    members = build.frame(
+        """SELECT ancestor_id AS topic_id, attention_id, users
+        FROM topic_members JOIN topic_paths USING (topic_id) JOIN attentions USING (attention)"""
+    )
     if members.is_empty():
         build.notes.append("There are no labels because there are no topics.")
         return
-    candidates = majority_concepts(knowledge, entries, members, members["attention_id"].unique().to_numpy())
+    label = partial(label_topics, linked.knowledge, linked.entries, members)
     if build.settings[Labels].informative_only:
-        kept = informative(candidates, broad)
-        labels = ranked(without_repeats(lowest(kept if edges else typical(build, knowledge, entries, members, kept))))
+        labels = _without_repeats(label(partial(_informative, build, linked, members)))
     else:
-        labels = ranked(lowest(candidates))
-    if candidates.is_empty():
-        source = "knowledge-base.csv" if edges else "WordNet"
+        labels = label()
+    build.insert(BKB_LABELS, linked.as_text(_ranked(labels)).select(BKB_LABELS.column_names))
+    if labels.is_empty() and label().is_empty():
+        source = "WordNet" if linked.is_wordnet else "knowledge-base.csv"
         build.notes.append(f"There are no labels because no topic has two attentions in one domain of {source}.")
     elif labels.is_empty():
         build.notes.append("There are no labels because none says enough, and labels.informative_only is true.")
-    build.insert(BKB_LABELS, _as_text(labels, concepts).select(BKB_LABELS.column_names))
 
 
-def _numbered(entries: pl.DataFrame, knowledge: KnowledgeBase, domains: pl.DataFrame) -> pl.DataFrame:
-    """A row for each attention and each domain that it counts in, with its `concept` as a number."""
-    numbers = pl.DataFrame({"name": knowledge.names, "concept": np.arange(len(knowledge.names))})
-    return entries.join(numbers, on="name").join(domains, on="concept").drop("name")
+def label_topics(
+    knowledge: KnowledgeBase,
+    entries: pl.DataFrame,
+    members: pl.DataFrame,
+    sift: Callable[[pl.DataFrame], pl.DataFrame] = lambda candidates: candidates,
+) -> pl.DataFrame:
+    """The label of each topic in each domain (Paper, section III D).
 
+    It is the lowest concept that covers more than 50% of the topic's attentions in that domain. A domain with one
+    attention gives no label. Among equally deep concepts the best coverage wins, and then the first name.
 
-def _reached(knowledge: KnowledgeBase, entries: pl.DataFrame) -> pl.DataFrame:
-    reached = np.unique(knowledge.above[entries["concept"].unique().to_numpy()].indices).astype(np.int64)
-    return pl.DataFrame({"concept": reached, "name": knowledge.names.gather(reached)})
-
-
-def _as_text(rows: pl.DataFrame, concepts: pl.DataFrame) -> pl.DataFrame:
-    return rows.join(concepts, on="concept", maintain_order="left").with_columns(concept="text")
-
-
-def _write_is_a_edges(build: Build, knowledge: KnowledgeBase, entries: pl.DataFrame, concepts: pl.DataFrame) -> None:
-    reached = concepts["concept"].to_numpy()
-    children, parents = knowledge.parents[reached][:, reached].nonzero()
-    build.insert(
-        CONCEPT_EDGES, pl.DataFrame({"concept": concepts["text"][children], "parent": concepts["text"][parents]})
+    `entries` has attention_id, concept and domain. `members` has topic_id and attention_id, for inner topics too.
+    `sift` may drop candidates before the lowest is chosen, or set their `main` to false so that the others come first.
+    """
+    groups = (
+        members.with_columns(size=pl.len().over("topic_id"))
+        .join(entries, on="attention_id")
+        .group_by("topic_id", "domain", "size")
+        .agg(concepts="concept", in_domain=pl.len().cast(pl.Int64))
+        .filter(pl.col("in_domain") > 1)
     )
-    build.db.register("entries", _as_text(entries, concepts).to_arrow())
-    build.insert(
-        ATTENTION_CONCEPTS,
-        """SELECT attention, concept, entries.synset, domain, reason
-           FROM entries JOIN attentions USING (attention_id) ORDER BY ALL""",
+    in_domain = groups["in_domain"].to_numpy()
+    concepts = groups["concepts"].explode().drop_nulls().to_numpy()
+    entered = sparse.csr_array(
+        (np.ones(len(concepts), np.int32), concepts, np.r_[0, in_domain.cumsum()]),
+        shape=(groups.height, len(knowledge.names)),
     )
+    covers = (entered @ knowledge.above).tocoo()
+    majority = 2 * covers.data > in_domain[covers.row]
+    group, concept, covered = covers.row[majority], covers.col[majority].astype(np.int64), covers.data[majority]
+    candidates = groups.drop("concepts")[group].with_columns(
+        concept=concept,
+        covered=covered,
+        coverage=covered / in_domain[group],
+        depth=knowledge.depths[concept],
+        main=True,
+    )
+    candidates = sift(_with_statistics(candidates, knowledge, entries, members))
+    # The deepest candidate has no other below it.
+    ordered = candidates.sort("main", "depth", "covered", "concept", descending=[True, True, True, False])
+    return ordered.unique(["topic_id", "domain"], keep="first")
 
 
 def build_related_concepts(build: Build) -> None:
+    """Relate the concepts that label the same topic, more strongly the smaller it is (Paper, section V C).
+
+    The paper gives no formula. Ours is: strength(a, b) = Σ over the topics that both label of 1 / log2(size).
+    """
     # Decimals add up exactly, in any order.
     build.insert(
         RELATED_CONCEPTS,
@@ -100,6 +119,96 @@ def build_related_concepts(build: Build) -> None:
     )
     if not build.value("SELECT count(*) FROM related_concepts"):
         build.notes.append("There are no related concepts because no topic has two different labels.")
+
+
+def _with_statistics(
+    candidates: pl.DataFrame, knowledge: KnowledgeBase, entries: pl.DataFrame, members: pl.DataFrame
+) -> pl.DataFrame:
+    """Add each concept's information, its usual share of all placed attentions, and its lift in the topic."""
+    concept, covered, size = (candidates[name].to_numpy() for name in ("concept", "covered", "size"))
+    placed = members["attention_id"].unique().to_numpy()
+    everyone = entries.filter(pl.col("attention_id").is_in(placed)).unique("attention_id")["concept"].to_numpy()
+    overall = (np.bincount(everyone, minlength=len(knowledge.names)) @ knowledge.above)[concept]
+    return candidates.with_columns(
+        information=knowledge.information[concept],
+        usual_share=overall / (len(placed) + BACKGROUND),
+        lift=covered / size / (overall / len(placed)),
+    )
+
+
+def _informative(build: Build, linked: Linked, members: pl.DataFrame, candidates: pl.DataFrame) -> pl.DataFrame:
+    """The candidates that are not too broad, cover enough of their topic, and would not turn up by chance."""
+    concept, covered, size, usual = (
+        candidates[name].to_numpy() for name in ("concept", "covered", "size", "usual_share")
+    )
+    stands_out = covered / size >= np.maximum(LEAST_SHARE, LEAST_LIFT * usual)
+    is_significant = special.bdtrc(covered - 1, size, usual) <= MOST_CHANCE
+    kept = candidates.filter(~linked.too_broad()[concept] & stands_out & is_significant)
+    return _typical(build, linked, members, kept) if linked.is_wordnet and kept.height else kept
+
+
+def _typical(build: Build, linked: Linked, members: pl.DataFrame, candidates: pl.DataFrame) -> pl.DataFrame:
+    """The WordNet candidates that are true of their topic as a whole. A topic keeps none unless one is `main`.
+
+    WordNet has only some of a topic's attentions, and some of those in a wrong sense. So a few minor members can agree
+    on a concept that has nothing to do with the rest: two towns among newspapers make a `city`.
+    """
+    shares = _shares_of_use(linked.knowledge, linked.entries, members, candidates)
+    kept = shares >= LEAST_USE
+    # Without an encoder the vectors know too few of the words in WordNet's definitions.
+    if build.value("SELECT count(*) FROM general_word_vectors"):
+        kept &= _cosines(build, linked.knowledge, members, candidates) >= LEAST_COSINE
+    return candidates.with_columns(main=shares >= MAIN_USE).filter(kept).filter(pl.col("main").any().over("topic_id"))
+
+
+def _shares_of_use(
+    knowledge: KnowledgeBase, entries: pl.DataFrame, members: pl.DataFrame, candidates: pl.DataFrame
+) -> np.ndarray:
+    """The share of its topic's attentions that lie under each candidate, counted by their users."""
+    totals = np.bincount(members["topic_id"].to_numpy(), members["users"].to_numpy())
+    entered = members.join(entries, on="attention_id")
+    users, topic, concept = (entered[name].to_numpy() for name in ("users", "topic_id", "concept"))
+    under = sparse.csr_array((users, (topic, concept)), (len(totals), len(knowledge.names))) @ knowledge.above
+    topic = candidates["topic_id"].to_numpy()
+    return under[topic, candidates["concept"].to_numpy()] / totals[topic]
+
+
+def _cosines(build: Build, knowledge: KnowledgeBase, members: pl.DataFrame, candidates: pl.DataFrame) -> np.ndarray:
+    """The cosine similarity of each candidate's signature in WordNet and its topic's centre."""
+    placed = build.frame("SELECT attention_id, vector FROM attention_vectors JOIN attentions USING (attention)")
+    placed = members.join(placed, on="attention_id").sort("topic_id", "attention_id")
+    topics = np.unique(members["topic_id"].to_numpy())
+    row, weights = np.searchsorted(topics, placed["topic_id"].to_numpy()), np.sqrt(placed["users"].to_numpy())
+    centres = unit(group_sums(row, unpack(placed["vector"]), weights, len(topics)))
+    synsets = load_lexicon().numbers(knowledge.names.gather(candidates["concept"]))
+    concepts = unit(load_signatures()[synsets] @ lemma_vectors(load_word_vectors(build.frame), synsets))
+    return (concepts * centres[np.searchsorted(topics, candidates["topic_id"].to_numpy())]).sum(axis=1).round(4)
+
+
+def _without_repeats(labels: pl.DataFrame) -> pl.DataFrame:
+    """A concept that labels a topic in several domains is kept for the one where it covers most."""
+    ordered = labels.sort("covered", "coverage", "domain", descending=[True, True, False])
+    return ordered.unique(["topic_id", "concept"], keep="first")
+
+
+def _ranked(labels: pl.DataFrame) -> pl.DataFrame:
+    """Rank each topic's labels: the `main` ones first, and then by covered · information · ln(1 + lift)."""
+    telling = pl.col("covered") * pl.col("information") * pl.col("lift").log1p()
+    ordered = labels.sort("topic_id", ~pl.col("main"), -telling.round(9), "concept", "domain")
+    return ordered.with_columns(rank=pl.int_range(1, pl.len() + 1).over("topic_id"))
+
+
+def _write_concepts(build: Build, linked: Linked) -> None:
+    """Write the concept of each attention, and the is-a edges above those concepts."""
+    reached, texts = linked.concepts["concept"].to_numpy(), linked.concepts["text"]
+    children, parents = linked.knowledge.parents[reached][:, reached].nonzero()
+    build.insert(CONCEPT_EDGES, pl.DataFrame({"concept": texts[children], "parent": texts[parents]}))
+    build.db.register("entries", linked.as_text(linked.entries).to_arrow())
+    build.insert(
+        ATTENTION_CONCEPTS,
+        """SELECT attention, concept, entries.synset, domain, reason
+           FROM entries JOIN attentions USING (attention_id) ORDER BY ALL""",
+    )
 
 
 STEPS = [

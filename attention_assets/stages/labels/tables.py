@@ -1,11 +1,6 @@
 """Tables of the concepts that label topics, and of how concepts relate."""
 
-from attention_assets.engine.table import (
-    ATTENTION,
-    TOPIC_ID,
-    Column,
-    Table,
-)
+from attention_assets.engine.table import ATTENTION, TOPIC_ID, Column, Table
 
 CONCEPT = Column("concept", "VARCHAR", "A concept of the knowledge base, as unique readable text")
 CONCEPT_SYNSET = Column("synset", "VARCHAR", "The concept's WordNet sense; NULL with your own knowledge base")

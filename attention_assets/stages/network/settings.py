@@ -21,6 +21,14 @@ class Network(Section):
     triangles_only: bool = False
     """Keep an edge only if its ends share a neighbour. Topics get cleaner, and fewer attentions are placed."""
 
+    def what_an_edge_needs(self) -> str:
+        """These settings in words, for a note on why there is no edge."""
+        return (
+            f"an edge needs two attentions with enough users in common (network.min_shared_users = "
+            f"{self.min_shared_users}), whose own users add up to fewer than all users"
+            + (", and which share a neighbour (network.triangles_only = true)" if self.triangles_only else "")
+        )
+
 
 class Similarity(Section):
     """The edges between attentions that are alike."""

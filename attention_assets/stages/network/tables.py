@@ -1,12 +1,6 @@
-"""The table of the attention network."""
+"""Tables of the attention network."""
 
-from attention_assets.engine.table import (
-    ATTENTION,
-    FITTED_ON_EVERYONE,
-    VECTOR,
-    Column,
-    Table,
-)
+from attention_assets.engine.table import ATTENTION, FITTED_ON_EVERYONE, VECTOR, Column, Table
 
 USER_ATTENTION_NETWORK = Table(
     "user_attention_network",

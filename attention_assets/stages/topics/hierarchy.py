@@ -1,115 +1,105 @@
-"""The step that turns the network into the tables of topics."""
+"""The step that turns the network into the tables of topics: their tree, members, centres and quality scores."""
 
 import hashlib
-from typing import Any
+from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 
 from attention_assets.engine.ids import issue_ids, match_groups
 from attention_assets.engine.step import Build
+from attention_assets.language.word_vectors import Subjects
 from attention_assets.numerics.louvain import Graph, renumber
 from attention_assets.numerics.vectors import group_sums, lengths, pack
-from attention_assets.stages.network.edges import what_an_edge_needs
+from attention_assets.stages.network.combined import TopicNetwork, combine_networks, filler_sql
 from attention_assets.stages.network.settings import Network, Similarity
-from attention_assets.stages.network.similarity import filler
-from attention_assets.stages.topics.archive import keep_build, last_published
-from attention_assets.stages.topics.broad import ALONE, LEFT_OVER, gather, with_broad_topics, without_broad_topics
+from attention_assets.stages.topics import tables, tree
+from attention_assets.stages.topics.history import keep_build, last_published
 from attention_assets.stages.topics.naming import name_topics
-from attention_assets.stages.topics.network import TopicNetwork, join_networks
-from attention_assets.stages.topics.quality import score_topics
-from attention_assets.stages.topics.refresh import Memory, Start, refresh
 from attention_assets.stages.topics.settings import Hierarchy
-from attention_assets.stages.topics.tables import (
-    BROAD_TOPICS,
-    LOUVAIN_HIERARCHY,
-    TOPIC_CENTRES,
-    TOPIC_MEMBERS,
-    TOPIC_PATHS,
-    TOPIC_QUALITY,
-    UNPLACED_ATTENTIONS,
-)
-from attention_assets.stages.topics.tree import LEAST_OF_SPLIT_SHARE, NEW, Worth, set_apart
+from attention_assets.stages.topics.tree import ALONE, LEFT_OVER, NEW, top_topics
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import load_subjects
 
-BUSY_SITE, LEAST_SEARCHES = 0.0005, 100
-TWINS = 0.7
-"""Subtopics with a higher cosine than this, beyond what the general subjects add, say nothing new."""
+BUSY_SITE_SHARE, BUSY_SITE_SEARCHES = 0.0005, 100
+"""A site's name with this share of all searches, and at least so many, gets a leaf of its own."""
+MOST_SIBLING_COSINE = 0.7
+"""Subtopics with a higher cosine similarity, beyond what the general subjects add to it, are merged."""
+CORE_SIZE = 30
+"""cdlib is slow, so it scores only so many members of a topic, those with the most edge weight inside it."""
+EDGES_AT_ONCE = 1_000_000
+"""So many edges are written together."""
 
 
 def build_hierarchy(build: Build) -> None:
-    settings = build.settings[Hierarchy]
-    network = _without_islands(join_networks(build), settings)
-    attentions, graph = network.nodes["attention"], network.graph
+    network = _write_network(build)
+    linked = network.nodes["attention"]
+    network = _without_islands(network, build.settings[Hierarchy])
     build.make_room()
-    last, digests = last_published(build), _digests(build, attentions, graph)
-    start = Start("fresh", reason="the network is empty")
-    if graph.size:
-        before, broad = _previous_paths(build, attentions)
-        start, paths = refresh(
-            graph, settings, build.settings.seed, before, _memory(last, digests), _worth(build, network)
-        )
-        if start.start != "unchanged":
-            if build.settings[Similarity].neighbours:
-                paths = set_apart(paths, _busy_sites(network.nodes))
-            users = network.nodes["users"].to_numpy()
-            broad = gather(renumber(paths[:2][-1]), network.vectors, users, broad, settings.top_topics)
-        paths = _with_lasting_ids(build, attentions, with_broad_topics(paths, broad))
-        tops = pl.DataFrame({"topic_id": paths[:2][-1], "left_over": broad == LEFT_OVER})
-        build.insert(BROAD_TOPICS, tops.filter(broad != ALONE).unique().sort("topic_id"))
-        _write_tree(build, network, paths)
-        build.progress("scoring topics")
-        build.insert(TOPIC_QUALITY, score_topics(graph, paths))
-    _write_unplaced(build)
-    same_leaf = build.value("""
-        SELECT avg((now.topic_id = was.topic_id)::INTEGER)
-        FROM topic_members AS now JOIN previous.topic_members AS was USING (attention)
-    """)
+    digests = _digests(build, network)
+    start = tree.Start("fresh", reason="the network is empty")
+    if network.graph.size:
+        subjects = load_subjects(build.frame)
+        start, paths, broad = _find_topics(build, network, subjects, digests)
+        _write_topics(build, network, subjects, _with_lasting_ids(build, network.nodes["attention"], paths), broad)
+    _write_unplaced(build, linked)
+    same_leaf = build.value(
+        """SELECT avg((now.topic_id = was.topic_id)::INTEGER)
+        FROM topic_members AS now JOIN previous.topic_members AS was USING (attention)"""
+    )
     keep_build(build, start._asdict() | digests | {"same_leaf": same_leaf})
 
 
+def _write_network(build: Build) -> TopicNetwork:
+    network, edges = combine_networks(build)
+    for rows in edges.iter_slices(EDGES_AT_ONCE):
+        ends = {end: network.nodes["attention"].gather(rows[end]) for end in ("source", "target")}
+        build.insert(tables.TOPIC_NETWORK, rows.with_columns(**ends))
+    return network
+
+
 def _without_islands(network: TopicNetwork, settings: Hierarchy) -> TopicNetwork:
-    """A piece of the network has no sibling to join. It stays if it is large or much searched, or if no other would."""
-    pieces, searches = network.graph.components(), network.nodes["searches"].to_numpy()
-    demand, least = np.bincount(pieces, searches), LEAST_OF_SPLIT_SHARE * settings.split_share * searches.sum()
-    kept = np.where((demand > 0) & (least > 0), demand >= least, np.bincount(pieces) >= settings.min_size)[pieces]
+    """Drop the connected components that are too small or too little searched for a topic, unless all are."""
+    components, searches = network.graph.components(), network.nodes["searches"].to_numpy()
+    demand, sizes = np.bincount(components, searches), np.bincount(components)
+    least = tree.LEAST_OF_SPLIT_SHARE * settings.split_share * searches.sum()
+    kept = np.where((demand > 0) & (least > 0), demand >= least, sizes >= settings.min_size)[components]
     return network if kept.all() or not kept.any() else network.among(kept)
 
 
-def _worth(build: Build, network: TopicNetwork) -> Worth:
-    """A supplied item has no searches, and never keeps its topic from being split."""
-    searches, twins = network.nodes["searches"].to_numpy(), TWINS + 2 * load_subjects(build.frame).inflation
-    shares = np.where(searches > 0, searches / max(searches.sum(), 1), 1)
-    return Worth(
-        shares, network.vectors * (searches > 0)[:, None], twins if build.settings[Similarity].neighbours else np.inf
-    )
-
-
-def _busy_sites(nodes: pl.DataFrame) -> np.ndarray:
-    """The names of sites that so many people search for that they would swamp a subject."""
-    searches, for_sites = pl.col("searches"), pl.col("site_searches")
-    is_busy = (2 * for_sites > searches) & (for_sites >= pl.max_horizontal(BUSY_SITE * searches.sum(), LEAST_SEARCHES))
-    return nodes.select(is_busy.arg_true()).to_series().to_numpy()
-
-
-def _digests(build: Build, attentions: pl.Series, graph: Graph) -> dict[str, str]:
-    network = hashlib.sha256(attentions.str.join("\n").item().encode())
-    for array in graph:
-        network.update(array.data)
+def _digests(build: Build, network: TopicNetwork) -> dict[str, str]:
+    """These are compared with the previous build's. A change to how they are made starts every folder afresh."""
+    edges = hashlib.sha256(network.nodes["attention"].str.join("\n").item().encode())
+    for array in network.graph:
+        edges.update(array.data)
     shape = build.settings[Hierarchy].model_dump(exclude=Hierarchy.OF_WARM_STARTS)
     sections = [build.settings[Network], build.settings[Similarity], build.settings[Vectors]]
     settings = hashlib.sha256(repr([shape, *sections, build.settings.seed]).encode())
-    return {"network_digest": network.hexdigest()[:20], "settings_digest": settings.hexdigest()[:20]}
+    return {"network_digest": edges.hexdigest()[:20], "settings_digest": settings.hexdigest()[:20]}
 
 
-def _memory(last: dict[str, Any], digests: dict[str, str]) -> Memory:
+def _find_topics(
+    build: Build, network: TopicNetwork, subjects: Subjects, digests: dict[str, str]
+) -> tuple[tree.Start, np.ndarray, np.ndarray]:
+    """How the tree was started, its paths with the broad topics in them, and each node's broad topic."""
+    settings, uses_similarity = build.settings[Hierarchy], build.settings[Similarity].neighbours > 0
+    last = last_published(build)
     same = {name: last.get(name) == digest for name, digest in digests.items()}
-    return Memory(same["network_digest"], same["settings_digest"], last.get("builds_since_cold", 0))
+    comparison = tree.Comparison(same["network_digest"], same["settings_digest"], last.get("builds_since_cold", 0))
+    before, broad = _previous_paths(build, network.nodes["attention"])
+    demand = _demand(network, MOST_SIBLING_COSINE + 2 * subjects.inflation if uses_similarity else np.inf)
+    start, paths = tree.start_tree(network.graph, settings, build.settings.seed, before, comparison, demand)
+    if start.start != "unchanged":
+        if uses_similarity:
+            paths = tree.set_apart(paths, _busy_sites(network.nodes))
+        users = network.nodes["users"].to_numpy()
+        broad = tree.gather(renumber(top_topics(paths)), network.vectors, users, broad, settings.top_topics)
+    return start, tree.with_broad_topics(paths, broad), broad
 
 
 def _previous_paths(build: Build, attentions: pl.Series) -> tuple[np.ndarray | None, np.ndarray]:
-    """The previous tree as Louvain left it, and the broad topic that each node was then under."""
+    """The previous build's paths without its broad topics, and the broad topic that each node was under."""
     parents = build.frame("SELECT topic_id, parent_id, depth FROM previous.louvain_hierarchy ORDER BY topic_id")
     if parents.is_empty():
         return None, np.full(len(attentions), ALONE)
@@ -120,12 +110,27 @@ def _previous_paths(build: Build, attentions: pl.Series) -> tuple[np.ndarray | N
         at = np.searchsorted(ids, rows[-1])
         rows.append(np.where((rows[-1] != NEW) & (depths[at] == depth), parent_ids[at], rows[-1]))
     paths = np.stack(rows[::-1])
-    broad, tops = build.frame("FROM previous.broad_topics"), paths[:2][-1]
+    broad, tops = build.frame("FROM previous.broad_topics"), top_topics(paths)
     gathered, left_over = (np.isin(tops, rows["topic_id"].to_numpy()) for rows in (broad, broad.filter("left_over")))
-    return without_broad_topics(paths, gathered), np.select([left_over, gathered], [LEFT_OVER, tops], ALONE)
+    return tree.without_broad_topics(paths, gathered), np.select([left_over, gathered], [LEFT_OVER, tops], ALONE)
+
+
+def _demand(network: TopicNetwork, most_cosine: float) -> tree.Demand:
+    """A supplied item has no searches. It gets the share 1 and no vector, so it never keeps a topic from a split."""
+    searches = network.nodes["searches"].to_numpy()
+    shares = np.where(searches > 0, searches / max(searches.sum(), 1), 1)
+    return tree.Demand(shares, network.vectors * (searches > 0)[:, None], most_cosine)
+
+
+def _busy_sites(nodes: pl.DataFrame) -> np.ndarray:
+    """The nodes that name a site, and have so many searches that they would swamp a subject."""
+    searches, for_sites = nodes["searches"].to_numpy(), nodes["site_searches"].to_numpy()
+    least = max(BUSY_SITE_SHARE * searches.sum(), BUSY_SITE_SEARCHES)
+    return np.flatnonzero((2 * for_sites > searches) & (for_sites >= least))
 
 
 def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) -> np.ndarray:
+    """The paths, with each topic under the id of the previous topic that it overlaps most, or under a new id."""
     current = pl.concat(pl.DataFrame({"group": row, "member": attentions}) for row in paths).unique()
     previous = build.frame("""
         SELECT ancestor_id AS "group", attention AS member
@@ -136,70 +141,124 @@ def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) ->
     return np.array([ids[topic] for topic in topics], np.int32)[np.searchsorted(topics, paths)]
 
 
-def _write_tree(build: Build, network: TopicNetwork, paths: np.ndarray) -> None:
-    attentions, graph = network.nodes["attention"], network.graph
-    topics = (
-        pl.concat(
-            pl.DataFrame({"topic_id": row, "parent_id": paths[max(depth - 1, 0)], "depth": depth})
-            .filter((pl.col("topic_id") != pl.col("parent_id")) | (depth == 0))
-            .group_by("topic_id", "parent_id", "depth")
-            .len("size")
-            for depth, row in enumerate(paths)
-        )
-        .with_columns(parent_id=pl.when(pl.col("depth") > 0).then("parent_id"))
-        .sort("topic_id")
-    )
-    inside = graph.weight_inside(paths[-1])
+def _write_topics(
+    build: Build, network: TopicNetwork, subjects: Subjects, paths: np.ndarray, broad: np.ndarray
+) -> None:
+    weight_inside = [network.graph.weight_inside(row) for row in paths]
     members = pl.DataFrame(
         {
             "topic_id": paths[-1],
-            "attention": attentions,
-            "weight_inside": inside.round(4),
-            "weight_outside": np.abs(graph.degrees() - inside).round(4),
+            "attention": network.nodes["attention"],
+            "weight_inside": weight_inside[-1].round(4),
+            "weight_outside": np.abs(network.graph.degrees() - weight_inside[-1]).round(4),
         }
     ).sort("topic_id", "attention")
-    build.insert(TOPIC_MEMBERS, members)
-    build.insert(TOPIC_CENTRES, centres := _centres(network, paths))
+    tops = pl.DataFrame({"topic_id": top_topics(paths), "left_over": broad == LEFT_OVER})
+    broad_topics, centres = tops.filter(broad != ALONE).unique().sort("topic_id"), _centres(network, paths)
     build.progress("naming topics")
-    build.insert(LOUVAIN_HIERARCHY, name_topics(build, topics, members.select("topic_id", "attention"), centres))
+    left_over = broad_topics.filter("left_over")["topic_id"]
+    named, telling = name_topics(
+        build, _topic_rows(paths), members.select("topic_id", "attention"), centres, subjects, left_over
+    )
+    build.insert(tables.LOUVAIN_HIERARCHY, named)
+    build.insert(tables.TOPIC_MEMBERS, members)
+    build.insert(tables.BROAD_TOPICS, broad_topics)
+    build.insert(tables.TOPIC_CENTRES, centres)
+    build.insert(tables.TOPIC_ATTENTIONS, telling)
     build.insert(
-        TOPIC_PATHS,
-        """
-        WITH RECURSIVE above AS (
+        tables.TOPIC_PATHS,
+        """WITH RECURSIVE above AS (
             SELECT topic_id, topic_id AS ancestor_id FROM louvain_hierarchy
             UNION ALL
             SELECT above.topic_id, parent_id FROM above JOIN louvain_hierarchy AS up ON up.topic_id = ancestor_id
-            WHERE parent_id IS NOT NULL
-        )
-        FROM above ORDER BY ALL
-        """,
+            WHERE parent_id IS NOT NULL)
+        FROM above ORDER BY ALL""",
     )
+    build.progress("scoring topics")
+    build.insert(tables.TOPIC_QUALITY, score_topics(network.graph, paths, weight_inside))
+
+
+def _topic_rows(paths: np.ndarray) -> pl.DataFrame:
+    """topic_id, parent_id, depth and size of each topic, in order of id."""
+    topics = pl.concat(
+        pl.DataFrame({"topic_id": row, "parent_id": paths[max(depth - 1, 0)], "depth": depth})
+        .filter((pl.col("topic_id") != pl.col("parent_id")) | (depth == 0))
+        .group_by("topic_id", "parent_id", "depth")
+        .len("size")
+        for depth, row in enumerate(paths)
+    )
+    return topics.with_columns(parent_id=pl.when(pl.col("depth") > 0).then("parent_id")).sort("topic_id")
 
 
 def _centres(network: TopicNetwork, paths: np.ndarray) -> pl.DataFrame:
-    """Filler, whose queries are about anything, counts for little."""
+    """The rows of `topic_centres`. An attention of low focus, whose queries are about anything, counts for little."""
     leaves, first, leaf = np.unique(paths[-1], return_index=True, return_inverse=True)
     weights = np.sqrt(network.nodes["users"].to_numpy()) * network.nodes["focus"].to_numpy() ** 2
     sums = group_sums(leaf, network.vectors, weights, len(leaves))
-    return pl.DataFrame({"topic_id": leaves, "top_id": paths[:2][-1][first], "vector": pack(sums)}).filter(
+    return pl.DataFrame({"topic_id": leaves, "top_id": top_topics(paths)[first], "vector": pack(sums)}).filter(
         lengths(sums) > 0
     )
 
 
-def _write_unplaced(build: Build) -> None:
+def score_topics(graph: Graph, paths: np.ndarray, weight_inside: list[np.ndarray]) -> pl.DataFrame:
+    """The rows of `topic_quality`. `weight_inside` has `Graph.weight_inside` for each row of the paths."""
+    degrees = graph.degrees()
+    rows: dict[int, tuple] = {}
+    for depth, (row, inside) in enumerate(zip(paths, weight_inside, strict=True)):
+        topics, labels = np.unique(row, return_inverse=True)
+        conductance = np.abs(1 - np.bincount(labels, inside) / np.maximum(np.bincount(labels, degrees), 1e-30))
+        rank = pl.col("inside").rank("ordinal", descending=True).over("topic")
+        ranks = pl.DataFrame({"topic": row, "inside": inside}).select(rank).to_series().to_numpy()
+        in_core = (ranks <= CORE_SIZE) & (row != paths[depth - 1] if depth else True)
+        for nodes, core in graph.subgraphs(np.where(in_core, labels, -1).astype(np.int32)):
+            label = labels[nodes[0]]
+            rows[topics[label].item()] = (conductance[label], *_shape_scores(core)) if core.size > 1 else (None,) * 4
+    _, *scores = tables.TOPIC_QUALITY.column_names
+    schema = {"topic_id": pl.Int32} | dict.fromkeys(scores, pl.Float64)
+    found = pl.DataFrame([(topic, *rows[topic]) for topic in sorted(rows)], schema, orient="row")
+    return found.with_columns(pl.col(scores).round(4))
+
+
+def _shape_scores(graph: Graph) -> list[float]:
+    """The edge density, hub dominance and triangle participation of a whole graph of two nodes or more."""
+    cdlib, topic = tree.import_cdlib("evaluation"), graph.as_networkx(_uncopied_graph_class())
+    whole = SimpleNamespace(communities=[range(graph.size)])
+    scores = cdlib.internal_edge_density, cdlib.hub_dominance, cdlib.triangle_participation_ratio
+    return [score(topic, whole, summary=False)[0] for score in scores]
+
+
+@cache
+def _uncopied_graph_class() -> type:
+    import networkx as nx
+
+    class Uncopied(nx.Graph):
+        """For each score cdlib copies the graph and reads it through a filter, which would be most of its time."""
+
+        def copy(self) -> "Uncopied":
+            return self
+
+        def subgraph(self, _: object) -> "Uncopied":
+            return self
+
+    return Uncopied
+
+
+def _write_unplaced(build: Build, linked: pl.Series) -> None:
+    """Say why each attention without a topic has none. `linked` lists the nodes of the network, islands included."""
+    build.db.register("linked", linked.to_frame().to_arrow())
     build.insert(
-        UNPLACED_ATTENTIONS,
-        f"""
-        SELECT attention, CASE WHEN attention IN ({filler(build)}) THEN $filler
-            WHEN node IS NULL THEN coalesce(excluded, $no_edge) ELSE concat_ws('; ', excluded, $island) END AS reason
-        FROM attentions LEFT JOIN nodes USING (attention) ANTI JOIN topic_members USING (attention)
-        ORDER BY attention_id
-        """,
+        tables.UNPLACED_ATTENTIONS,
+        f"""SELECT attention, CASE
+            WHEN attention IN ({filler_sql(build.settings)}) THEN $filler
+            WHEN attention IN (FROM linked) THEN concat_ws('; ', excluded, $island)
+            ELSE coalesce(excluded, $no_edge) END AS reason
+        FROM attentions ANTI JOIN topic_members USING (attention) ORDER BY attention_id""",
         filler=f"filler: it goes with any subject (similarity.min_focus = {build.settings[Similarity].min_focus})",
-        no_edge=f"no edge: {what_an_edge_needs(build.settings[Network])}",
+        no_edge=f"no edge: {build.settings[Network].what_an_edge_needs()}",
         island="joined to too few others for a topic, and too little searched for one of its own"
         f" (hierarchy.min_size = {build.settings[Hierarchy].min_size})",
     )
+    build.db.unregister("linked")
     if not build.value("SELECT count(*) FROM topic_members"):
         reason = build.value("SELECT mode(reason ORDER BY reason) FROM unplaced_attentions")
         why = f"Most attentions were left out for this reason: {reason}" if reason else "There are no attentions"

@@ -1,14 +1,25 @@
-"""What changed between two kept builds of the hierarchy. It only reads, and is light to import."""
+"""The history of the hierarchy: keeping each build under its date, and comparing two kept builds.
+
+`attention diff` imports this, so it must stay light to import.
+"""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import polars as pl
 
 from attention_assets.errors import UserError
+from attention_assets.stages.topics.tables import HIERARCHY_BUILDS, MEMBER_HISTORY, TOPIC_EVENTS, TOPIC_HISTORY
 
-# Each topic that `$own` has and `$other` lacks, and the topic there, at its depth or a leaf above, that has most of it.
+if TYPE_CHECKING:
+    from attention_assets.engine.step import Build
+
+
+# Each topic that the build `$own` has and the build `$other` lacks. Beside it is the topic of `$other` that holds more
+# than half of its members, if one at the same depth does, or a leaf above that depth.
 _UNMATCHED = """
     WITH own AS (FROM topic_history WHERE log_date = $own),
     other AS (FROM topic_history WHERE log_date = $other),
@@ -46,10 +57,6 @@ class Changes:
     """Those whose leaf differs: attention, topic_before and topic_after, which is NULL where it was not placed."""
     same_leaf: float | None
     """Of the attentions that both builds placed, the share in the same leaf."""
-
-
-def kept_dates(db: duckdb.DuckDBPyConnection) -> list[date]:
-    return [day for (day,) in db.execute("SELECT log_date FROM hierarchy_builds ORDER BY 1").fetchall()]
 
 
 def changes(db: duckdb.DuckDBPyConnection, before: date | None = None, after: date | None = None) -> Changes:
@@ -91,7 +98,79 @@ def events(db: duckdb.DuckDBPyConnection, before: date, after: date) -> pl.DataF
     return pl.concat([came, went]).sort("size", "topic_id", descending=[True, False])
 
 
+def kept_dates(db: duckdb.DuckDBPyConnection) -> list[date]:
+    return [day for (day,) in db.execute("SELECT log_date FROM hierarchy_builds ORDER BY 1").fetchall()]
+
+
 def _in_force(dates: list[date], day: date) -> date:
     if day < dates[0]:
         raise UserError(f"No hierarchy is kept for {day} or earlier; the kept ones run from {dates[0]} to {dates[-1]}.")
     return max(kept for kept in dates if kept <= day)
+
+
+def keep_build(build: "Build", facts: dict[str, Any]) -> None:
+    """Add the hierarchy that the step has just written, with these columns of `hierarchy_builds`."""
+    day, last = build.days[-1] if build.days else today(), last_published(build)
+    build.db.execute("DELETE FROM hierarchy_builds WHERE build_number > ?", [last.get("build_number", 0)])
+    if last and last["log_date"] not in [day, *kept_dates(build.db)]:
+        # A build that was never published replaced the last published one, so that one is stored again.
+        _store(build, "previous", last)
+    number = last.get("build_number", 0) + 1
+    _store(build, "main", facts | {"log_date": day, "from_log": bool(build.days), "build_number": number})
+    _drop_expired(build, day)
+    _update_events(build)
+
+
+def last_published(build: "Build") -> dict[str, Any]:
+    """The last published build's row of `hierarchy_builds`; empty if there is none."""
+    rows = build.frame("FROM previous.hierarchy_builds ORDER BY build_number DESC LIMIT 1").to_dicts()
+    return rows[0] if rows else {}
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _store(build: "Build", schema: str, row: dict[str, Any]) -> None:
+    """Store the hierarchy in this schema as the build of the row's date, in place of any other of that date."""
+    day = row["log_date"]
+    for table in (HIERARCHY_BUILDS, TOPIC_HISTORY, MEMBER_HISTORY):
+        build.db.execute(f"DELETE FROM {table.name} WHERE log_date = ?", [day])
+    build.db.execute("DELETE FROM topic_events WHERE ? IN (log_date, since)", [day])
+    build.insert(HIERARCHY_BUILDS, pl.DataFrame([row]))
+    build.insert(
+        TOPIC_HISTORY,
+        f"""
+        SELECT $day AS log_date, topic_id, parent_id, depth, size, name, path FROM {schema}.louvain_hierarchy JOIN (
+            SELECT paths.topic_id, list(ancestor_id ORDER BY depth) AS path
+            FROM {schema}.topic_paths AS paths JOIN {schema}.louvain_hierarchy AS up ON up.topic_id = ancestor_id
+            GROUP BY ALL
+        ) USING (topic_id) ORDER BY topic_id
+        """,
+        day=day,
+    )
+    build.insert(MEMBER_HISTORY, f"SELECT $day AS log_date, topic_id, attention FROM {schema}.topic_members", day=day)
+
+
+def _drop_expired(build: "Build", day: date) -> None:
+    """Drop the builds of days that the log no longer has. Without a log, drop those older than the retention."""
+    retention = build.settings.retention_days
+    build.db.execute(
+        """
+        DELETE FROM hierarchy_builds WHERE log_date != $day
+            AND if(from_log, log_date NOT IN (SELECT log_date FROM source_days), $from_log OR log_date <= $expired)
+        """,
+        {"day": day, "from_log": bool(build.days), "expired": day - timedelta(retention) if retention else date.min},
+    )
+    for table in (TOPIC_HISTORY, MEMBER_HISTORY):
+        build.db.execute(f"DELETE FROM {table.name} WHERE log_date NOT IN (SELECT log_date FROM hierarchy_builds)")
+
+
+def _update_events(build: "Build") -> None:
+    """Events lie between neighbouring builds, so they follow when one is added or dropped."""
+    wanted = set(pairwise(kept_dates(build.db)))
+    present = set(build.db.execute("SELECT DISTINCT since, log_date FROM topic_events").fetchall())
+    for since, day in present - wanted:
+        build.db.execute("DELETE FROM topic_events WHERE since = ? AND log_date = ?", [since, day])
+    for since, day in sorted(wanted - present):
+        build.insert(TOPIC_EVENTS, events(build.db, since, day).with_columns(since=since, log_date=day))

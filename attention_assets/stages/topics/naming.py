@@ -1,65 +1,120 @@
-"""Choosing each topic's name from its candidates."""
+"""Naming the topics. A good name describes most of a topic's searches, and few others.
+
+`TopicTexts` offers candidates: the log's own attentions, general subjects, and pairs of either. `choose_names` then
+gives each topic the best one that is still free.
+"""
 
 from collections.abc import Iterator
-from itertools import groupby
-from operator import attrgetter
+from functools import reduce
+from itertools import combinations, groupby
+from operator import add, attrgetter
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
+from scipy import sparse
 
 from attention_assets.engine.step import Build
-from attention_assets.language.titles import compose
+from attention_assets.language.titles import as_title, compose, in_a_title, joined
+from attention_assets.language.word_vectors import Subjects
+from attention_assets.numerics.sparse_rows import Matrix, incidence, reachable, scale, strongest
+from attention_assets.numerics.vectors import blocks, unpack
 from attention_assets.stages.ingest.notes import unmatched_notes
-from attention_assets.stages.topics.candidates import Candidate, TopicTexts
-from attention_assets.stages.topics.tables import TOPIC_ATTENTIONS
+from attention_assets.stages.topics.tagger import Leaves
+from attention_assets.stages.vectors.stored import texts_of_attentions
 from attention_assets.text import lowered
 
 ROOT_NAME, LEFT_OVER_NAME = "All topics", "Smaller topics"
-HABIT = 1.5
-"""The factor of a score for the topic's previous name."""
-GENERAL = 0.55
-"""And for a name that another topic has, as in `Cars (general)`."""
-QUALIFIED, DETAIL = 0.35, 2.5
-"""`Cars: Orvio` is worth this much of the share that `Cars` describes, and at most so many times `Orvio` alone."""
+
+PRECISION_POWER = 0.4
+"""A name scores its recall times its precision to this power, since covering the topic matters most."""
+SUBJECT_FACTOR = 1.1
+"""The factor of the score of a general subject."""
+WORD_FACTOR, MOST_FURTHER_WORDS = 1.1, 2
+"""The factor for each word of an attention after its first, up to so many."""
+NO_NOUN_FACTOR = 0.3
+"""The factor for a verb, an adjective or an adverb."""
+PAIR_FACTOR = 0.7
+"""The factor for two names in one."""
+OWN_SITE_FACTOR, OTHER_SITE_FACTOR = 1.3, 0.01
+"""The factors for a site's name, on a topic that is mostly searches for sites and on one that is not."""
+PREVIOUS_NAME_FACTOR = 1.5
+"""The factor for the topic's previous name, so that names do not flicker."""
+GENERAL_FACTOR = 0.55
+"""The factor for a name that another topic has too, as in `Cars (general)`."""
+QUALIFIED_FACTOR, DETAIL_FACTOR = 0.35, 2.5
+"""`Cars: Orvio` scores the lesser of these times the share that `Cars` describes and times the score of `Orvio`."""
+COMMON_SUBJECT_SHARE = 0.15
+"""A subject of more of the log, such as its trade, names only a topic that has at least half of it."""
+LEAST_OF_A_PAIR = 0.2
+"""The second name of a pair must add this share of what the pair covers."""
 EXAMPLE_SHARE = 1 / 3
-STEM = 4
-"""Words that start with the same letters, up to so many, repeat each other."""
+"""A proper name in a smaller share of a topic's queries is given as an example: `Orvio and more`."""
+SITE_QUERY_WEIGHT = 0.25
+"""The weight of a query that only names a site, in a leaf about a subject."""
+MEMBER_WEIGHT = 1e-4
+"""Each member also counts as a text, with this weight for each user, so that a topic without texts can be named."""
+BEST_ATTENTIONS, BEST_SUBJECTS, BEST_PARTNERS, BEST_DETAILS = 10, 4, 3, 4
+"""Each topic tries so many attentions, general subjects, second names of a pair, and details after a subject."""
+STEM_LETTERS = 4
+"""A detail repeats its subject if it has the first so many letters of one of the subject's words."""
 
+Amount = TypeVar("Amount", float, np.ndarray)
 Name = tuple[str, int | None]
-"""With the fewest users of an attention in it."""
+"""A name, and the fewest users of an attention in it."""
 
 
-def name_topics(build: Build, topics: pl.DataFrame, members: pl.DataFrame, centres: pl.DataFrame) -> pl.DataFrame:
-    """`topics`, which has topic_id, parent_id and depth, with name, words and name_users. Writes `topic_attentions`.
+class Candidate(NamedTuple):
+    topic: int
+    """The topic's row number."""
+    score: float
+    name: str
+    users: int | None
+    """The fewest users of an attention in the name."""
+    share: float = 0
+    """The share of the topic's queries that the name describes; 0 for two names in one."""
+    is_proper: bool = False
+    """Whether it is a searched name, such as a brand."""
 
-    `members` has each attention's leaf. The calling step declares `min_users` and the override `topic_names`.
+
+def name_topics(
+    build: Build,
+    topics: pl.DataFrame,
+    members: pl.DataFrame,
+    centres: pl.DataFrame,
+    subjects: Subjects,
+    left_over: pl.Series,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows of `louvain_hierarchy` and of `topic_attentions`.
+
+    `topics` has topic_id, in order, with parent_id and depth. `members` has each attention's leaf, and `centres` the
+    rows of `topic_centres`. `left_over` has the id of the heading over the smallest topics, if there is one.
     """
-    topics = topics.sort("topic_id")
-    texts = TopicTexts(build, topics, members, centres)
-    build.insert(TOPIC_ATTENTIONS, telling := texts.telling())
+    texts = TopicTexts(build, topics, members, centres, subjects)
+    telling = texts.telling_attentions()
     word_users = build.frame("SELECT word, users FROM word_vectors WHERE users >= $n", n=build.settings.min_users)
     candidates = [*texts.attention_names(dict(word_users.iter_rows())), *texts.subject_names()]
 
-    fixed = dict.fromkeys(topics.filter(depth=0)["topic_id"], ROOT_NAME)
-    fixed |= dict.fromkeys(build.frame("FROM broad_topics WHERE left_over")["topic_id"], LEFT_OVER_NAME)
+    fixed = dict.fromkeys(topics.filter(depth=0)["topic_id"], ROOT_NAME) | dict.fromkeys(left_over, LEFT_OVER_NAME)
     previous = dict(build.frame("SELECT topic_id, name FROM previous.louvain_hierarchy").iter_rows())
     names = choose_names(topics, candidates, previous, fixed)
-    # Last, so that a correction changes no other name.
+    # Corrections come last, so that they change no other name.
     names |= {topic: (name, None) for topic, name in _given_names(build, set(names), members).items()}
     words = dict(telling.group_by("topic_id").agg("attention").iter_rows())
     rows = [(*names[topic], compose(words.get(topic, []))) for topic in topics["topic_id"]]
     columns = {"name": pl.String, "name_users": pl.Int32, "words": pl.String}
-    return topics.hstack(pl.DataFrame(rows, columns, orient="row"))
+    return topics.hstack(pl.DataFrame(rows, columns, orient="row")), telling
 
 
 def choose_names(
     topics: pl.DataFrame, candidates: list[Candidate], previous: dict[int, str], fixed: dict[int, str]
 ) -> dict[int, Name]:
-    """No two topics share a name. One nearer the top has the first choice, and then the one that it fits better."""
+    """Give each topic a name of its own. A name goes to the topic nearest the root, then to the one it fits best."""
     ids, depths = topics["topic_id"].to_list(), topics["depth"].to_list()
     offers = [*(_as_example(each) if each.is_proper else each for each in candidates), *_qualified(candidates)]
 
     def rank(offer: Candidate) -> tuple[int, float, str, int]:
-        habit = HABIT if offer.name == previous.get(ids[offer.topic]) else 1
+        habit = PREVIOUS_NAME_FACTOR if offer.name == previous.get(ids[offer.topic]) else 1
         return depths[offer.topic], -round(habit * offer.score, 6), offer.name, offer.topic
 
     chosen: dict[int, Name] = {topic: (name, None) for topic, name in fixed.items()}
@@ -72,26 +127,27 @@ def choose_names(
 
 
 def _as_example(candidate: Candidate) -> Candidate:
-    """So that one of many things in a topic does not read as all that it holds."""
+    """Add `and more` to a name that covers little of its topic, lest it read as all that the topic holds."""
     return candidate._replace(name=f"{candidate.name} and more") if candidate.share < EXAMPLE_SHARE else candidate
 
 
 def _qualified(candidates: list[Candidate]) -> Iterator[Candidate]:
-    """Each topic's best name as a general one, and its best subject narrowed by its best attentions."""
+    """Names for a topic whose best ones are taken, such as `Cars (general)` and `Cars: Orvio`."""
     by_topic = groupby(sorted(candidates, key=lambda each: (each.topic, -each.score, each.name)), attrgetter("topic"))
     for topic, group in by_topic:
         best, *_ = ranked = list(group)
-        yield Candidate(topic, GENERAL * best.score, f"{best.name} (general)", best.users)
+        yield Candidate(topic, GENERAL_FACTOR * best.score, f"{best.name} (general)", best.users)
         singles = [each for each in ranked if each.share]
         if subject := next((each for each in singles if each.users is None), None):
-            stems = [word[:STEM] for word in subject.name.casefold().split()]
+            stems = [word[:STEM_LETTERS] for word in subject.name.casefold().split()]
             details = [each for each in singles if each.users and not any(s in each.name.casefold() for s in stems)]
-            for detail in details[:4]:
-                score = min(QUALIFIED * subject.share, DETAIL * detail.score)
+            for detail in details[:BEST_DETAILS]:
+                score = min(QUALIFIED_FACTOR * subject.share, DETAIL_FACTOR * detail.score)
                 yield Candidate(topic, score, f"{subject.name}: {_as_example(detail).name}", detail.users)
 
 
 def _given_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[int, str]:
+    """The names in overrides.toml, by topic id. An entry that matches no topic gets a note."""
     if not build.overrides.topic_names:
         return {}
     found = {lowered(attention): leaf for leaf, attention in members.sort("attention")["topic_id", "attention"].rows()}
@@ -99,3 +155,147 @@ def _given_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[
     given = [(lowered(key), name) for key, name in build.overrides.topic_names.items()]
     build.notes += unmatched_notes("topic_names", [key in found for key, _ in given], "the topics")
     return {found[key]: name for key, name in given if key in found}
+
+
+class TopicTexts:
+    """The queries and supplied items of each topic, and the names that cover them. Matrices have a row per topic."""
+
+    def __init__(
+        self, build: Build, topics: pl.DataFrame, members: pl.DataFrame, centres: pl.DataFrame, subjects: Subjects
+    ) -> None:
+        self._ids, self._subjects = topics["topic_id"].to_numpy(), subjects
+        # This has 1 where the row's topic is the column's, or lies above it.
+        self._above = reachable(self._by_topic(topics["parent_id"]).astype(np.float64))
+        self._attentions = attentions = _usable(build).join(members, on="attention", how="left", maintain_order="left")
+        self._members = self._by_topic(attentions["topic_id"])
+        texts, having = texts_of_attentions(build.frame, attentions["attention"])
+        self._vectors = unpack(texts["vector"])
+
+        # An item is in the leaf that it is a member of, and a query in the nearest leaf.
+        own = texts.select(attention="text").join(members, on="attention", how="left", maintain_order="left")
+        nearest = Leaves(centres, subjects).place(self._vectors)
+        in_leaves = self._by_topic(own["topic_id"].zip_with(texts["supplied"], nearest["topic_id"]))
+        # A sum of these is positive where most searches only name a site.
+        for_sites = np.where(texts["names_a_site"], 1, -1) * texts["searches"].to_numpy()
+        users, in_site_leaf = texts["users"].to_numpy(), (in_leaves @ for_sites > 0) @ in_leaves > 0
+        site_weights = np.where(in_site_leaf, users, SITE_QUERY_WEIGHT * np.sqrt(users))
+        self._of_leaves = scale(in_leaves, columns=np.where(texts["names_a_site"], site_weights, np.sqrt(users)))
+        members_as_texts = scale(self._members, columns=MEMBER_WEIGHT * attentions["users"].to_numpy())
+        self._texts = Matrix(self._above @ sparse.hstack([self._of_leaves, members_as_texts]))
+        self._having = Matrix(sparse.vstack([having, sparse.eye_array(attentions.height)]))
+
+        # The weight of the texts that have each attention, by topic and overall, and of all texts of each topic.
+        self._covered, self._totals = Matrix(self._texts @ self._having), self._texts.sum(axis=1)
+        self._overall = self._covered.max(axis=0).toarray() if attentions.height else np.zeros(0)
+        is_site_name, is_site_topic = for_sites @ having > 0, self._above @ (in_leaves @ for_sites) > 0
+        cells = self._covered.tocoo()
+        as_site = np.where(is_site_topic[cells.row], OWN_SITE_FACTOR, OTHER_SITE_FACTOR)
+        factors = attentions["factor"].to_numpy()[cells.col] * np.where(is_site_name[cells.col], as_site, 1)
+        self._factors = Matrix((factors, cells.coords), cells.shape)
+        self._scores = Matrix(self._scored(self._covered, self._overall).multiply(self._factors))
+
+    def telling_attentions(self) -> pl.DataFrame:
+        """The rows of `topic_attentions`: each topic's best members."""
+        cells = strongest(Matrix(self._scores.multiply(self._above @ self._members)), BEST_ATTENTIONS).tocoo()
+        rows = self._attentions.select("attention", "users")[cells.col]
+        rows = rows.with_columns(topic_id=self._ids[cells.row]).sort("topic_id", pl.Series(-cells.data), "attention")
+        return rows.with_columns(rank=1 + pl.int_range(pl.len()).over("topic_id"))
+
+    def attention_names(self, word_users: dict[str, int]) -> Iterator[Candidate]:
+        """Each topic's best attentions, alone and as the second of a pair with the very best."""
+        best = strongest(self._scores, BEST_ATTENTIONS)
+        if not best.nnz:
+            return
+        users, titles = self._attentions["users"].to_list(), {}
+        for column in np.unique(best.indices).tolist():
+            attention, synset, is_searched = self._attentions.row(column)[:3]
+            titles[column] = in_a_title(attention, synset, word_users) if is_searched else attention
+        is_proper = (self._attentions["is_searched"] & self._attentions["synset"].is_null()).to_list()
+        for topic, column, score, share in self._with_shares(best, self._covered):
+            yield Candidate(topic, score, as_title(titles[column]), users[column], share, is_proper[column])
+
+        # What each attention covers of the texts that the topic's best one does not.
+        first, texts = best.argmax(axis=1), self._texts.tocoo()
+        left = texts.data * (self._having[texts.col, first[texts.row]] == 0)
+        rest = Matrix(Matrix((left, texts.coords), texts.shape) @ self._having)
+        is_apt = Matrix(self._factors >= 1)
+        firsts = self._covered[np.arange(len(first)), first]
+        for topic, other, added in _cells(
+            strongest(Matrix(rest.multiply(best.sign()).multiply(is_apt)), BEST_PARTNERS)
+        ):
+            one, covered = first[topic], firsts[topic] + added
+            if added >= LEAST_OF_A_PAIR * covered and (name := joined(titles[one], titles[other])):
+                score = _score(covered, self._totals[topic], self._overall[one] + self._overall[other])
+                yield Candidate(topic, PAIR_FACTOR * score, name, min(users[one], users[other]))
+
+    def subject_names(self) -> Iterator[Candidate]:
+        """Each topic's best general subjects, alone and in pairs."""
+        titles, broad = (self._subjects.rows[name].to_numpy() for name in ("title", "broad"))
+        if not len(titles):
+            return
+        leaves = np.flatnonzero(np.diff(self._of_leaves.indptr))
+        texts = sparse.csc_array(self._of_leaves[leaves])
+        by_leaf = reduce(
+            add, (texts[:, run] @ self._subjects.describing(self._vectors[run]) for run in blocks(texts.shape[1]))
+        )
+        covered, overall = self._above[:, leaves] @ Matrix(by_leaf), by_leaf.sum(axis=0)
+        is_common = overall[covered.indices] > COMMON_SUBJECT_SHARE * self._totals.max()
+        covered.data[is_common & (2 * covered.data < overall[covered.indices])] = 0
+        covered.eliminate_zeros()
+        best: dict[int, list[tuple[float, int]]] = {}
+        for topic, column, score, share in self._with_shares(
+            strongest(self._scored(covered, overall), BEST_SUBJECTS), covered
+        ):
+            best.setdefault(topic, []).append((-score, column))
+            yield Candidate(topic, SUBJECT_FACTOR * score, titles[column], None, share)
+        for topic, found in best.items():
+            shares = covered[[topic]].toarray()[0]
+            for (_, one), (_, other) in combinations(sorted(found), 2):
+                both = shares[one] + shares[other] * (1 - shares[one] / self._totals[topic])
+                name = joined(_first_half(titles[one]), _first_half(titles[other]))
+                is_within = titles[one] == broad[other] or titles[other] == broad[one]
+                if name and not is_within and both - max(shares[one], shares[other]) >= LEAST_OF_A_PAIR * both:
+                    score = _score(both, self._totals[topic], overall[one] + overall[other])
+                    yield Candidate(topic, SUBJECT_FACTOR * PAIR_FACTOR * score, name, None)
+
+    def _with_shares(self, scores: Matrix, covered: Matrix) -> Iterator[tuple[int, int, float, float]]:
+        """The topic, column and score of each entry, and the share of the topic that the column covers."""
+        cells = scores.tocoo()
+        shares = (covered[cells.row, cells.col] / self._totals[cells.row]).tolist() if cells.nnz else []
+        return ((*cell, share) for cell, share in zip(_cells(scores), shares, strict=True))
+
+    def _by_topic(self, ids: pl.Series) -> Matrix:
+        """A column for each of these topic ids, with 1 in that topic's row. A null gives an empty column."""
+        columns = ids.is_not_null().arg_true().to_numpy().astype(np.int32)
+        return incidence(np.searchsorted(self._ids, ids.drop_nulls().to_numpy()), columns, (len(self._ids), len(ids)))
+
+    def _scored(self, covered: Matrix, overall: np.ndarray) -> Matrix:
+        cells = covered.tocoo()
+        return Matrix((_score(cells.data, self._totals[cells.row], overall[cells.col]), cells.coords), cells.shape)
+
+
+def _score(covered: Amount, total: Amount, overall: Amount) -> Amount:
+    """A name's recall times a power of its precision, from the weight that it covers in a topic and overall."""
+    return covered / total * (covered / overall) ** PRECISION_POWER
+
+
+def _cells(matrix: Matrix) -> Iterator[tuple[int, int, float]]:
+    cells = matrix.tocoo()
+    return zip(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True)
+
+
+def _first_half(title: str) -> str:
+    """A subject's title as it stands in a pair: `Home and garden` with `Tools` is `Home and tools`."""
+    half = title.partition(" and ")[0]
+    return half if any(letter.isupper() for letter in half[1:]) else half.lower()
+
+
+def _usable(build: Build) -> pl.DataFrame:
+    """The attentions that have enough users to be shown, and the factor of each one's score."""
+    return build.frame(
+        f"""SELECT attention, a.synset, keyword NOTNULL AS is_searched, a.users,
+            if(a.synset NOT LIKE '%.n.%', {NO_NOUN_FACTOR}, 1)
+                * pow({WORD_FACTOR}, least(len(split(coalesce(keyword, ''), ' ')) - 1, {MOST_FURTHER_WORDS})) AS factor
+        FROM attentions a LEFT JOIN keywords USING (attention) WHERE a.users >= $least ORDER BY attention""",
+        least=build.settings.min_users,
+    )

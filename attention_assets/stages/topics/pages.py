@@ -7,6 +7,7 @@ from attention_assets.engine.page import Grid, Page, Source, explains
 from attention_assets.stages.topics.views import COMMON_QUERIES, IS_FIT_EXAMPLE, OTHER, shown_topics
 
 SHOWN = 30
+"""A preview lists so many top topics."""
 
 
 @explains("topic", "topic_id")
@@ -130,7 +131,7 @@ def search_topics(source: Source) -> Page:
 
 
 def _named(source: Source) -> str:
-    """Without the figures of `topic_summaries`, which is built later and may still be the last build's."""
+    """SQL for the topics without the figures of `topic_summaries`, which may still be the last build's."""
     return f"(SELECT topic_id, parent_id, depth, size, name, words FROM {shown_topics(source.min_users)})"
 
 

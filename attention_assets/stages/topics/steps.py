@@ -1,22 +1,31 @@
-"""The steps of this stage."""
+"""The steps of this stage, and the three that give topics to queries, searches and users."""
 
 import duckdb
+import numpy as np
+import polars as pl
 
-from attention_assets.engine.step import Check, Step
+from attention_assets.engine.shards import Shard, shards_for
+from attention_assets.engine.step import Build, Check, Step
+from attention_assets.numerics.hashing import encoded
+from attention_assets.numerics.sparse_rows import incidence, scale
+from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.stages.attentions.tables import ATTENTIONS, USER_ATTENTIONS
+from attention_assets.stages.attentions.weights import CORE_WEIGHT
+from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
 from attention_assets.stages.ingest.tables import CLEANED_LOG, SOURCE_DAYS, SOURCE_FILES, SUPPLIED_PROFILES
 from attention_assets.stages.keywords.tables import CLICKED_SITES, KEYWORDS, QUERY_KEYWORDS, SEARCH_CLICKS, SEARCHERS
 from attention_assets.stages.network.settings import Network, Similarity
 from attention_assets.stages.network.tables import ATTENTION_SIMILARITY, ATTENTION_VECTORS, USER_ATTENTION_NETWORK
+from attention_assets.stages.profiles.searches import decay_sql
 from attention_assets.stages.profiles.settings import Profiles
-from attention_assets.stages.topics import tables as tables
+from attention_assets.stages.topics import tables
 from attention_assets.stages.topics.hierarchy import build_hierarchy
-from attention_assets.stages.topics.searches import build_query_topics, build_search_topics, build_user_topics
 from attention_assets.stages.topics.settings import Hierarchy
 from attention_assets.stages.topics.summaries import build_summaries
-from attention_assets.stages.topics.tables import TOPIC_ATTENTIONS, TOPIC_CENTRES, TOPIC_PATHS
+from attention_assets.stages.topics.tagger import Tagger, read_learnt
 from attention_assets.stages.topics.views import topic_health
 from attention_assets.stages.vectors.settings import Vectors
+from attention_assets.stages.vectors.stored import with_words
 from attention_assets.stages.vectors.tables import (
     CLICK_VECTORS,
     GENERAL_WORD_VECTORS,
@@ -25,6 +34,82 @@ from attention_assets.stages.vectors.tables import (
     TEXT_VECTORS,
     WORD_VECTORS,
 )
+from attention_assets.text import normalise
+
+BYTES_PER_QUERY = 3000
+"""The memory that a query takes while its shard is tagged."""
+SEARCH_UNITS = 10**9
+"""A search counts as so many units, since whole numbers add up the same in any order."""
+
+
+def build_query_topics(build: Build) -> None:
+    """Give each distinct query its nearest leaf. A query that is a blocked keyword gets none."""
+    tagger = Tagger(read_learnt(build.frame))
+    fitted = build.frame("SELECT text, vector FROM text_vectors WHERE NOT supplied ORDER BY text")
+    build.insert(tables.QUERY_TOPICS, tagger.judge(fitted["text"], unpack(fitted["vector"])))
+    _judge_the_rest(build, tagger)
+    build.db.execute(
+        "UPDATE query_topics SET topic_id = NULL, confidence = 0, similarity = NULL WHERE list_contains(?, query)",
+        [[normalise(keyword) for keyword in build.overrides.blocked_keywords]],
+    )
+
+
+def _judge_the_rest(build: Build, tagger: Tagger) -> None:
+    """Tag the queries of a large log that the vectors were not fitted on, by their words and clicks."""
+    rest = "(FROM window_log WHERE query NOT IN (SELECT text FROM text_vectors WHERE NOT supplied))"
+    if not (rows := build.value(f"SELECT count(*) FROM {rest}")):
+        return
+    sites = build.frame("SELECT length, vector FROM click_vectors ORDER BY site")
+    site_vectors = unpack(sites["vector"]) * sites["length"].to_numpy()[:, None] * build.settings[Vectors].clicks
+    shards = shards_for(build, rows, BYTES_PER_QUERY)
+    all_clicks = shards.send(
+        f"""SELECT hash(query) % {len(shards)} AS shard, query, number FROM {rest} LEFT JOIN (
+            SELECT site, (row_number() OVER (ORDER BY site) - 1)::INTEGER AS number FROM click_vectors) USING (site)""",
+    )
+
+    def judge(shard: Shard) -> pl.DataFrame:
+        clicks = all_clicks[shard]
+        query, queries = encoded(clicks["query"])
+        site = clicks["number"].fill_null(-1).to_numpy()
+        led_to = incidence(query[site >= 0], site[site >= 0], (len(queries), sites.height))
+        by_clicks = scale(led_to, rows=1 / np.maximum(led_to.sum(axis=1), 1)) @ site_vectors
+        by_words = tagger.words.embed(queries)
+        return tagger.judge(queries, with_words(unit(by_words + by_clicks), by_words))
+
+    for judged in shards.map(judge):
+        build.insert(tables.QUERY_TOPICS, judged)
+
+
+def build_search_topics(build: Build) -> None:
+    # The log has a row for each site that a search led to, of which only the first is kept.
+    build.insert(
+        tables.SEARCH_TOPICS,
+        """SELECT log_date, search_id, user_id, query, topic_id, kind, site NOTNULL AS clicked
+        FROM window_log JOIN query_topics USING (query)
+        ANTI JOIN (
+            SELECT search_id AS repeated, min(site) AS first_site FROM window_log GROUP BY 1 HAVING count(*) > 1
+        ) ON search_id = repeated AND site > first_site""",
+    )
+
+
+def build_user_topics(build: Build) -> None:
+    """A search counts 1, or less with age. An item of a supplied profile counts 1 at the weight of a core one."""
+    if not build.value("SELECT count(*) FROM topic_members"):
+        build.notes.append("There are no topics to weigh users over.")
+    build.insert(
+        tables.USER_TOPICS,
+        f"""WITH counted AS (
+            SELECT user_id, topic_id,
+                1 + ({SEARCH_UNITS}::DOUBLE * {decay_sql(build, floor=0)})::BIGINT AS amount
+            FROM search_topics WHERE topic_id NOTNULL
+            UNION ALL
+            SELECT user_id, topic_id, weight::BIGINT * {SEARCH_UNITS // CORE_WEIGHT}
+            FROM user_attentions SEMI JOIN ({supplied_in_window(build)}) USING (user_id, attention)
+            JOIN topic_members USING (attention)
+        ), sums AS MATERIALIZED (SELECT user_id, topic_id, sum(amount) AS amount FROM counted GROUP BY ALL)
+        SELECT user_id, topic_id, amount / total AS weight
+        FROM sums JOIN (SELECT user_id, sum(amount) AS total FROM sums GROUP BY ALL) USING (user_id)""",
+    )
 
 
 def is_a_tree(db: duckdb.DuckDBPyConnection) -> list[str]:
@@ -100,7 +185,7 @@ STEPS = [
             SITE_NAMES,
             SUBJECT_VECTORS,
             TEXT_VECTORS,
-            TOPIC_CENTRES,
+            tables.TOPIC_CENTRES,
         ],
         settings=[Vectors],
         overrides=["blocked_keywords"],
@@ -134,8 +219,8 @@ STEPS = [
             CLICKED_SITES,
             SEARCH_CLICKS,
             SEARCHERS,
-            TOPIC_ATTENTIONS,
-            TOPIC_PATHS,
+            tables.TOPIC_ATTENTIONS,
+            tables.TOPIC_PATHS,
         ],
         settings=["min_users"],
         overrides=["topic_names"],

@@ -1,15 +1,47 @@
-"""Each topic's audience, its searches, and what it gathers around."""
+"""The step that describes every topic, inner ones too: its demand by day, its sites, its audience and its focus."""
 
+import numpy as np
 import polars as pl
 
-from attention_assets.engine.shards import shards_for
+from attention_assets.engine.shards import Shard, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.numerics.hashing import encoded
-from attention_assets.stages.topics.counting import BYTES_PER_ROW, Tree
-from attention_assets.stages.topics.sites import fill_sites
-from attention_assets.stages.topics.tables import TOPIC_SUMMARIES
-from attention_assets.stages.topics.trends import fill_trends
+from attention_assets.numerics.kernels import kernel
+from attention_assets.stages.profiles.searches import site_bounds
+from attention_assets.stages.topics.tables import SITE_TOPICS, TOPIC_SITES, TOPIC_SUMMARIES, TOPIC_TRENDS
 from attention_assets.wordnet.lexicon import load_lexicon
+
+LISTED_SITES = 10
+"""`topic_sites` lists so many sites for a topic."""
+BYTES_PER_ROW = 200
+"""The memory that a row takes while its shard is counted."""
+
+
+class TopicTree:
+    """Counts distinct users for every topic, from rows about leaves. SQL would repeat each row for each ancestor."""
+
+    def __init__(self, topics: pl.DataFrame) -> None:
+        """`topics` has topic_id and parent_id."""
+        ordered = topics.sort("topic_id")
+        self.ids = ordered["topic_id"].to_numpy()
+        parents = ordered["parent_id"].fill_null(-1).to_numpy()
+        self.parents = np.where(parents < 0, -1, np.searchsorted(self.ids, parents))
+
+    def count_distinct(self, rows: pl.DataFrame, unit: str, per: str, least: int = 1) -> pl.DataFrame:
+        """For each value of `per` and each topic, the distinct `unit`s under it, where there are at least so many.
+
+        Both columns are integers, and rows that agree in them are adjacent, `per` first. `topic_id` is the leaf.
+
+        >>> tree = TopicTree(pl.DataFrame({"topic_id": [0, 1, 2], "parent_id": [None, 0, 0]}))
+        >>> rows = pl.DataFrame({"day": [5, 5, 5], "user": [8, 8, 9], "topic_id": [1, 2, 2]})
+        >>> sorted(tree.count_distinct(rows, "user", per="day").rows())
+        [(5, 0, 2), (5, 1, 1), (5, 2, 2)]
+        """
+        place = np.zeros(self.ids[-1] + 1, np.int64)
+        place[self.ids] = np.arange(len(self.ids))
+        cells, units = (np.require(rows[name].to_numpy(), np.int64, ["C", "W"]) for name in (per, unit))
+        cell, topic, count = _count_distinct(self.parents, cells, units, place[rows["topic_id"].to_numpy()], least).T
+        return pl.DataFrame({per: cell, "topic_id": self.ids[topic], "count": count})
 
 
 def build_summaries(build: Build) -> None:
@@ -17,14 +49,75 @@ def build_summaries(build: Build) -> None:
     if topics.is_empty():
         build.notes.append("There are no topics to describe.")
         return
-    tree = Tree(topics)
-    fill_trends(build, tree)
-    fill_sites(build, tree)
-    _fill_summaries(build, tree)
+    tree = TopicTree(topics)
+    _write_trends(build, tree)
+    _write_sites(build, tree)
+    _write_summaries(build, tree)
 
 
-def _fill_summaries(build: Build, tree: Tree) -> None:
-    """Reads the attentions and sites of the topics."""
+def _write_trends(build: Build, tree: TopicTree) -> None:
+    """Write each topic's users, searches and no-click rate by day."""
+    # A user is in one shard, so counts of users add up over the shards.
+    shards = shards_for(build, build.value("SELECT count(*) FROM search_topics"), BYTES_PER_ROW)
+    searches = shards.send(
+        f"""SELECT searcher_id % {len(shards)} AS shard, (log_date - DATE '1970-01-01')::INTEGER AS day,
+            searcher_id, topic_id
+        FROM search_topics JOIN searchers USING (user_id) WHERE topic_id NOTNULL""",
+    )
+
+    def count(shard: Shard) -> pl.DataFrame:
+        return tree.count_distinct(searches[shard].sort("day", "searcher_id"), "searcher_id", per="day")
+
+    users = shards.collect(count)
+    build.insert(
+        TOPIC_TRENDS,
+        f"""WITH leaves AS (
+            SELECT topic_id, log_date, count(*) AS searches, count(*) FILTER (NOT clicked) AS unclicked
+            FROM search_topics GROUP BY ALL
+        ), searched AS (
+            SELECT ancestor_id AS topic_id, log_date, sum(searches) AS searches,
+                CASE WHEN EXISTS (FROM clicked_sites) THEN sum(unclicked) / sum(searches) END AS no_click_rate
+            FROM leaves JOIN topic_paths USING (topic_id) GROUP BY 1, 2
+        )
+        FROM searched JOIN (
+            SELECT topic_id, DATE '1970-01-01' + day::INTEGER AS log_date, sum(count) AS users
+            FROM {users} GROUP BY ALL
+        ) USING (topic_id, log_date)""",
+    )
+
+
+def _write_sites(build: Build, tree: TopicTree) -> None:
+    """Write the topics of each site and the sites of each topic. A user counts once, however often they came."""
+    shards = shards_for(build, build.value("SELECT count(*) FROM search_clicks"), BYTES_PER_ROW)
+    arrivals = shards.send(
+        """SELECT site_id, searcher_id, topic_id FROM search_clicks JOIN search_topics USING (search_id)
+        WHERE topic_id NOTNULL""",
+        "site_id",
+        site_bounds(shards),
+    )
+
+    def weights(shard: Shard) -> pl.DataFrame:
+        users = arrivals[shard].unique().group_by("site_id", "topic_id").len()
+        return users.select("site_id", "topic_id", weight=pl.col("len") / pl.sum("len").over("site_id"))
+
+    def reached(shard: Shard) -> pl.DataFrame:
+        rows = arrivals[shard].sort("site_id", "searcher_id")
+        return tree.count_distinct(rows, "searcher_id", per="site_id", least=build.settings.min_users)
+
+    weighted = shards.collect(weights)
+    build.insert(SITE_TOPICS, f"SELECT site, topic_id, weight FROM {weighted} JOIN clicked_sites USING (site_id)")
+    counts = shards.collect(reached)
+    # Sites rank by users times share, since a site that every topic leads to tells little about any.
+    build.insert(
+        TOPIC_SITES,
+        f"""SELECT topic_id, site, count AS users, count / clicked_sites.users AS share,
+            row_number() OVER (PARTITION BY topic_id ORDER BY count * count / clicked_sites.users DESC, site_id) AS rank
+        FROM {counts} JOIN clicked_sites USING (site_id) QUALIFY rank <= {LISTED_SITES}""",
+    )
+
+
+def _write_summaries(build: Build, tree: TopicTree) -> None:
+    """Write `topic_summaries`. It reads `topic_sites`, which must be written first."""
     shards = shards_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW)
     audience = shards.send(f"SELECT hash(user_id) % {len(shards)} AS shard, user_id, topic_id FROM user_topics")
     audiences = pl.concat(shards.map(lambda shard: _count_users(tree, audience[shard])))
@@ -55,7 +148,7 @@ def _fill_summaries(build: Build, tree: Tree) -> None:
     build.insert(TOPIC_SUMMARIES, _with_focus(summaries).select(TOPIC_SUMMARIES.column_names))
 
 
-def _count_users(tree: Tree, rows: pl.DataFrame) -> pl.DataFrame:
+def _count_users(tree: TopicTree, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.select("topic_id", user=encoded(rows["user_id"])[0], everyone=0)
     return tree.count_distinct(rows.sort("user"), "user", per="everyone")
 
@@ -79,7 +172,7 @@ def _leaders(ranked: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_focus(summaries: pl.DataFrame) -> pl.DataFrame:
-    """A site, if it and the topic share most of their users. Otherwise the most telling attention decides."""
+    """A topic gathers around a site if the two share most of their users. Otherwise its first attention decides."""
     is_root = pl.col("parent_id").is_null()
     is_site = (pl.col("site_users") * 2 > pl.col("users")) & (pl.col("share_of_site") > 0.5)
     kind = pl.when(is_site).then(pl.lit("site")).when("leader_is_name").then(pl.lit("name"))
@@ -88,3 +181,34 @@ def _with_focus(summaries: pl.DataFrame) -> pl.DataFrame:
         kind=pl.when(~is_root).then(kind.otherwise(pl.lit("concept"))),
         focus=pl.when(~is_root).then(focus.otherwise(pl.coalesce("concept", "leader"))),
     )
+
+
+@kernel()
+def _count_distinct(
+    parents: np.ndarray, cells: np.ndarray, units: np.ndarray, leaves: np.ndarray, least: int
+) -> np.ndarray:
+    """Rows of cell, topic and count. It climbs from each leaf until a topic has already counted the unit."""
+    counts, last_visit = np.zeros(len(parents), np.int64), np.full(len(parents), -1)
+    touched = np.empty(len(parents), np.int64)
+    found = [0][:0]  # An empty list whose type numba can infer.
+    visit = used = 0
+    for row in range(len(cells)):
+        if row and (cells[row] != cells[row - 1] or units[row] != units[row - 1]):
+            visit += 1
+        topic = leaves[row]
+        while topic >= 0 and last_visit[topic] != visit:
+            last_visit[topic] = visit
+            if not counts[topic]:
+                touched[used] = topic
+                used += 1
+            counts[topic] += 1
+            topic = parents[topic]
+        if row + 1 == len(cells) or cells[row + 1] != cells[row]:
+            for topic in touched[:used]:
+                if counts[topic] >= least:
+                    found.append(cells[row])
+                    found.append(topic)
+                    found.append(counts[topic])
+                counts[topic] = 0
+            used = 0
+    return np.array(found).reshape(-1, 3)

@@ -1,4 +1,7 @@
-"""Giving queries their topics. The build, the API and an exported model all do it here."""
+"""Giving queries their topics. The build, the API and an exported model all do it here.
+
+`Learnt` is the fitted model as tables, and `Tagger` applies it. `load_model` must not import a database or an encoder.
+"""
 
 import io
 import zipfile
@@ -19,21 +22,24 @@ from attention_assets.stages.vectors.stored import Read, word_rows
 from attention_assets.text import normalise_all
 
 LEANING = 0.35
-"""A query leans less toward the general subjects than the leaves do, so that its own detail chooses among them."""
+"""A query moves only this share as far toward its general subjects as a leaf does, so that its detail still counts."""
 LEAST_SIMILARITY = 0.27
-"""A query that is less like every leaf fits nowhere."""
+"""A query with a lower cosine similarity to every leaf gets no topic."""
 EVEN_ODDS, SPREAD = 0.52, 0.1
 """The similarity at which a leaf fits half the time, and how much more makes the odds e times better."""
 TEMPERATURE = 0.04
 """A rival top topic that is only this much less like the query is e times less likely."""
 LONGEST_QUERY = 1000
+"""Only so many characters of a query are read."""
 AT_ONCE = 50_000
+"""So many queries are embedded together."""
 _PLACED = ["topic_id", "confidence", "similarity", "runner_up_id", "runner_up_similarity"]
+JUDGED = "SELECT query, topic_id, confidence, kind FROM query_topics"
 MODEL_FORMAT = b"attention-assets model 1"
 
 
 class Leaves:
-    """The leaf topics as places to put vectors in."""
+    """The centres of the leaf topics. A vector belongs to the nearest."""
 
     def __init__(self, rows: pl.DataFrame, subjects: Subjects) -> None:
         """`rows` has topic_id, top_id and vector."""
@@ -46,7 +52,7 @@ class Leaves:
     def place(self, vectors: np.ndarray) -> pl.DataFrame:
         """topic_id, confidence, similarity, runner_up_id and runner_up_similarity for each vector."""
         placed = (self._place(self._subjects.lean(vectors[block], LEANING)) for block in blocks(len(vectors)))
-        columns = [np.concatenate(parts) for parts in zip(*placed, strict=True)]
+        columns = [np.concatenate(pieces) for pieces in zip(*placed, strict=True)]
         # Setting nulls from a mask is much quicker than an expression, which matters for a single query.
         return pl.DataFrame(
             pl.Series(name, pa.array(values, mask=values == -1)) for name, values in zip(_PLACED, columns, strict=True)
@@ -62,7 +68,7 @@ class Leaves:
         similarity = cosines[row, best]
         discounted = similarity - self._subjects.inflation / 2
         fits = discounted >= LEAST_SIMILARITY
-        # The top topics compete by their nearest leaves.
+        # Confidence is the chance that the top topic beats its rivals, times the chance that the leaf fits at all.
         unrivalled = softmax(np.maximum.reduceat(cosines, self._starts, axis=1), TEMPERATURE).max(axis=1)
         confidence = unrivalled / (1 + np.exp((EVEN_ODDS - discounted) / SPREAD))
         cosines[row[fits], best[fits]] = -1
@@ -132,11 +138,12 @@ def as_texts(queries: str | Iterable[str | None]) -> pl.Series:
 
 
 def as_asked(queries: pl.Series) -> pl.Series:
+    """The queries in the form that the tables have."""
     return normalise_all(queries.fill_null("").str.head(LONGEST_QUERY))
 
 
 def save_model(learnt: Learnt, file: IO[bytes]) -> None:
-    """A zip of Parquet files, so loading it runs no code."""
+    """Write the model as a zip of Parquet files, so that loading it runs no code."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.comment = MODEL_FORMAT
         for name, rows in learnt._asdict().items():
@@ -154,11 +161,8 @@ def load_model(path: Path | str) -> Tagger:
     raise UserError(f"{path} is not a whole model of this version; write one with `attention export model`.")
 
 
-JUDGED = "SELECT query, topic_id, confidence, kind FROM query_topics"
-
-
 def read_learnt(read: Read, min_users: int | None = None) -> Learnt:
-    """With `min_users` it is fit to share, and has the queries of so many users. Without, it has no queries."""
+    """Read the model. With `min_users` it is fit to share and holds the queries of so many users; else it has none."""
     least = min_users or 0
     shared = f"query IN (SELECT text FROM text_vectors WHERE NOT supplied AND users >= {least:d})" if least else "false"
     return Learnt(

@@ -1,18 +1,47 @@
-"""SQL that every reader of the topics shares, so that all show the same names, shares and order."""
+"""What every reader of the topics shares: the SQL for their names, shares and order, and whether they are useful.
+
+`attention explain` and an exported model import this, so it must stay light to import.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     import duckdb
 
+LEAST_SEARCHES, LEAST_QUERIES = 1000, 300
+"""A smaller log may truly be about two or three things, so its topics are not judged."""
+LEAST_PLACED = 0.85
+"""Useful topics hold at least this share of the searches."""
+MOST_IN_ONE = 1 / 3
+"""No top topic should hold a greater share of the searches."""
+FEWEST_TOP_TOPICS, MOST_TOP_TOPICS = 5, 60
+"""An overview needs a number of top topics in this range."""
+LEAST_CONFIDENCE = 0.5
+"""The searches' mean confidence should be at least this."""
+LEAST_SITE_AGREEMENT = 0.15
+"""Queries that lead to the same site should agree on their top topic with at least this kappa."""
+LEAST_SITES = 30
+"""With fewer sites that several queries lead to, clicks are not looked at."""
+MOST_BY_CHANCE = 0.999
+"""If chance alone gives more agreement, nearly all queries are in one topic and kappa says nothing."""
+CLICKED_ROWS = 2_000_000
+"""In a log with more clicks, a share of the sites stands for all."""
+
+
+_FINER = "For finer ones, raise hierarchy.resolution or hierarchy.top_topics."
+
+
 OTHER = "Other"
 """What is shown for the searches without a topic."""
 
+
 OTHER_SEARCHES = "SELECT count(*) FROM search_topics WHERE topic_id IS NULL"
+
 
 COMMON_QUERIES = """(SELECT query_topics.*, users, searches
     FROM query_topics JOIN text_vectors ON text = query AND NOT supplied)"""
 """`query_topics` with users and searches: of all queries, or in a large log of those with the most users."""
+
 
 IS_FIT_EXAMPLE = r"""NOT EXISTS (
     FROM keyword_forms WHERE keyword_id IS NULL AND contains(
@@ -40,30 +69,17 @@ def shown_topics(min_users: int = 0) -> str:
         FROM louvain_hierarchy LEFT JOIN topic_summaries USING (topic_id) LEFT JOIN telling USING (topic_id))"""
 
 
-LEAST_SEARCHES, LEAST_QUERIES = 1000, 300
-"""A smaller log may truly be about two or three things, so it is not judged."""
-LEAST_PLACED = 0.85
-MOST_IN_ONE = 1 / 3
-FEWEST_TOP_TOPICS, MOST_TOP_TOPICS = 5, 60
-LEAST_CONFIDENCE = 0.5
-LEAST_SITE_AGREEMENT = 0.15
-LEAST_SITES = 30
-"""With fewer sites that several queries lead to, clicks are not looked at."""
-CLICKED_ROWS = 2_000_000
-"""Of more clicks than this, a share of the sites stands for all."""
-
-_FINER = "For finer ones, raise hierarchy.resolution or hierarchy.top_topics."
-
-
 class Health(NamedTuple):
+    """The figures that say whether the topics can serve as an overview of the log."""
+
     searches: int
     queries: int
     placed: float
     """The share of searches that have a topic."""
     confidence: float
-    """The mean over those searches."""
+    """The mean confidence of those searches."""
     top_topics: int
-    """Those that have searches."""
+    """The number of top topics that have searches."""
     largest: float
     """The largest top topic's share of all searches."""
     largest_id: int | None
@@ -75,7 +91,7 @@ class Health(NamedTuple):
         return self.searches >= LEAST_SEARCHES and self.queries >= LEAST_QUERIES
 
     def faults(self) -> list[str]:
-        """In sentences that hold none of the users' text."""
+        """What is wrong, in sentences that hold none of the users' text."""
         if not self.is_judged:
             return []
         if not self.placed:
@@ -101,7 +117,7 @@ class Health(NamedTuple):
 
 
 def topic_health(db: "duckdb.DuckDBPyConnection") -> Health | None:
-    """None without searches."""
+    """The health of the topics, or None if there are no searches."""
     [(searches, queries, placed, confidence)] = db.execute(
         """SELECT count(*), (SELECT count(*) FROM query_topics), count(s.topic_id),
             coalesce(avg(round(1000 * confidence)::INT) FILTER (s.topic_id NOTNULL) / 1000, 0)
@@ -133,6 +149,6 @@ def _site_agreement(db: "duckdb.DuckDBPyConnection") -> float | None:
         shares AS (SELECT sum(n / queries) AS share FROM cells JOIN sites USING (site) GROUP BY top_id)
         SELECT count(*), avg(alike), (SELECT sum(share * share) / sum(share) ** 2 FROM shares) FROM sites"""
     ).fetchall()
-    if sites < LEAST_SITES or by_chance > 0.999:
+    if sites < LEAST_SITES or by_chance > MOST_BY_CHANCE:
         return None
     return round((observed - by_chance) / (1 - by_chance), 6)

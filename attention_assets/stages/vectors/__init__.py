@@ -1,1 +1,4 @@
-"""One space for words, queries, sites and attentions, from what they mean and how they are used."""
+"""One vector space for words, queries, sites and attentions, from what they mean and how they are used.
+
+`steps.py` fits it on the log's most used texts. `stored.py` reads it back, for later stages and for tagging.
+"""

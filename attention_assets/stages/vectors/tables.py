@@ -1,14 +1,6 @@
 """Tables of vectors. All are in one space, which is made anew by each build."""
 
-from attention_assets.engine.table import (
-    ALL_ROWS,
-    FITTED_ON_EVERYONE,
-    SITE,
-    USERS,
-    VECTOR,
-    Column,
-    Table,
-)
+from attention_assets.engine.table import ALL_ROWS, FITTED_ON_EVERYONE, SITE, USERS, VECTOR, Column, Table
 
 _WORD = Column("word", "VARCHAR", "A word, without accents and apostrophes")
 _LENGTH = Column("length", "FLOAT", "How much it counts in a text")
