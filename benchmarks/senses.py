@@ -13,8 +13,8 @@ from pathlib import Path
 
 import polars as pl
 
+from attention_assets.stages.keywords.senses import tag
 from attention_assets.stages.keywords.settings import Senses
-from attention_assets.stages.keywords.tagging import tag
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.keywords.reference import PlainTree, wordnet_graph
 

@@ -13,19 +13,17 @@ import numpy as np
 import polars as pl
 
 from attention_assets.errors import UserError
-from attention_assets.stages.keywords.context import senses_in_context
-from attention_assets.stages.keywords.forms import sense_table
+from attention_assets.stages.keywords.senses import HEAD, context_senses, tag
 from attention_assets.stages.keywords.settings import Senses
-from attention_assets.stages.keywords.spans import HEAD, Terms
-from attention_assets.stages.keywords.tagging import tag
-from attention_assets.stages.keywords.tree import tree_senses
+from attention_assets.stages.keywords.spanning_tree import spanning_tree_senses
+from attention_assets.stages.keywords.word_forms import ADJECTIVE, ADVERB, NOUN, SMOOTHED_USES, VERB, Terms, sense_table
 from attention_assets.text import normalise
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets.wordnet.locate import nltk_wordnet
 
 LONG = 5
 """Queries of so many words or more are reported together."""
-_PARTS = {"NOUN": 0, "VERB": 1, "ADJ": 2, "ADV": 3}
+_POS = {"NOUN": NOUN, "VERB": VERB, "ADJ": ADJECTIVE, "ADV": ADVERB}
 
 
 def score_queries(db: duckdb.DuckDBPyConnection, labels: Path) -> pl.DataFrame:
@@ -55,9 +53,9 @@ def score_running_text(corpus: Path, keys: Path) -> pl.DataFrame:
     A sentence is read as one query. There is no log, so `default` is what the query alone says.
     """
     words = _read_corpus(corpus).join(_read_keys(keys), on="id", maintain_order="left")
-    form = pl.format("{}/{}", "lemma", "part")
+    form = pl.format("{}/{}", "lemma", "pos")
     words = words.with_columns(form=form, length=pl.len().over("sentence"))
-    senses = sense_table().with_columns(form=form, prior=pl.col("uses") + 1 / pl.col("rank"))
+    senses = sense_table().with_columns(form=form, prior=SMOOTHED_USES)
     terms = Terms(senses.filter(pl.col("form").is_in(words["form"].implode())))
     term = terms.numbers(words["form"])
     known = term >= 0
@@ -66,8 +64,8 @@ def score_running_text(corpus: Path, keys: Path) -> pl.DataFrame:
     synsets = terms.senses["synset"].to_numpy()
     choices = {
         "first sense": terms.starts[term],
-        "spanning tree": tree_senses(starts, terms.starts[term], terms.starts[term + 1], synsets),
-        "default": senses_in_context(terms, starts, term, np.full(len(term), HEAD, np.int8))[0],
+        "spanning tree": spanning_tree_senses(terms, starts, term),
+        "default": context_senses(terms, starts, term, np.full(len(term), HEAD, np.int8))[0],
     }
     names, unanswered = pl.Series(load_lexicon().names), pl.repeat(None, words.height, dtype=pl.String, eager=True)
     answers = {
@@ -119,15 +117,13 @@ def _read_corpus(path: Path) -> pl.DataFrame:
     try:
         sentences = ElementTree.fromstring(_contents(path)).iter("sentence")
         rows = [
-            (number, word.attrib["id"], word.attrib["lemma"].lower().replace("_", " "), _PARTS[word.attrib["pos"]])
+            (number, word.attrib["id"], word.attrib["lemma"].lower().replace("_", " "), _POS[word.attrib["pos"]])
             for number, sentence in enumerate(sentences)
             for word in sentence.iter("instance")
         ]
     except (ElementTree.ParseError, KeyError):
         raise UserError(f"{path.name} must be XML of sentences whose instances have an id, lemma and pos.") from None
-    return pl.DataFrame(
-        rows, {"sentence": pl.Int64, "id": pl.String, "lemma": pl.String, "part": pl.Int8}, orient="row"
-    )
+    return pl.DataFrame(rows, {"sentence": pl.Int64, "id": pl.String, "lemma": pl.String, "pos": pl.Int8}, orient="row")
 
 
 def _read_keys(path: Path) -> pl.DataFrame:

@@ -1,1 +1,1 @@
-"""Text on its own, with no log in sight: tokens, function words and the text encoder."""
+"""Text on its own, apart from any log: tokens, function words, spelling, titles, the encoder and word vectors."""

@@ -1,10 +1,10 @@
-"""The pretrained text encoder: fetched once, kept in the user's cache, and run on this machine's processor."""
+"""The pretrained text encoder: fetched once, converted to ONNX, cached, and run on this machine's processor."""
 
 import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -26,10 +26,22 @@ PINNED = {
 }
 MODEL_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 MOST_TOKENS = 32
+"""A longer text is cut off."""
 BATCH_TOKENS = 512
-"""Few enough that a layer's states stay in the processor's cache."""
+"""A batch has about so many tokens, few enough that a layer's states stay in the processor's cache."""
 
 _WAYS_ON = 'Under [vectors] in attention.toml, `encoder` also takes a folder that holds the model, or "none".'
+
+WHOLE_WORDS, NOUNS = 24_000, 16_000
+"""The general words are so many of the encoder's own words, and so many of WordNet's nouns."""
+THINGS = {"animal", "artifact", "body", "food", "plant", "state", "substance"}
+"""The kinds of noun that people search for by rare words."""
+
+_CONTRIB = "com.microsoft"
+_FLOAT, _INT64 = 1, 7
+"""ONNX's numbers for these types."""
+LARGEST_WEIGHT = 63
+"""Weights get seven bits, because with eight, processors without VNNI overflow when they add two products."""
 
 
 class Encoder:
@@ -121,8 +133,29 @@ def encoder_source(setting: str, root: Path) -> str:
 
 
 def pinned(name: str) -> str:
-    """With the revision that is used, where this package names one."""
+    """The model's name with its revision, where this package pins one."""
     return f"{name}@{PINNED[name]}" if name in PINNED else name
+
+
+def general_words(encoder: Encoder) -> tuple[list[str], np.ndarray]:
+    """The words that get a vector whatever the log, and their vectors. They place a query whose words the log lacks."""
+    return encoder.remembered("general-words", _choose_general_words)
+
+
+def _choose_general_words(encoder: Encoder) -> list[str]:
+    """The words that the encoder knows whole, and then the nouns that it spells in the fewest pieces."""
+    pieces = list(dict.fromkeys(filter(_is_plain, (piece.removeprefix("▁") for piece in encoder.pieces()))))
+    pieces, lexicon = pieces[: 2 * WHOLE_WORDS], load_lexicon()
+    # A whole word is one token between the two that open and close a text.
+    whole = [word for word, ids in zip(pieces, encoder.token_ids(pieces), strict=True) if len(ids) == 3][:WHOLE_WORDS]
+    things = (number for number, name in enumerate(lexicon.lexnames) if name.removeprefix("noun.") in THINGS)
+    nouns = sorted({word for number in things for word in lexicon.lemmas(number) if _is_plain(word)} - set(whole))
+    ranked = sorted(zip(map(len, encoder.token_ids(nouns)), nouns, strict=True))
+    return whole + [noun for _, noun in ranked[:NOUNS]]
+
+
+def _is_plain(word: str) -> bool:
+    return len(word) > 2 and word.isalpha() and word.islower()
 
 
 def _download(name: str) -> Path:
@@ -145,10 +178,10 @@ def _download(name: str) -> Path:
 
 
 def _digest(folder: Path) -> str:
-    """Of this code, and of where the model's files are and when they were written."""
+    """A digest of this code, and of where the model's files are and when they were written."""
     files = [(folder / name).resolve() for name in MODEL_FILES]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    code = Path(__file__).read_bytes() + Path(__file__).with_name("bert.py").read_bytes()
+    code = Path(__file__).read_bytes()
     return hashlib.sha256(code + repr(stamps).encode()).hexdigest()[:16]
 
 
@@ -158,10 +191,8 @@ def _config(folder: Path) -> dict[str, Any]:
 
 
 def _convert(folder: Path) -> bytes:
-    """Runs again whenever one of the model's files has been written to, so this is where they are checked."""
+    """The model as ONNX. This runs again whenever one of its files has changed, so it also checks them."""
     from safetensors.numpy import load_file
-
-    from attention_assets.language.bert import bert_graph
 
     for name in MODEL_FILES:
         with _reading(folder / name) as file:
@@ -199,27 +230,81 @@ def _reading(path: Path) -> Iterator[Path]:
         ) from None
 
 
-WHOLE_WORDS = 24_000
-NOUNS = 16_000
-THINGS = {"animal", "artifact", "body", "food", "plant", "state", "substance"}
-"""The kinds of noun that people search for by rare words."""
+def bert_graph(config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> bytes:
+    """A BERT model as an ONNX graph, from `ids`, the token ids of texts of one length, to each token's `states`.
+
+    Its matrix products are in 8 bits. Published 8-bit ONNX files scale each batch as a whole, so that a text's vector
+    depends on the other texts of its batch. This graph scales each token by itself.
+    """
+    from onnx import helper, numpy_helper
+
+    graph = _Graph({name.removeprefix("bert."): values for name, values in weights.items()}, config["layer_norm_eps"])
+    states = graph.embeddings()
+    for number in range(config["num_hidden_layers"]):
+        layer, rounded = f"encoder.layer.{number}", graph.quantised(states)
+        heads = [graph.dense(rounded, f"{layer}.attention.self.{part}") for part in ("query", "key", "value")]
+        attended = graph.node("MultiHeadAttention", *heads, domain=_CONTRIB, num_heads=config["num_attention_heads"])
+        states = graph.residual(attended, states, f"{layer}.attention.output")
+        widened = graph.node("Gelu", graph.dense(graph.quantised(states), f"{layer}.intermediate.dense"))
+        states = graph.residual(widened, states, f"{layer}.output")
+    nodes = [helper.make_node(**node) for node in graph.nodes]
+    whole = helper.make_graph(
+        [*nodes, helper.make_node("Identity", [states], ["states"])],
+        "bert",
+        [helper.make_tensor_value_info("ids", _INT64, ["texts", "tokens"])],
+        [helper.make_tensor_value_info("states", _FLOAT, ["texts", "tokens", config["hidden_size"]])],
+        [numpy_helper.from_array(values, name) for name, values in graph.constants.items()],
+    )
+    operators = [helper.make_opsetid("", 20), helper.make_opsetid(_CONTRIB, 1)]
+    return helper.make_model(whole, opset_imports=operators, ir_version=9).SerializeToString()
 
 
-def general_words(encoder: Encoder) -> tuple[list[str], np.ndarray]:
-    """The words that the encoder knows whole, then the nouns that it spells in the fewest pieces; and their vectors."""
-    return encoder.remembered("general-words", _choose)
+class _Graph:
+    """Each method adds nodes, and returns the name of their output."""
 
+    def __init__(self, weights: Mapping[str, np.ndarray], epsilon: float) -> None:
+        self.weights, self.epsilon = weights, epsilon
+        self.nodes: list[dict[str, Any]] = []
+        self.constants: dict[str, np.ndarray] = {}
 
-def _choose(encoder: Encoder) -> list[str]:
-    pieces = list(dict.fromkeys(filter(_is_plain, (piece.removeprefix("▁") for piece in encoder.pieces()))))
-    pieces, lexicon = pieces[: 2 * WHOLE_WORDS], load_lexicon()
-    # A whole word is one token between the two that open and close a text.
-    whole = [word for word, ids in zip(pieces, encoder.token_ids(pieces), strict=True) if len(ids) == 3][:WHOLE_WORDS]
-    things = (number for number, name in enumerate(lexicon.lexnames) if name.removeprefix("noun.") in THINGS)
-    nouns = sorted({word for number in things for word in lexicon.lemmas(number) if _is_plain(word)} - set(whole))
-    ranked = sorted(zip(map(len, encoder.token_ids(nouns)), nouns, strict=True))
-    return whole + [noun for _, noun in ranked[:NOUNS]]
+    def node(self, operator: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"node{len(self.nodes)}"
+        self.nodes.append({"op_type": operator, "inputs": names, "outputs": [output], **attributes})
+        return output
 
+    def embeddings(self) -> str:
+        table = self.weights["embeddings.word_embeddings.weight"].astype(np.float16)
+        words = self.node("Cast", self.node("Gather", table, "ids"), to=_FLOAT)
+        places = self._weight("embeddings.position_embeddings") + self._weight("embeddings.token_type_embeddings")[0]
+        used = self.node("Slice", places, np.array([0]), self.node("Shape", "ids", start=1))
+        return self._normalised(self.node("Add", words, used), "embeddings.LayerNorm")
 
-def _is_plain(word: str) -> bool:
-    return len(word) > 2 and word.isalpha() and word.islower()
+    def quantised(self, states: str) -> tuple[str, str]:
+        """The states as bytes around 128, and each token's scale."""
+        largest = self.node("ReduceMax", self.node("Abs", states), np.array([-1]))
+        scale = self.node("Mul", largest, np.float32(1 / 127))
+        return self.node("QuantizeLinear", self.node("Div", states, scale), np.float32(1), np.uint8(128)), scale
+
+    def dense(self, quantised: tuple[str, str], name: str) -> str:
+        (states, token_scale), matrix = quantised, self._weight(name).T
+        scale = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / LARGEST_WEIGHT
+        operands = states, np.rint(matrix / scale).astype(np.int8), np.float32(1), scale, np.uint8(128)
+        product = self.node("MatMulIntegerToFloat", *operands, domain=_CONTRIB)
+        return self.node("Add", self.node("Mul", product, token_scale), self._weight(name, "bias"))
+
+    def residual(self, change: str, states: str, name: str) -> str:
+        summed = self.node("Add", self.dense(self.quantised(change), f"{name}.dense"), states)
+        return self._normalised(summed, f"{name}.LayerNorm")
+
+    def _normalised(self, states: str, name: str) -> str:
+        gain, bias = self._weight(name), self._weight(name, "bias")
+        return self.node("LayerNormalization", states, gain, bias, epsilon=self.epsilon)
+
+    def _weight(self, name: str, kind: str = "weight") -> np.ndarray:
+        return self.weights[f"{name}.{kind}"].astype(np.float32)
+
+    def _constant(self, values: np.ndarray | np.generic) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants[name] = np.asarray(values)
+        return name

@@ -1,4 +1,4 @@
-"""A table of word vectors, which places any text without the encoder: a text is the sum of its words."""
+"""Placing text among vectors without the encoder: by stored word vectors, and by general subjects."""
 
 import tomllib
 from functools import cached_property
@@ -11,8 +11,19 @@ from attention_assets.language.spelling import Vocabulary
 from attention_assets.numerics.sparse_rows import Matrix
 from attention_assets.numerics.vectors import DIMENSIONS, Directions, as_bytes, blocks, lengths, softmax, unit, unpack
 
+TEMPERATURE = 0.065
+"""The temperature of the softmax over a text's cosine similarities to the subjects."""
+UNDESCRIBED = 0.35
+"""A text whose cosine similarity to every title is below this is mostly described by none."""
+INFLATION, MOST_INFLATING_WEIGHT = 0.1, 2
+"""Each unit of the subjects' weight, up to so many, adds about this much to the cosine within one subject."""
+_STEPS, _DIRECTION_STEPS = 4096, 1000
+"""Shares of subjects, and the subjects' directions, are whole numbers out of these, so that sums are exact."""
+
 
 class WordVectors:
+    """A table of word vectors. A text's vector is the sum of its words' vectors."""
+
     def __init__(self, rows: pl.DataFrame) -> None:
         """`rows` has word, users, length and vector. Of two rows for a word, the one with more users counts."""
         order = rows.select("word", "users").with_row_index().sort("users", "word", descending=[True, False])
@@ -28,32 +39,20 @@ class WordVectors:
         return unit(words @ (unit(self._bytes[used]) * self._lengths[used]))
 
 
-TEMPERATURE = 0.065
-UNDESCRIBED = 0.35
-"""A text that is less like every title is mostly described by none."""
-INFLATION = 0.1
-_STEPS = 4096
-"""A text's shares of the subjects are whole numbers out of this, so that they add up exactly."""
-
-
-def subject_titles() -> pl.DataFrame:
-    """Each `title` and the `broad` subject that it belongs to, or is."""
-    listed = tomllib.loads(files(__package__).joinpath("subjects.toml").read_text(encoding="utf-8"))
-    rows = [(title, broad) for broad, narrower in listed.items() for title in [broad, *narrower.split(", ")]]
-    return pl.DataFrame(rows, ["title", "broad"], orient="row")
-
-
 class Subjects:
-    """An encoder finds `tent` and `canoe` only a little alike. Both are nearest to outdoor subjects, though."""
+    """The general subjects of subjects.toml, which give titles to topics and group a log that is about everything.
+
+    An encoder finds `tent` and `canoe` only a little alike, but both are nearest to outdoor subjects.
+    """
 
     def __init__(self, rows: pl.DataFrame) -> None:
         """`rows` are those of `subject_vectors`; there are none without an encoder."""
         self.rows = rows.sort("title")
         self._weight = float(self.rows["weight"].to_numpy().max(initial=0))
-        self.inflation = INFLATION * min(self._weight, 2)
+        self.inflation = INFLATION * min(self._weight, MOST_INFLATING_WEIGHT)
         """About how much leaning adds to the cosine of two vectors of one subject."""
         directions = unpack(self.rows["direction"])
-        self._nearness, self._whole = Directions(directions), np.rint(directions * 1000)
+        self._nearness, self._whole = Directions(directions), np.rint(directions * _DIRECTION_STEPS)
         self._titles, self._priors = Directions(unpack(self.rows["vector"])), self.rows["prior"].to_numpy()
         self._usual = self.rows["share"].to_numpy().astype(np.float32) @ directions
 
@@ -84,6 +83,13 @@ class Subjects:
             return vectors
         moved = np.empty((len(vectors), DIMENSIONS), np.float32)
         for block in blocks(len(vectors)):
-            about = np.rint(self.shares(vectors[block]) * _STEPS) @ self._whole / (1000 * _STEPS)
+            about = np.rint(self.shares(vectors[block]) * _STEPS) @ self._whole / (_DIRECTION_STEPS * _STEPS)
             moved[block] = unit(vectors[block] + strength * self._weight * (about - self._usual))
         return moved * (lengths(vectors) > 0)[:, None]
+
+
+def subject_titles() -> pl.DataFrame:
+    """Each `title` and the `broad` subject that it belongs to, or is."""
+    listed = tomllib.loads(files(__package__).joinpath("subjects.toml").read_text(encoding="utf-8"))
+    rows = [(title, broad) for broad, narrower in listed.items() for title in [broad, *narrower.split(", ")]]
+    return pl.DataFrame(rows, ["title", "broad"], orient="row")

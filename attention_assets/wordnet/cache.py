@@ -26,7 +26,7 @@ def cache_lock(name: str) -> FileLock:
 
 
 def cached_arrays(name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    """From the cache, where they are put first if they are missing or damaged."""
+    """The arrays of this name in the cache. If they are missing or damaged, they are made and stored first."""
     path = cache_folder() / f"{name}.npz"
     if (stored := _read(path)) is not None:
         return stored
@@ -51,7 +51,7 @@ def _read(path: Path) -> dict[str, np.ndarray] | None:
             for member in archive.infolist():
                 with archive.open(member) as file:
                     arrays[Path(member.filename).stem] = np.lib.format.read_array(file)
-                    # Neither is ever written. A garbled length gives one, and hides the rest.
+                    # We write no trailing bytes and no comments, so either one means that a length is garbled.
                     if file.read(1) or member.comment:
                         return None
     except Exception:

@@ -11,7 +11,9 @@ from attention_assets.wordnet.cache import cached_arrays
 from attention_assets.wordnet.locate import nltk_wordnet
 
 CACHE_NAME = "lexicon-1"
-"""The number goes up whenever `read_arrays` gives something else."""
+"""The number goes up whenever `_read_arrays` gives something else."""
+
+PARTS_OF_SPEECH = "nvar"
 
 
 class Rows(NamedTuple):
@@ -96,10 +98,10 @@ class Lexicon:
     @cached_property
     def exceptions(self) -> dict[str, dict[str, list[str]]]:
         """The base forms of irregular words, by part of speech: `exceptions["n"]["mice"]`."""
-        found: dict[str, dict[str, list[str]]] = {part: {} for part in PARTS_OF_SPEECH}
+        found: dict[str, dict[str, list[str]]] = {pos: {} for pos in PARTS_OF_SPEECH}
         for line in self._lines("exceptions"):
-            part, form, *bases = line.split("\t")
-            found[part][form] = bases
+            pos, form, *bases = line.split("\t")
+            found[pos][form] = bases
         return found
 
     def numbers(self, names: Iterable[str | None]) -> np.ndarray:
@@ -141,19 +143,17 @@ class Lexicon:
 @cache
 def load_lexicon() -> Lexicon:
     """The first call on a machine reads WordNet, which takes some seconds; later ones read the cache."""
-    return Lexicon(cached_arrays(CACHE_NAME, read_arrays))
+    return Lexicon(cached_arrays(CACHE_NAME, _read_arrays))
 
 
-PARTS_OF_SPEECH = "nvar"
-
-
-def read_arrays() -> dict[str, np.ndarray]:
+def _read_arrays() -> dict[str, np.ndarray]:
+    """All of WordNet, read through NLTK into the arrays behind a `Lexicon`."""
     wordnet = nltk_wordnet()
     synsets = sorted(wordnet.all_synsets(), key=lambda synset: synset.name())
-    number = {(_part(synset.pos()), synset.offset()): at for at, synset in enumerate(synsets)}
+    number = {(_pos(synset.pos()), synset.offset()): at for at, synset in enumerate(synsets)}
 
     def numbers(found: Iterable[Any]) -> list[int]:
-        return sorted({number[_part(synset.pos()), synset.offset()] for synset in found})
+        return sorted({number[_pos(synset.pos()), synset.offset()] for synset in found})
 
     hypernyms = [numbers(synset.hypernyms() + synset.instance_hypernyms()) for synset in synsets]
 
@@ -161,21 +161,21 @@ def read_arrays() -> dict[str, np.ndarray]:
     related: list[set[int]] = [set() for _ in synsets]
     for at, synset in enumerate(synsets):
         for pointers in [*synset._pointers.values(), *synset._lemma_pointers.values()]:
-            for other in {number[_part(pos), offset] for pos, offset, *_ in pointers} - {at}:
+            for other in {number[_pos(pos), offset] for pos, offset, *_ in pointers} - {at}:
                 related[at].add(other)
                 related[other].add(at)
     offsets = wordnet._lemma_pos_offset_map
     words = sorted((word for word in offsets if offsets[word]), key=_spaced)
-    senses = [[(word, part, at) for part in PARTS_OF_SPEECH for at in offsets[word].get(part, [])] for word in words]
+    senses = [[(word, pos, at) for pos in PARTS_OF_SPEECH for at in offsets[word].get(pos, [])] for word in words]
     counts = _tag_counts(wordnet)
     exceptions = [
-        "\t".join([part, form, *bases])
-        for part in PARTS_OF_SPEECH
-        for form, bases in sorted(wordnet._exception_map[part].items())
+        "\t".join([pos, form, *bases])
+        for pos in PARTS_OF_SPEECH
+        for form, bases in sorted(wordnet._exception_map[pos].items())
     ]
     return {
         "names": _lines(synset.name() for synset in synsets),
-        "pos": np.array([_part(synset.pos()) for synset in synsets]),
+        "pos": np.array([_pos(synset.pos()) for synset in synsets]),
         "lexnames": _lines(synset.lexname() for synset in synsets),
         "glosses": _lines(synset.definition() for synset in synsets),
         "examples": _lines("; ".join(synset.examples()) for synset in synsets),
@@ -187,7 +187,7 @@ def read_arrays() -> dict[str, np.ndarray]:
         "exceptions": _lines(map(_spaced, exceptions)),
         **_rows("hypernyms", hypernyms),
         **_rows("relations", [sorted(others) for others in related]),
-        **_rows("senses", [[number[part, offset] for _, part, offset in row] for row in senses]),
+        **_rows("senses", [[number[pos, offset] for _, pos, offset in row] for row in senses]),
     }
 
 
@@ -208,6 +208,7 @@ def synset_levels(hypernyms: list[list[int]], is_noun: list[bool]) -> np.ndarray
 
 
 def _tag_counts(wordnet: Any) -> dict[tuple[str, str, int], int]:
+    """SemCor's count for each word, part of speech and synset offset."""
     counts: dict[tuple[str, str, int], int] = defaultdict(int)
     with wordnet.open("index.sense") as file:
         for line in file.read().splitlines():
@@ -217,7 +218,8 @@ def _tag_counts(wordnet: Any) -> dict[tuple[str, str, int], int]:
     return counts
 
 
-def _part(pos: str) -> str:
+def _pos(pos: str) -> str:
+    """A satellite counts as an adjective."""
     return "a" if pos == "s" else pos
 
 

@@ -22,11 +22,11 @@ from attention_assets.wordnet.cache import cache_folder, cache_lock
 SYSTEM_FOLDERS = [Path("/usr/share/wordnet"), Path("/usr/share/wordnet-3.0/dict"), Path("/usr/local/WordNet-3.0/dict")]
 DOWNLOAD_TIMEOUT_SECONDS = 20
 
-_PARTS = ["noun", "verb", "adj", "adv"]
+_PARTS_OF_SPEECH = ["noun", "verb", "adj", "adv"]
 FILES = [
     "cntlist.rev",
     "index.sense",
-    *(name for part in _PARTS for name in (f"data.{part}", f"index.{part}", f"{part}.exc")),
+    *(name for pos in _PARTS_OF_SPEECH for name in (f"data.{pos}", f"index.{pos}", f"{pos}.exc")),
 ]
 _NOUN_FILES = """Tops act animal artifact attribute body cognition communication event feeling food group location
 motive object person phenomenon plant possession process quantity relation shape state substance time"""
@@ -88,7 +88,7 @@ def _own_copy() -> Path:
             for name in FILES:
                 with replacing(folder / name) as partial, _reading(source):
                     partial.write_bytes((source / name).read_bytes())
-            lines = [f"{number:02d}\t{name}\t{part}\n" for number, (name, part) in enumerate(_LEXNAMES)]
+            lines = [f"{number:02d}\t{name}\t{pos}\n" for number, (name, pos) in enumerate(_LEXNAMES)]
             write_text(folder / "lexnames", "".join(lines))
             write_text(record, _checksums(folder))
     return folder

@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from attention_assets.errors import UserError
-from attention_assets.stages.keywords import daily
-from attention_assets.stages.keywords.attention_text import with_attentions
+from attention_assets.stages.keywords import senses
+from attention_assets.stages.keywords.keyword_list import with_attentions
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.keywords.logs import background, built, keywords, notes, searches
@@ -19,7 +19,7 @@ def awkward(tmp_path_factory):
     return built(tmp_path_factory.mktemp("awkward"), log + [row for q in rare for row in searches(q, 1, "zorbix.com")])
 
 
-def test_case_12_no_word_is_cut_to_another(awkward):
+def test_no_word_is_cut_to_another(awkward):
     found = "SELECT keyword, synset FROM query_keywords WHERE query = ? ORDER BY first_word"
     assert [word for word, _ in rows(awkward, found, "us open")] == ["us open"]
     assert rows(awkward, found, "vaccine doses") == [("vaccine", "vaccine.n.01"), ("dose", "dose.n.01")]
@@ -28,7 +28,7 @@ def test_case_12_no_word_is_cut_to_another(awkward):
     ]
 
 
-def test_case_15_other_words_get_no_invented_sense_and_stay_keywords(awkward):
+def test_other_words_get_no_invented_sense_and_stay_keywords(awkward):
     assert keywords(awkward, "creative") == [("creative", "creative.a.01")]
     for query in FOREIGN:
         found = keywords(awkward, query)
@@ -97,8 +97,8 @@ def test_a_log_without_keywords_gives_empty_tables_and_a_note(tmp_path):
 
 
 def test_a_query_is_disambiguated_once_and_leaves_the_cache_with_its_rows(tmp_path, monkeypatch):
-    tagged, tag = [], daily.tag
-    monkeypatch.setattr(daily, "tag", lambda queries, settings: tagged.extend(queries) or tag(queries, settings))
+    tagged, tag = [], senses.tag
+    monkeypatch.setattr(senses, "tag", lambda queries, settings: tagged.extend(queries) or tag(queries, settings))
     folder = make_folder(tmp_path, {"logs/1.tsv": searches("violin", 1) + searches("piano", 1)})
     build(folder, "synset_map")
     make_folder(tmp_path, {"logs/2.tsv": searches("violin", 1, day=2) + searches("cello", 1, day=2)})

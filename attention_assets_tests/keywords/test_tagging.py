@@ -7,8 +7,8 @@ import pytest
 
 from attention_assets.language.tokens import tokenise
 from attention_assets.numerics.hashing import Keys, hash_texts
+from attention_assets.stages.keywords.senses import tag
 from attention_assets.stages.keywords.settings import Senses
-from attention_assets.stages.keywords.tagging import tag
 from attention_assets.wordnet.lexicon import load_lexicon
 from attention_assets_tests.keywords.reference import PlainTree
 

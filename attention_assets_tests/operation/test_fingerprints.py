@@ -63,7 +63,7 @@ def test_words_formatting_and_code_that_no_step_runs_stale_nothing(steps_staled_
             {"related_concepts"},
             EVERY_STEP - {"related_concepts"},
         ),
-        ("language/bert.py", "def bert_graph(", "@other\ndef bert_graph(", {"word_vectors"}, {"cleaned_log"}),
+        ("language/encoder.py", "def bert_graph(", "@other\ndef bert_graph(", {"word_vectors"}, {"cleaned_log"}),
         ("language/subjects.toml", ", ", ", other, ", {"word_vectors"}, {"cleaned_log"}),
         (
             "stages/taxonomy/settings.py",

@@ -1,58 +1,186 @@
-"""Learning the phrases that are names, from all the evidence together and the user's corrections."""
+"""Learning `name_phrases`: which of the rules' runs stand as names, the user's corrections, and each name's kind."""
 
+from collections.abc import Container
 from functools import partial
 
+import numpy as np
 import polars as pl
 
-from attention_assets.stages.keywords.collocations import collocations, run_together
-from attention_assets.stages.keywords.corpus import Corpus, Finder, Shard
-from attention_assets.stages.keywords.corrections import Declared
-from attention_assets.stages.keywords.kinds import with_kinds
-from attention_assets.stages.keywords.layout import REASONS, Reason, lay_out
-from attention_assets.stages.keywords.misfits import misfits
-from attention_assets.stages.keywords.misspelt_names import with_misspelt_names
-from attention_assets.stages.keywords.people import people
+from attention_assets.engine.settings import Overrides
+from attention_assets.errors import UserError
+from attention_assets.language.tokens import ADDRESS_END, Tokens, Words, bounds, join_runs, tokenise
+from attention_assets.numerics.hashing import Keys, hash_texts
+from attention_assets.stages.keywords import name_rules
+from attention_assets.stages.keywords.corpus import Corpus, CorpusShard
+from attention_assets.stages.keywords.misspellings import with_misspelt_names
 from attention_assets.stages.keywords.settings import Names, Senses
-from attention_assets.stages.keywords.site_names import destinations, site_names
+from attention_assets.stages.keywords.spans import REASONS, Reason, SegmentedQueries, resolve_overlaps
+from attention_assets.stages.keywords.word_forms import Terms
+from attention_assets.text import normalise
+from attention_assets.wordnet.lexicon import load_lexicon
 
-_RULES = {
-    Reason.NO_SENSE_FITS: misfits,
-    Reason.TYPED_AS_ONE_WORD: run_together,
-    Reason.WORDS_KEEP_TOGETHER: collocations,
-    Reason.LEADS_TO_ONE_SITE: destinations,
-    Reason.READS_AS_A_PERSON: people,
-    Reason.SPELLS_ITS_SITE: site_names,
+RULES = {
+    Reason.NO_SENSE_FITS: name_rules.misfits,
+    Reason.TYPED_AS_ONE_WORD: name_rules.run_together,
+    Reason.WORDS_KEEP_TOGETHER: name_rules.collocations,
+    Reason.LEADS_TO_ONE_SITE: name_rules.destinations,
+    Reason.READS_AS_A_PERSON: name_rules.people,
+    Reason.SPELLS_ITS_SITE: name_rules.site_names,
 }
+
+LONGEST_CORRECTION = 12
+"""A correction matches at most so many tokens."""
+KIND_NAMES = 3
+"""A word says what kind of thing a name is only if it heads so many names."""
+KIND_INSIDE_SHARE = 0.5
+"""Such a word also has less than this share of its occurrences inside names."""
+ORGANISATION = "organization.n.01"
+NAMED_THINGS = (
+    *(ORGANISATION, "body.n.02", "region.n.03", "building.n.01", "establishment.n.04", "facility.n.01"),
+    *("geological_formation.n.01", "body_of_water.n.01", "print_media.n.01"),
+)
+"""The things whose names tend to say what they are."""
 
 
 def learn_names(corpus: Corpus) -> tuple[pl.DataFrame, list[str]]:
     """The rows of `name_phrases`, and the notes on corrections that matched nothing."""
-    build = corpus.build
-    declared = Declared(corpus.vocabulary.scores.terms, build.overrides)
-    finders = {reason: rule(corpus) for reason, rule in _RULES.items() if build.settings[Names].learn}
-    corpus.collect("part_names", partial(_standing_names, declared, finders))
+    build, settings = corpus.build, corpus.build.settings[Names]
+    corrections = Corrections(corpus.segmenter.terms, build.overrides)
+    finders = {reason: rule(corpus) for reason, rule in RULES.items() if settings.learn}
+    winners = corpus.collect(partial(_winning_names, corrections, finders))
     names = build.frame(
-        """SELECT phrase, max(reason) AS reason, max(entry) AS entry, sum(users)::INTEGER AS users,
+        f"""SELECT phrase, max(reason) AS reason, max(entry) AS entry, sum(users)::INTEGER AS users,
             sum(queries)::INTEGER AS queries
-        FROM part_names GROUP BY 1 ORDER BY 1"""
+        FROM {winners} GROUP BY 1 ORDER BY 1"""
     )
-    notes = declared.unmatched(names["entry"].drop_nulls().to_numpy())
-    names = names.join(declared.entries, on="entry", how="left", maintain_order="left")
-    names = with_kinds(corpus, names.with_columns(name=pl.coalesce("name", "phrase")))
-    if build.settings[Names].join_misspellings:
+    notes = corrections.notes(names["entry"].drop_nulls().to_numpy())
+    names = names.join(corrections.entries, on="entry", how="left", maintain_order="left")
+    names = _with_kinds(corpus, names.with_columns(name=pl.coalesce("name", "phrase")))
+    if settings.join_misspellings:
         names = with_misspelt_names(corpus, names)
     return names.drop("entry", "queries").with_columns(reason=REASONS.gather(names["reason"])), notes
 
 
-def _standing_names(declared: Declared, finders: dict[Reason, Finder], shard: Shard) -> pl.DataFrame:
-    """The phrases that a rule offers and that no rival reading displaces, with their users and distinct queries."""
-    places = declared.places(shard.tokens)
-    offers = {**{reason: find(shard) for reason, find in finders.items()}, Reason.OVERRIDE: places}
+def _winning_names(
+    corrections: "Corrections", finders: dict[Reason, name_rules.Finder], shard: CorpusShard
+) -> pl.DataFrame:
+    """The phrases that a rule offers and that no other reading displaces, with their users and distinct queries."""
+    corrected = corrections.find(shard.tokens)
+    offers = {**{reason: find(shard) for reason, find in finders.items()}, Reason.OVERRIDE: corrected}
     runs = pl.concat(found.select("first", "length", reason=pl.lit(why, pl.UInt8)) for why, found in offers.items())
-    runs = lay_out(shard, runs, shard.corpus.build.settings[Senses].keep_unknown_words)
+    runs = resolve_overlaps(shard, runs, shard.log.build.settings[Senses].keep_unknown_words)
     runs = runs.filter(pl.col("reason").is_in(list(offers)))
-    runs = runs.join(places, on=["first", "length"], how="left", maintain_order="left")
-    runs = runs.with_columns(hash=shard.phrase_hashes(runs), own=shard.is_own(runs))
-    at, users = shard.users(runs["first"].to_numpy(), runs["hash"].to_numpy())
-    counted = runs.group_by("hash").agg(pl.max("reason"), pl.max("entry"), queries=pl.sum("own"))
-    return runs[at].select("hash", phrase=shard.phrases(runs[at]), users=users).join(counted, on="hash")
+    runs = runs.join(corrected, on=["first", "length"], how="left", maintain_order="left")
+    runs = runs.with_columns(hash=shard.tokens.phrase_hashes(runs), owned=shard.owns(runs))
+    at, users = shard.examples_and_users(runs["first"].to_numpy(), runs["hash"].to_numpy())
+    counted = runs.group_by("hash").agg(pl.max("reason"), pl.max("entry"), queries=pl.sum("owned"))
+    return runs[at].select("hash", phrase=shard.tokens.phrases(runs[at]), users=users).join(counted, on="hash")
+
+
+def _with_kinds(corpus: Corpus, names: pl.DataFrame) -> pl.DataFrame:
+    """Add `kind_synset`: the kind of thing that a name is, where it says so, such as an airline or a museum."""
+    lexicon, traits, terms = load_lexicon(), corpus.vocabulary.scores.traits, len(corpus.occurrences)
+    names = names.with_row_index("number").with_columns(letters=pl.col("phrase").str.replace_all(" ", ""))
+    is_person = pl.col("reason") == Reason.READS_AS_A_PERSON
+    inner = _spans_inside(corpus, names.filter(~is_person, pl.col("reason") != Reason.OVERRIDE))
+    term, head, after_a_name = (inner[name].to_numpy() for name in ("term", "head", "after_a_name"))
+    used_alone = np.bincount(term, inner["queries"].to_numpy(), terms) < KIND_INSIDE_SHARE * corpus.occurrences
+    names_headed = np.bincount(inner.filter("head").unique(["term", "letters"])["term"].to_numpy(), minlength=terms)
+    is_organisation = lexicon.under(ORGANISATION)[traits.synset]
+    is_named_thing = lexicon.under(*NAMED_THINGS)[traits.synset] & ~traits.plural
+    is_kind = head & used_alone[term] & (names_headed[term] >= KIND_NAMES)
+    is_kind &= is_organisation[term] | is_named_thing[term] & after_a_name
+    kinds = inner.with_columns(synset=pl.Series(lexicon.names).gather(traits.synset[term])).filter(is_kind)
+    kinds = kinds.group_by("number").agg(kind_synset=pl.max("synset"))
+    names = names.join(kinds, on="number", how="left", maintain_order="left").drop("number", "letters")
+    return names.with_columns(kind_synset=pl.when(is_person).then(pl.lit("person.n.01")).otherwise("kind_synset"))
+
+
+def _spans_inside(corpus: Corpus, names: pl.DataFrame) -> pl.DataFrame:
+    """WordNet's spans inside each name, and whether each is the name's `head` noun or comes `after_a_name`."""
+    names = names.filter(pl.col("phrase").str.contains(" "))
+    tokens = _tokens_of(names["phrase"], corpus.log.words)
+    queries = SegmentedQueries(corpus.vocabulary, tokens, corpus.segmenter.segment(tokens))
+    (first, length), term = bounds(queries.spans), queries.spans["term"].to_numpy()
+    name, traits, of = tokens.query[first], queries.traits, tokens.among({"of"})
+    before_of, ends_it = tokens.before(of)[first + length - 1], first + length == tokens.starts[name + 1]
+    inner = names.select("number", "letters", "queries")[name].with_columns(
+        term=term,
+        head=(before_of | ends_it & ~tokens.after(of)[first]) & traits.common[term] & traits.noun[term],
+        after_a_name=tokens.after(~traits.common[queries.term] & tokens.is_content)[first] & ~before_of,
+    )
+    return inner.filter(length < np.diff(tokens.starts)[name])
+
+
+def _tokens_of(phrases: pl.Series, words: Words) -> Tokens:
+    """The tokens of phrases that are made of these words, with spaces between."""
+    split = phrases.str.split(" ")
+    sizes = split.list.len().to_numpy()
+    starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+    word = words.keys.rows(hash_texts(split.explode().drop_nulls()).value)
+    return Tokens.of(words, starts, word, np.arange(len(word)) - np.repeat(starts[:-1], sizes))
+
+
+class Corrections:
+    """The `senses` and then the `names` of overrides.toml, as numbered entries. They match with any punctuation."""
+
+    def __init__(self, terms: Terms, overrides: Overrides) -> None:
+        self._senses, self._names = len(overrides.senses), len(overrides.names)
+        letters, pinned = letters_of([*overrides.senses, *overrides.names]), _pinned_synsets(overrides.senses)
+        synsets = pl.Series(
+            [*(load_lexicon().names[synset] for synset in pinned), *[None] * self._names], dtype=pl.String
+        )
+        entries = pl.DataFrame({"name": letters, "synset": synsets})
+        self.entries = entries.with_row_index("entry").cast({"entry": pl.Int32})
+
+        keys = hash_texts(letters).value
+        others = [(entry, text) for entry, texts in enumerate(overrides.names.values(), self._senses) for text in texts]
+        # A sense that is pinned to `mouse` holds for `mice` too.
+        for entry, synset in enumerate(pinned):
+            senses = terms.senses.filter(pl.col("synset") == synset)
+            forms = senses.filter(keys_of(senses["lemma"].to_list()) == keys[entry])["form"]
+            others += [(entry, form) for form in forms]
+        self._spellings = Keys(np.concatenate([keys, keys_of([text for _, text in others])]))
+        self._entry = np.array([*range(len(keys)), *(entry for entry, _ in others)], np.int32)[self._spellings.firsts]
+
+    def find(self, tokens: Tokens) -> pl.DataFrame:
+        """The runs that spell an entry, with the first `entry` that each spells."""
+        room = tokens.room_up_to(LONGEST_CORRECTION if self.entries.height else 0)
+        runs = self._spellings.runs(tokens.words.joined, tokens.word, room)
+        return runs.with_columns(entry=self._entry[runs["row"].to_numpy()]).drop("row")
+
+    def notes(self, matched: np.ndarray) -> list[str]:
+        """The notes on the entries that are not among those `matched`."""
+        return unmatched("senses", self._senses, matched) + unmatched("names", self._names, matched - self._senses)
+
+
+def _pinned_synsets(senses: dict[str, str]) -> list[int]:
+    index = load_lexicon().index
+    for number, synset in enumerate(senses.values(), 1):
+        if synset.strip().lower() not in index:
+            raise UserError(
+                f"overrides.toml, entry {number} of [senses]: WordNet 3.0 has no such synset; write one like"
+                " `dog.n.01`, as `attention explain` lists them."
+            )
+    return [index[synset.strip().lower()] for synset in senses.values()]
+
+
+def letters_of(texts: list[str]) -> pl.Series:
+    """Each text as the letters and digits of a name: the same for `my space`, `MySpace` and `www.myspace.com`."""
+    tokens = tokenise(pl.Series([normalise(text) for text in texts], dtype=pl.String))
+    named = ~(tokens.among({ADDRESS_END}) & (tokens.room == 1))
+    lengths = np.bincount(tokens.query[named], minlength=len(texts))
+    return join_runs(tokens.words.texts.gather(tokens.word[named]), lengths)
+
+
+def keys_of(texts: list[str]) -> np.ndarray:
+    return hash_texts(letters_of(texts)).value
+
+
+def unmatched(section: str, count: int, matched: Container[int]) -> list[str]:
+    """The note, if any, for the entries of a section that matched nothing. It has no text, which may be private."""
+    missed = [str(number + 1) for number in range(count) if number not in matched]
+    entries = "entry" if len(missed) == 1 else "entries"
+    return (
+        [f"In overrides.toml, {entries} {', '.join(missed)} of `{section}` matched nothing in logs/."] if missed else []
+    )

@@ -1,24 +1,178 @@
-"""Each synset's signature: the words that WordNet uses in and around it, weighted by how telling they are."""
+"""The senses of queries from what each query alone says, and the daily table `synset_map` that holds them."""
 
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from attention_assets.language.tokens import tokenise
+from attention_assets.engine.step import LEAST_ROWS, Build
+from attention_assets.language.stopwords import BEFORE_A_VERB
+from attention_assets.language.tokens import Tokens, bounds, tokenise
+from attention_assets.numerics.kernels import kernel
 from attention_assets.numerics.sparse_rows import Matrix, incidence, scale, strongest, unit_rows
-from attention_assets.stages.keywords.cache import versioned
-from attention_assets.stages.keywords.spans import phrase_cutter
+from attention_assets.stages.keywords.settings import Senses
+from attention_assets.stages.keywords.spanning_tree import spanning_tree_senses
+from attention_assets.stages.keywords.tables import SYNSET_MAP, TAGGED_QUERIES
+from attention_assets.stages.keywords.word_forms import Segmenter, Terms, cache_name, phrase_segmenter, segmenter_for
 from attention_assets.wordnet.cache import cached_arrays
 from attention_assets.wordnet.lexicon import Rows, load_lexicon
 
-SIZE = 64
+ROLES = HEAD, MODIFIER, ACTION = range(3)
+"""A span's place in its query: last in its phrase, before another word, or where a verb goes."""
+POS_WEIGHTS = np.log([1, 0.1, 0.7, 0.25])
+"""Factors on the prior of a noun, verb, adjective and adverb. SemCor is prose, and queries are mostly noun phrases."""
+ROLE_WEIGHTS = np.log(np.array([[1, 0.25, 0.3, 0.5], [1, 0.7, 2, 1], [1, 15, 1, 2]]))
+"""For each of the ROLES, how much likelier than a noun each part of speech is to stand there."""
+CLUE_WEIGHT = 30
+"""With this factor, a word of ordinary weight in a sense's signature makes that sense about four times as likely."""
+
+SIGNATURE_WORDS = 64
+"""A signature keeps only so many of its heaviest words."""
+EXAMPLE_WEIGHT, NEIGHBOUR_WEIGHT, HYPERNYM_WEIGHT = 0.5, 0.5, 0.25
+"""In a signature, the weight of a word from an example, a related synset, and a parent or grandparent."""
+
+BYTES_PER_QUERY = 800
+"""The memory that `tag` needs for one query, which sets the size of a batch."""
+
+
+def tag(queries: pl.Series, settings: Senses, segmenter: Segmenter | None = None) -> pl.DataFrame:
+    """A row for each keyword: query (its index), first_word, last_word, synset (its number) and support.
+
+    A caller that already has a `segmenter` for these queries' words saves making one.
+    """
+    tokens = tokenise(queries)
+    terms, segment = segmenter or segmenter_for(tokens.words, settings)
+    spans = spans_of_kept_queries(tokens, segment(tokens), settings)
+    (first, length), term = bounds(spans), spans["term"].to_numpy()
+    query_starts, support = np.searchsorted(first, tokens.starts), np.zeros(len(first), np.float32)
+    if settings.method == "context":
+        chosen, support = context_senses(terms, query_starts, term, roles(tokens, spans))
+    elif settings.method == "tree":
+        chosen = spanning_tree_senses(terms, query_starts, term)
+    else:
+        chosen = terms.starts[term]
+    return pl.DataFrame(
+        {
+            "query": tokens.query[first],
+            "first_word": tokens.position[first],
+            "last_word": tokens.position[first + length - 1],
+            "synset": terms.senses["synset"].to_numpy()[chosen],
+            "support": support,
+        }
+    )
+
+
+def is_query_understood(tokens: Tokens, spans: pl.DataFrame, t_local: float) -> np.ndarray:
+    """Thesis, section 4.2: a query is kept if (its words in WordNet keywords) / (all its words) > T_local.
+
+    >>> is_query_understood(tokenise(pl.Series(["violin", "zzyx violin"])), pl.DataFrame(
+    ...     {"first": [0, 2], "length": [1, 1]}), 0.5).tolist()
+    [True, False]
+    """
+    (first, length), words = bounds(spans), np.diff(tokens.starts)
+    return np.bincount(tokens.query[first], length, minlength=len(words)) > t_local * words
+
+
+def is_log_usable(understood: int, queries: int, t_global: float) -> bool:
+    """Thesis, section 4.2: a log is usable if (queries that T_local keeps) / (all queries) > T_global.
+
+    >>> is_log_usable(21, 100, 0.2), is_log_usable(20, 100, 0.2)
+    (True, False)
+    """
+    return understood > t_global * queries
+
+
+def spans_of_kept_queries(tokens: Tokens, spans: pl.DataFrame, settings: Senses) -> pl.DataFrame:
+    """By default every query is kept. The published method keeps only those that are understood."""
+    if settings.keep_unknown_words:
+        return spans
+    understood = is_query_understood(tokens, spans, settings.known_words)
+    return spans.filter(understood[tokens.query[spans["first"].to_numpy()]])
+
+
+def context_senses(
+    terms: Terms, query_starts: np.ndarray, term: np.ndarray, role: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The default method, a weighted form of Lesk's. Each keyword takes the sense with the highest score:
+
+        ln prior + role score + Σ over the query's other words w of ln(1 + CLUE_WEIGHT · signature[w])
+
+    Returns each keyword's row of `terms.senses`, and its support: how far that sum exceeds any other sense's sum.
+    """
+    ambiguous = np.flatnonzero((np.diff(terms.starts) > 1)[terms.term]).astype(np.int32)
+    signatures = load_signatures()[terms.senses["synset"].to_numpy()[ambiguous]].tocsc()
+    signatures.sort_indices()
+    clues = signatures.indptr.astype(np.int32), ambiguous[signatures.indices], np.log1p(CLUE_WEIGHT * signatures.data)
+    scores = np.ascontiguousarray(prior_scores(terms) + role_scores(terms))
+    best = np.array([terms.best(row) for row in scores])
+    return _choose(query_starts, term.copy(), role, terms.starts, terms.lemma, scores, best, clues)
+
+
+def roles(tokens: Tokens, spans: pl.DataFrame) -> np.ndarray:
+    """Which of the ROLES each span has."""
+    first, length = bounds(spans)
+    role = np.where(tokens.before(tokens.is_content)[first + length - 1], np.int8(MODIFIER), np.int8(HEAD))
+    role[tokens.after(tokens.among(BEFORE_A_VERB))[first]] = ACTION
+    return role
+
+
+def prior_scores(terms: Terms) -> np.ndarray:
+    """The log prior of each of `terms.senses` in a query."""
+    return np.log(terms.senses["prior"].to_numpy()) + POS_WEIGHTS[terms.senses["pos"].to_numpy()]
+
+
+def role_scores(terms: Terms) -> np.ndarray:
+    """A row for each role, with what it adds to the score of each of `terms.senses`."""
+    return ROLE_WEIGHTS[:, terms.senses["pos"].to_numpy()]
+
+
+@kernel()
+def _choose(
+    query_starts: np.ndarray,
+    term: np.ndarray,
+    role: np.ndarray,
+    starts: np.ndarray,
+    lemma: np.ndarray,
+    scores: np.ndarray,
+    best: np.ndarray,
+    clues: tuple,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`clues` lists, for each lemma, the senses whose signature has it. `best` is the choice without any clue."""
+    indptr, senses, weights = clues
+    chosen, support = np.empty(len(term), np.int32), np.zeros(len(term), np.float32)
+    gain = np.zeros(scores.shape[1], np.float32)
+    for query in range(len(query_starts) - 1):
+        for span in range(query_starts[query], query_starts[query + 1]):
+            first, end, hinted = starts[term[span]], starts[term[span] + 1], False
+            chosen[span] = best[role[span], term[span]]
+            if end - first == 1:
+                continue
+            for other in range(query_starts[query], query_starts[query + 1]):
+                clue = lemma[term[other]]
+                if clue == lemma[term[span]]:
+                    continue
+                at, stop = indptr[clue], indptr[clue + 1]
+                at += np.searchsorted(senses[at:stop], first)
+                while at < stop and senses[at] < end:
+                    gain[senses[at]] += weights[at]
+                    at, hinted = at + 1, True
+            if hinted:
+                winner = first
+                for sense in range(first, end):
+                    if scores[role[span], sense] + gain[sense] > scores[role[span], winner] + gain[winner]:
+                        winner = sense
+                own, gain[winner] = gain[winner], 0
+                chosen[span], support[span] = winner, max(own - gain[first:end].max(), 0)
+                gain[first:end] = 0
+    return chosen, support
 
 
 @cache
 def load_signatures() -> Matrix:
-    """A row of unit length for each synset, over the lexicon's `words`."""
-    lexicon, stored = load_lexicon(), cached_arrays(versioned(_signatures), _signatures)
+    """Each synset's signature: a unit TF-IDF row over the lexicon's `words`, of the words in and around the synset."""
+    lexicon, stored = load_lexicon(), cached_arrays(cache_name(_signatures), _signatures)
     return Matrix((stored["data"], stored["indices"], stored["indptr"]), (len(lexicon), len(lexicon.words)))
 
 
@@ -26,12 +180,12 @@ def _signatures() -> dict[str, np.ndarray]:
     lexicon = load_lexicon()
     own = Matrix(_links(lexicon.word_senses).T) + _words_in(lexicon.written_lemmas) + _words_in(lexicon.glosses)
     parents, related = _links(lexicon.hypernyms), _links(lexicon.relations)
-    # Few neighbours each say much; a thousand kinds of bird do not.
-    neighbours = scale(related, rows=0.5 / np.sqrt(np.maximum(related.sum(axis=1), 1)))
-    around = neighbours + 0.25 * (parents + parents @ parents)
-    rarity = np.log(len(lexicon) / (1 + (own > 0).sum(axis=0)))
-    words = scale((own + 0.5 * _words_in(lexicon.examples) + around @ own).sqrt(), columns=rarity)
-    found = unit_rows(strongest(words, SIZE))
+    # The more neighbours a synset has, the less each of them says about it.
+    neighbours = scale(related, rows=NEIGHBOUR_WEIGHT / np.sqrt(np.maximum(related.sum(axis=1), 1)))
+    around = neighbours + HYPERNYM_WEIGHT * (parents + parents @ parents)
+    idf = np.log(len(lexicon) / (1 + (own > 0).sum(axis=0)))
+    words = scale((own + EXAMPLE_WEIGHT * _words_in(lexicon.examples) + around @ own).sqrt(), columns=idf)
+    found = unit_rows(strongest(words, SIGNATURE_WORDS))
     return {"data": found.data, "indices": found.indices.astype(np.int32), "indptr": found.indptr.astype(np.int32)}
 
 
@@ -41,8 +195,69 @@ def _links(rows: Rows) -> Matrix:
 
 
 def _words_in(texts: list[str]) -> Matrix:
+    """A row for each text, with 1 for each of its lemmas."""
     tokens = tokenise(pl.Series(texts).str.to_lowercase().str.replace_all("\t", " or "))
-    terms, cut = phrase_cutter(tokens.words)
-    spans = cut(tokens)
+    terms, segment = phrase_segmenter(tokens.words)
+    spans = segment(tokens)
     text, lemma = tokens.query[spans["first"].to_numpy()], terms.lemma[spans["term"].to_numpy()]
     return incidence(text, lemma, (len(texts), len(load_lexicon().words)))
+
+
+def build_synset_map(build: Build) -> None:
+    """Tag the queries of the days to build. A query is tagged once, and is then found in the cache `tagged_queries`."""
+    work = partial(_tag_batch, settings=build.settings[Senses])
+    # An empty batch loads WordNet and the kernels while the database looks for new queries.
+    loading = build.map(work, [pl.DataFrame(schema={"query": pl.String})])
+    # The range lets DuckDB skip other days unread.
+    these_days = f"log_date BETWEEN '{build.days[0]}' AND '{build.days[-1]}' AND log_date IN (FROM build_days)"
+    build.db.execute("DELETE FROM tagged_queries WHERE version != ?", [build.version])
+    build.db.execute(
+        f"""CREATE TEMP TABLE day_queries AS SELECT DISTINCT log_date, query FROM cleaned_log WHERE {these_days};
+        -- A cached query stays only while the day it was met on still has it, so nothing erased lives on here.
+        DELETE FROM tagged_queries t WHERE {these_days}
+            AND NOT EXISTS (FROM day_queries d WHERE d.log_date = t.log_date AND d.query = t.query);
+        CREATE TEMP TABLE met_on_other_days AS
+        SELECT query, senses FROM tagged_queries SEMI JOIN day_queries USING (query) WHERE NOT ({these_days});
+        CREATE TEMP VIEW cached AS
+        FROM met_on_other_days UNION ALL SELECT query, senses FROM tagged_queries WHERE {these_days};
+        CREATE TEMP TABLE new_queries AS
+        SELECT query, max(log_date) AS log_date FROM day_queries ANTI JOIN cached USING (query) GROUP BY 1"""
+    )
+    count = build.value("SELECT count(*) FROM new_queries")
+    build.progress(f"disambiguating {count:,} new queries")
+    next(loading)
+    for tagged in build.stream(work, _batches(build, "new_queries", count)):
+        build.insert(TAGGED_QUERIES, tagged.with_columns(version=pl.lit(build.version)))
+    build.insert(
+        SYNSET_MAP,
+        f"""SELECT log_date, query, first_word, last_word, name AS synset, support
+        FROM (SELECT d.*, unnest(senses, recursive := true) FROM day_queries d JOIN cached USING (query))
+        JOIN {synset_view(build)} USING (synset)""",
+    )
+
+
+def _tag_batch(batch: pl.DataFrame, settings: Senses) -> pl.DataFrame:
+    senses = tag(batch["query"], settings).group_by(row=pl.col("query").cast(pl.UInt32))
+    listed = senses.agg(senses=pl.struct(pl.exclude("query")))
+    return batch.with_row_index("row").join(listed, on="row", how="left").drop("row")
+
+
+def _batches(build: Build, table: str, count: int) -> Iterator[pl.DataFrame]:
+    # A cluster's workers share the rows that this machine's threads would have held.
+    slots = max(build.workers().slots, build.threads)
+    size = max(build.rows_at_once(count, BYTES_PER_QUERY) * build.threads // slots, LEAST_ROWS)
+    first = build.value(f"SELECT coalesce(min(rowid), 0) FROM {table}")
+    for start in range(first, first + count, size):
+        yield build.frame(f"FROM {table} WHERE rowid >= $start AND rowid < $end", start=start, end=start + size)
+
+
+def synset_view(build: Build) -> str:
+    """The name of a view with each `synset` number, its `name` and its part of speech `pos`."""
+    build.db.register("synsets", _synsets())
+    return "synsets"
+
+
+@cache
+def _synsets() -> pa.Table:
+    names = pl.DataFrame({"name": load_lexicon().names, "pos": load_lexicon().pos.tolist()}).with_row_index("synset")
+    return names.cast({"synset": pl.Int32}).to_arrow()

@@ -1,28 +1,62 @@
-"""Algorithm 5.1: the senses that make a query's minimum spanning tree over WordNet lighter, round by round."""
+"""The published way to choose senses: by the minimum spanning tree of a query's synsets in WordNet.
+
+benchmarks/senses.py checks these kernels against a plain version on networkx, and times both.
+"""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from attention_assets.numerics.kernels import kernel
+from attention_assets.stages.keywords.word_forms import Terms
 from attention_assets.wordnet.lexicon import load_lexicon
 
-_FAR = 127
-"""Longer than any path in WordNet."""
+FAR = 127
+"""A distance that is longer than any path in WordNet."""
+CACHED_DISTANCES = 1 << 20
+"""The slots of the distance cache; a power of two."""
 
 
-def tree_senses(query_starts: np.ndarray, first: np.ndarray, end: np.ndarray, synsets: np.ndarray) -> np.ndarray:
-    """Keyword k may mean `synsets[first[k] : end[k]]`; returns the index chosen for each. Queries are runs of them."""
-    node, *graph = _graph()
-    return _choose(query_starts, first, end, node[synsets], *graph)
+class Graph(NamedTuple):
+    """WordNet's relations in CSR form, with synsets renumbered so that neighbours lie close in memory."""
+
+    node: np.ndarray
+    """The node of each synset."""
+    indptr: np.ndarray
+    indices: np.ndarray
+    component: np.ndarray
+    anchor: np.ndarray
+    """No path runs through a node with one neighbour, so no edge leads to it, and a search starts from that
+    neighbour, its anchor. Any other node is its own anchor."""
+
+
+def spanning_tree_senses(terms: Terms, query_starts: np.ndarray, term: np.ndarray) -> np.ndarray:
+    """Thesis, Algorithm 5.1: choose the senses of each query's keywords, as rows of `terms.senses`.
+
+    The cost of a choice is the weight of its minimum spanning tree under `synset_distance`.
+
+    1. Start each keyword at its first sense.
+    2. Try each keyword that is not final, alone, at its next sense. If it has none, or the cost does not strictly
+       fall, the keyword is final.
+    3. Advance all keywords that are not final, together, and repeat from 2.
+
+    Keywords with no path between them form separate sub-queries. `term` lists the keywords of all queries, end to end.
+
+    >>> import polars as pl
+    >>> from attention_assets.stages.keywords.word_forms import candidates
+    >>> terms = Terms(candidates(words := pl.Series(["paper", "line", "border"])))
+    >>> terms.senses["rank"].gather(spanning_tree_senses(terms, np.array([0, 3]), terms.numbers(words))).to_list()
+    [1, 2, 1]
+    """
+    graph = _graph()
+    nodes = graph.node[terms.senses["synset"].to_numpy()]
+    first, end = terms.starts[term], terms.starts[term + 1]
+    return _choose(query_starts, first, end, nodes, graph.indptr, graph.indices, graph.component, graph.anchor)
 
 
 @cache
-def _graph() -> tuple[np.ndarray, ...]:
-    """WordNet's relations, renumbered so that neighbours lie close in memory.
-
-    No path runs through a synset with one neighbour, so edges to those are cut, and that neighbour is its `anchor`.
-    """
+def _graph() -> Graph:
     from scipy.sparse import csgraph, csr_array
 
     indptr, indices = load_lexicon().relations
@@ -36,8 +70,8 @@ def _graph() -> tuple[np.ndarray, ...]:
     anchor[leaves] = graph.indices[graph.indptr[leaves]]
     graph.data[np.isin(graph.indices, leaves)] = 0
     graph.eliminate_zeros()
-    edges = graph.indptr.astype(np.uint32), graph.indices.astype(np.uint32)
-    return np.argsort(order).astype(np.int32), *edges, component, anchor
+    node = np.argsort(order).astype(np.int32)
+    return Graph(node, graph.indptr.astype(np.uint32), graph.indices.astype(np.uint32), component, anchor)
 
 
 @kernel()
@@ -51,9 +85,10 @@ def _choose(
     component: np.ndarray,
     anchor: np.ndarray,
 ) -> np.ndarray:
+    """Step 1, and the split into sub-queries. Keyword k may mean any of `nodes[first[k] : end[k]]`."""
     chosen = first.copy()
     search = (indptr, indices, anchor, np.zeros(len(anchor), np.uint8), np.empty((2, len(anchor) + 1), np.uint32))
-    known = np.full(1 << 20, -1, np.int64)
+    cached = np.full(CACHED_DISTANCES, -1, np.int64)
     done = np.zeros(len(first), np.bool_)
     members = np.empty(len(first), np.int64)
     for query in range(len(query_starts) - 1):
@@ -66,21 +101,21 @@ def _choose(
                     members[size], done[other] = other, True
                     size += 1
             if size > 1:
-                _descend(members[:size], chosen, end, nodes, component, search, known)
+                _run_rounds(members[:size], chosen, end, nodes, component, search, cached)
     return chosen
 
 
 @kernel()
-def _descend(
+def _run_rounds(
     members: np.ndarray,
     chosen: np.ndarray,
     end: np.ndarray,
     nodes: np.ndarray,
     component: np.ndarray,
     search: tuple,
-    known: np.ndarray,
+    cached: np.ndarray,
 ) -> None:
-    """The rounds for one sub-query."""
+    """Steps 2 and 3 for one sub-query, which advance its `members` in `chosen`. One that is `moving` is not final."""
     size = len(members)
     moving, current = np.empty(size, np.bool_), np.empty(size, np.int64)
     reach = np.empty(size, np.int64)
@@ -89,13 +124,13 @@ def _descend(
     while moving.any():
         for at in range(size):
             current[at] = nodes[chosen[members[at]]]
-        cost = _tree_cost(current, size * _FAR, reach, search, known)
+        cost = _tree_cost(current, size * FAR, reach, search, cached)
         for at in range(size):
             if moving[at]:
                 held, rival = current[at], nodes[chosen[members[at]] + 1]
                 current[at] = rival
                 moving[at] = (
-                    component[rival] == component[held] and _tree_cost(current, cost, reach, search, known) < cost
+                    component[rival] == component[held] and _tree_cost(current, cost, reach, search, cached) < cost
                 )
                 current[at] = held
         for at in range(size):
@@ -105,16 +140,19 @@ def _descend(
 
 
 @kernel()
-def _tree_cost(nodes: np.ndarray, ceiling: int, reach: np.ndarray, search: tuple, known: np.ndarray) -> int:
-    """Prim's algorithm, exact below `ceiling`. `reach` is how near the tree each node is, and -1 once it is in."""
-    reach[:] = _FAR
+def _tree_cost(nodes: np.ndarray, ceiling: int, reach: np.ndarray, search: tuple, cached: np.ndarray) -> int:
+    """The weight of the minimum spanning tree, by Prim's algorithm. It is exact only below `ceiling`.
+
+    `reach` is work space: each node's distance from the tree so far, and -1 once the node is in it.
+    """
+    reach[:] = FAR
     cost, newest = 0, 0
     for _ in range(len(nodes) - 1):
         reach[newest], nearest = -1, -1
         for other in range(len(nodes)):
             if reach[other] >= 0:
                 limit = min(reach[other], ceiling - cost)
-                reach[other] = _distance_up_to(limit, nodes[newest], nodes[other], search, known)
+                reach[other] = _cached_distance(limit, nodes[newest], nodes[other], search, cached)
                 if nearest < 0 or reach[other] < reach[nearest]:
                     nearest = other
         cost += reach[nearest]
@@ -125,20 +163,24 @@ def _tree_cost(nodes: np.ndarray, ceiling: int, reach: np.ndarray, search: tuple
 
 
 @kernel(forceinline=True)
-def _distance_up_to(limit: int, one: int, other: int, search: tuple, known: np.ndarray) -> int:
-    """A slot of `known` keeps the latest pair to fall in it, the limit it was searched to, and what that gave."""
+def _cached_distance(limit: int, one: int, other: int, search: tuple, cached: np.ndarray) -> int:
+    """`synset_distance` through a cache. A slot packs its latest pair, the limit of that search, and its result."""
     pair = min(one, other) << 20 | max(one, other)
-    slot = (pair * 0x2545F4914F6CDD1D >> 32) & (len(known) - 1)
-    searched, distance = known[slot] >> 8 & 255, known[slot] & 255
-    if known[slot] >> 16 != pair or distance == searched < limit:
-        distance = _distance(limit, one, other, search)
-        known[slot] = pair << 16 | limit << 8 | distance
+    slot = (pair * 0x2545F4914F6CDD1D >> 32) & (len(cached) - 1)
+    searched, distance = cached[slot] >> 8 & 255, cached[slot] & 255
+    if cached[slot] >> 16 != pair or distance == searched < limit:
+        distance = synset_distance(limit, one, other, search)
+        cached[slot] = pair << 16 | limit << 8 | distance
     return min(distance, limit)
 
 
 @kernel()
-def _distance(limit: int, source: int, target: int, search: tuple) -> int:
-    """At most `limit`. Breadth first from both ends of one component, always growing the smaller front."""
+def synset_distance(limit: int, source: int, target: int, search: tuple) -> int:
+    """Thesis, Algorithm 5.1: the number of edges on the shortest path between two synsets, capped at `limit`.
+
+    Every WordNet relation is an undirected edge. Both nodes must be in one component. The search is breadth first
+    from both ends, and always grows the smaller frontier. `search` holds the graph and the work space.
+    """
     if source == target:
         return 0
     indptr, indices, anchor, side_of, queues = search
@@ -158,7 +200,7 @@ def _distance(limit: int, source: int, target: int, search: tuple) -> int:
         level, near_start = near[near_start:near_end], near_end
         for node in level:
             for edge in range(indptr[node], indptr[node + np.uint32(1)]):
-                # Without branches: whether a neighbour is new cannot be predicted.
+                # This has no branches, because the processor cannot predict whether a neighbour is new.
                 neighbour = indices[edge]
                 side = side_of[neighbour]
                 met |= side & theirs
