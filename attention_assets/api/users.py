@@ -105,7 +105,8 @@ def rerank(reader: Reader, user: str, sites: list[str]) -> list[RankedSite]:
 def expand_interests(reader: Reader, user: str, limit: int, min_users: int) -> list[Expansion]:
     """Paper, section V C: expand a user's interests by spreading activation over is-a and `related_to` edges.
 
-    The user's own concepts start with activations a that sum to 1. In each of STEPS steps, concept j receives
+    The paper suggests the method and gives no formula, so this one is ours. The user's own concepts start with
+    activations a that sum to 1. In each of STEPS steps, concept j receives
 
         a'(j) = Σ over edges (i, j) of DECAY · a(i) · strength(i, j) / sqrt(degree(i) · degree(j))
 

@@ -1,7 +1,8 @@
 """`attention evaluate`: how good the results are.
 
 `measures.py` needs only the published tables, `labels.py` compares them with the user's labels, and `held_out.py`
-builds the models again without the log's last days and tests them on those days.
+builds the models again without the log's last days and tests them on those days. `senses.py` scores word senses,
+for `labels.py` and the benchmarks.
 """
 
 from collections.abc import Callable
