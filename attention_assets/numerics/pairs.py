@@ -134,6 +134,7 @@ def _count_block(block: Block) -> pl.DataFrame:
     kept = _count_rows(index, by_shared, by_own, edges, first, end, one_basket_each, strongest, min_shared)
     *numbers, weight = (column[:kept] for column in edges)
     frame = pl.DataFrame([*(column.view(np.int32) for column in numbers), weight], Edges._fields, orient="col")
+    # The paper is silent on weights that are not positive, which only the most popular items have. They are dropped.
     return frame if by_own[-1] > 0 else frame.filter(pl.col("weight") > 0)
 
 

@@ -185,7 +185,9 @@ def split_topic(
 
 
 def merge_lone_children(levels: list[np.ndarray]) -> list[np.ndarray]:
-    """Merge a lone child into its parent (Paper, section III C): a level with one community adds no topic.
+    """Merge a lone child into its parent: of the levels under a topic, one with a single community is dropped.
+
+    The paper (section III C) keeps every level, and does not say what becomes of such a child.
 
     >>> merge_lone_children([np.array([0, 0, 0]), np.array([0, 0, 1])])
     [array([0, 0, 1])]
