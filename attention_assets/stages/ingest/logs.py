@@ -1,7 +1,7 @@
 """The `source_files` step: it parses the log files that are new or changed, and brings the store up to date."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from attention_assets.stages.ingest.notes import FORGOTTEN, OFF_CALENDAR, file_n
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.store import FileDay, Forgotten, Key, LogFiles, ParsedFile
-from attention_assets.stages.ingest.tables import PARSED_FILES, REJECTED_ROWS, SOURCE_DAYS, SOURCE_FILES
+from attention_assets.stages.ingest.tables import FILE_DAYS, PARSED_FILES, REJECTED_ROWS, SOURCE_DAYS, SOURCE_FILES
 from attention_assets.stages.ingest.times import TimeReader, calendar_of, first_retained, without_cut_time
 
 SCHEMA = pl.Schema(
@@ -72,7 +72,7 @@ def build_source_files(build: Build) -> None:
         new for old, new in zip(found, judged, strict=True) if (old.state == "misdated") != (new.state == "misdated")
     ]
     parser.parse({day.file for day in [*added, *redated]})
-    _add(build, files, added)
+    store.add(build, files, added)
     _reject_undated(build, files, judged)
 
     # Held rows that a present file has too are stored once.
@@ -89,8 +89,12 @@ def build_source_files(build: Build) -> None:
     )
 
     days = sorted(judged + held, key=lambda day: day.key)
-    store.save_file_days(build, days)
-    _summarise(build, _save_files(build, files, {day.file for day in held}), days)
+    gone = ({day.file for day in held} & files.before.keys()) - files.now.keys()
+    listed = files.now | {name: replace(files.before[name], content=None, notes=[]) for name in gone}
+    listed = dict(sorted(listed.items()))
+    store.save(build, FILE_DAYS, days)
+    store.save(build, PARSED_FILES, listed.values())
+    _summarise(build, listed, days)
 
 
 def _days_found(build: Build, files: LogFiles, before: list[FileDay]) -> list[FileDay]:
@@ -123,17 +127,6 @@ def _judge(
     return judged, [day for day in held if day.log_date >= retained], [day for day in held if day.log_date < retained]
 
 
-def _add(build: Build, files: LogFiles, days: list[FileDay]) -> None:
-    """Add rows day by day, so that reading a day is cheap. Files of one day need no sorting, and load together."""
-    by_file = defaultdict(list)
-    for day in sorted(days, key=lambda day: day.log_date):
-        by_file[day.file].append(day)
-    if single := [name for name, its_days in by_file.items() if len(its_days) == 1]:
-        store.add(build, files.rows_sql(single), [by_file.pop(name)[0] for name in single])
-    for name, its_days in by_file.items():
-        store.add(build, files.rows_sql([name]), its_days, "ORDER BY log_date, line")
-
-
 def _drop_undated(build: Build, names: Iterable[str]) -> None:
     """Delete the undated rejects under these file names, which now stand for other bytes or are read anew."""
     build.db.execute(
@@ -153,16 +146,6 @@ def _reject_undated(build: Build, files: LogFiles, days: list[FileDay]) -> None:
         WHERE log_date IS NULL OR {misdated}""",
         stray=OFF_CALENDAR,
     )
-
-
-def _save_files(build: Build, files: LogFiles, held: set[str]) -> dict[str, ParsedFile]:
-    """Fill `parsed_files` with the files of now, and with those that are gone but whose rows are held."""
-    gone = {name: replace(files.before[name], content=None, notes=[]) for name in held & files.before.keys()}
-    saved = dict(sorted((gone | files.now).items()))
-    build.db.execute("DELETE FROM parsed_files")
-    schema = {name: pl.List(pl.String) if name == "notes" else pl.String() for name in PARSED_FILES.column_names}
-    build.insert(PARSED_FILES, pl.DataFrame([vars(file) for file in saved.values()], schema))
-    return saved
 
 
 def _summarise(build: Build, files: dict[str, ParsedFile], days: list[FileDay]) -> None:

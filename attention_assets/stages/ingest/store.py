@@ -21,9 +21,10 @@ import pyarrow as pa
 
 from attention_assets.engine.database import literal
 from attention_assets.engine.step import Build
+from attention_assets.engine.table import Table
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder, literal_path, write_text
-from attention_assets.stages.ingest.tables import FILE_DAYS, RAW_LOG
+from attention_assets.stages.ingest.tables import RAW_LOG
 from attention_assets.text import WEB_ADDRESS, page_sql, site_sql
 
 SLACK = 0.1
@@ -190,10 +191,11 @@ def load_file_days(build: Build) -> list[FileDay]:
     return sorted([*(day for day in days if day.digest is not None), *touched], key=lambda day: day.key)
 
 
-def save_file_days(build: Build, days: list[FileDay]) -> None:
-    build.db.execute("DELETE FROM file_days")
-    schema = build.db.table("file_days").limit(0).to_arrow_table().schema
-    build.insert(FILE_DAYS, pl.DataFrame(pa.Table.from_pylist([vars(day) for day in days], schema)))
+def save(build: Build, table: Table, rows: Iterable[FileDay | ParsedFile]) -> None:
+    """Replace the rows of `file_days` or `parsed_files`."""
+    build.db.execute(f"DELETE FROM {table.name}")
+    schema = build.db.table(table.name).limit(0).to_arrow_table().schema
+    build.insert(table, pl.DataFrame(pa.Table.from_pylist([vars(row) for row in rows], schema)))
 
 
 def describe(build: Build, rows: str) -> list[FileDay]:
@@ -255,9 +257,16 @@ def among(db: duckdb.DuckDBPyConnection, keys: Iterable[Key], name: str = "chose
     return f"{span} AND (file, log_date) IN (SELECT (file, log_date) FROM {name})" if chosen.height else "false"
 
 
-def add(build: Build, parsed_rows: str, days: list[FileDay], order: str = "") -> None:
-    wanted = among(build.db, (day.key for day in days))
-    build.insert(RAW_LOG, f"SELECT * EXCLUDE (reason) FROM {parsed_rows} WHERE {wanted} {order}")
+def add(build: Build, files: LogFiles, days: list[FileDay]) -> None:
+    """Add rows day by day, so that reading a day is cheap. Files of one day need no sorting, and load together."""
+    by_file = defaultdict(list)
+    for day in sorted(days, key=lambda day: day.log_date):
+        by_file[day.file].append(day)
+    single = [name for name, its_days in by_file.items() if len(its_days) == 1]
+    sorted_loads = [([name], "ORDER BY log_date, line") for name, its_days in by_file.items() if len(its_days) > 1]
+    for names, order in [(single, ""), *sorted_loads] if single else sorted_loads:
+        wanted = among(build.db, (day.key for name in names for day in by_file[name]))
+        build.insert(RAW_LOG, f"SELECT * EXCLUDE (reason) FROM {files.rows_sql(names)} WHERE {wanted} {order}")
 
 
 def drop(db: duckdb.DuckDBPyConnection, keys: Iterable[Key]) -> None:

@@ -82,21 +82,14 @@ def _parse(build: Build) -> tuple[dict[str, Path], dict[str, str]]:
     sources = [Source(path, folder.name_of(path), build.settings[Input]) for path in folder.profile_files()]
     stamps = [source.stamp() for source in sources]
     contents = folder.digests([source.path for source in sources])
-    tasks = [
-        Parse(
-            source,
-            build.settings.timezone,
-            forgotten,
-            build.scratch / f"profiles-{number}.parquet",
-            len(sources) < build.threads,
-        )
-        for number, source in enumerate(sources)
-    ]
+    paths = {source.name: build.scratch / f"profiles-{number}.parquet" for number, source in enumerate(sources)}
+    zone, has_spare_threads = build.settings.timezone, len(sources) < build.threads
+    tasks = [Parse(source, zone, forgotten, paths[source.name], has_spare_threads) for source in sources]
     notes = list(build.map(parse_profiles, tasks)) if tasks else []
     for source, stamp in zip(sources, stamps, strict=True):
         source.require_stamp(stamp)
-    build.notes += file_notes({source.name: said for source, said in zip(sources, notes, strict=True)})
-    return {task.source.name: task.target for task in tasks}, contents
+    build.notes += file_notes(dict(zip(paths, notes, strict=True)))
+    return paths, contents
 
 
 def _found_rows(build: Build, paths: dict[str, Path]) -> str:
