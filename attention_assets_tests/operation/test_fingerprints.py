@@ -27,8 +27,9 @@ def steps_staled_by(tmp_path, monkeypatch):
         copy = shutil.copytree(path.parent, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__"))
         assert old in path.read_text()
         (copy / path.name).write_text(path.read_text().replace(old, new))
-        [module] = [name for name, known in MODULES.items() if known == path.with_suffix(".py")]
-        edited = dict(code._definitions(module, MODULES | {module: copy / f"{path.stem}.py"}))
+        source = path.with_name("word_vectors.py") if path.name == "subjects.toml" else path
+        [module] = [name for name, known in MODULES.items() if known == source]
+        edited = dict(code._definitions(module, MODULES | {module: copy / source.name}))
         monkeypatch.setattr(code, "_index", lambda: index | edited)
         monkeypatch.setattr(code, "_digest_from", code._digest_from.__wrapped__)
         return {step.name for step in STEPS if code.code_digest(step) != before[step.name]}

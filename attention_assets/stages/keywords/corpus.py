@@ -7,7 +7,7 @@ them owns it. Queries and words are numbered in no fixed order, so no result may
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -283,15 +283,8 @@ def word_users(log: Log) -> np.ndarray:
     return add_up(log.map(count), len(log.words)).astype(np.int32)
 
 
-class _Split(NamedTuple):
-    users: ShardedFrame
-    rows: ShardedFrame
-    """The rows of the log, with numbers for their users and sites."""
-    sites: str
-    """A table of site_id, site and clicks."""
-
-
-def _split_by_user(shards: Shards) -> _Split:
+def _split_by_user(shards: Shards) -> tuple[ShardedFrame, ShardedFrame, str]:
+    """Each shard's users; its rows of the log, with numbers for users and sites; and the name of a table of sites."""
     shards.build.db.execute(
         """CREATE TEMP TABLE users AS
         SELECT (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS searcher_id, user_id, count(*) AS size
@@ -304,7 +297,7 @@ def _split_by_user(shards: Shards) -> _Split:
     users = shards.send("SELECT searcher_id, user_id FROM users", "searcher_id", bounds)
     rows = """SELECT log_date, searcher_id, session_id, search_id, query, site_id
         FROM window_log JOIN users USING (user_id) LEFT JOIN sites USING (site)"""
-    return _Split(users, shards.send(rows, "searcher_id", bounds), "sites")
+    return users, shards.send(rows, "searcher_id", bounds), "sites"
 
 
 def _users_by_query_and_site(clicks: pl.DataFrame) -> pl.DataFrame:

@@ -13,8 +13,7 @@ import polars as pl
 from attention_assets.engine.shards import Shard, ShardedFrame
 from attention_assets.engine.step import Build
 from attention_assets.language.tokens import bounds, expand
-from attention_assets.numerics.hashing import Keys, hash_runs, hash_texts
-from attention_assets.numerics.kernels import kernel
+from attention_assets.numerics.hashing import Keys, hash_runs, hash_texts, pair
 from attention_assets.stages.keywords.corpus import Log, LogShard
 from attention_assets.stages.keywords.keyword_model import name_keys, query_rows
 from attention_assets.stages.keywords.names import keys_of, letters_of, unmatched
@@ -262,8 +261,8 @@ def _rows_of_shard(all_spans: ShardedFrame, keywords: ShardedFrame, shard: LogSh
     queries = query_rows(log.queries[shard].to_series(), tokens, owned).hstack(owned.select("keyword_id", "keyword"))
 
     # This joins each search to its query's distinct keywords. Queries are numbered, so it needs no hash table.
-    query, keyword = tokens.query[spans["first"].to_numpy()], spans["keyword_id"].to_numpy(writable=True)
-    distinct, searches, users = _first_in_query(query, keyword), log.searches[shard], log.users[shard]
+    query, keyword = tokens.query[spans["first"].to_numpy()], spans["keyword_id"].to_numpy()
+    distinct, searches, users = Keys(pair(query, keyword)).firsts, log.searches[shard], log.users[shard]
     keyword, sizes = keyword[distinct], np.bincount(query[distinct], minlength=len(tokens.starts))
     searched, user = searches["query"].to_numpy(), searches["searcher_id"].rle_id().to_numpy()
     search, at = expand((np.cumsum(sizes) - sizes)[searched], sizes[searched])
@@ -311,15 +310,3 @@ def _join_by_number(spans: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 def _letters(column: str) -> str:
     """SQL for a spelling without its accents, spaces and inner punctuation."""
     return f"translate(strip_accents({column}), '-''’.&/ ', '')"
-
-
-@kernel()
-def _first_in_query(query: np.ndarray, item: np.ndarray) -> np.ndarray:
-    """Of rows sorted by query, those whose query has not had that item yet."""
-    found = np.ones(len(query), np.bool_)
-    for row in range(len(query)):
-        earlier = row - 1
-        while earlier >= 0 and query[earlier] == query[row]:
-            found[row] &= item[earlier] != item[row]
-            earlier -= 1
-    return found

@@ -51,8 +51,7 @@ def spanning_tree_senses(terms: Terms, query_starts: np.ndarray, term: np.ndarra
     """
     graph = _graph()
     nodes = graph.node[terms.senses["synset"].to_numpy()]
-    first, end = terms.starts[term], terms.starts[term + 1]
-    return _choose(query_starts, first, end, nodes, graph.indptr, graph.indices, graph.component, graph.anchor)
+    return _choose(query_starts, terms.starts[term], terms.starts[term + 1], nodes, graph)
 
 
 @cache
@@ -75,28 +74,20 @@ def _graph() -> Graph:
 
 
 @kernel()
-def _choose(
-    query_starts: np.ndarray,
-    first: np.ndarray,
-    end: np.ndarray,
-    nodes: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    component: np.ndarray,
-    anchor: np.ndarray,
-) -> np.ndarray:
+def _choose(starts: np.ndarray, first: np.ndarray, end: np.ndarray, nodes: np.ndarray, graph: Graph) -> np.ndarray:
     """Step 1, and the split into sub-queries. Keyword k may mean any of `nodes[first[k] : end[k]]`."""
+    _, indptr, indices, component, anchor = graph
     chosen = first.copy()
     search = (indptr, indices, anchor, np.zeros(len(anchor), np.uint8), np.empty((2, len(anchor) + 1), np.uint32))
     cached = np.full(CACHED_DISTANCES, -1, np.int64)
     done = np.zeros(len(first), np.bool_)
     members = np.empty(len(first), np.int64)
-    for query in range(len(query_starts) - 1):
-        for opener in range(query_starts[query], query_starts[query + 1]):
+    for query in range(len(starts) - 1):
+        for opener in range(starts[query], starts[query + 1]):
             if done[opener]:
                 continue
             size = 0
-            for other in range(opener, query_starts[query + 1]):
+            for other in range(opener, starts[query + 1]):
                 if component[nodes[first[other]]] == component[nodes[first[opener]]]:
                     members[size], done[other] = other, True
                     size += 1
