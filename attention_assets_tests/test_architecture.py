@@ -1,5 +1,6 @@
 """What the docs tell a developer is true: where each formula is, and how to add an asset."""
 
+import ast
 import os
 import re
 import shutil
@@ -7,10 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from attention_assets_tests.folders import make_folder
 from attention_assets_tests.operation.support import published
 
 ROOT = Path(__file__).parent.parent
+SOURCE_ROWS = re.findall(
+    r"^\| (Thesis|Paper), (.*?) \|.*\| (.*) \|$", (ROOT / "docs/method.md").read_text("utf-8"), re.M
+)
 
 _BUILD = """
 import sys
@@ -27,6 +33,22 @@ graph = definitions_for(pipeline.folder).resolve_asset_graph()
 [node] = [graph.get(key) for key in graph.get_all_asset_keys() if key.path == ["topic_hours"]]
 print(*sorted(key.path[0] for key in node.parent_keys | node.child_keys))
 """
+
+
+@pytest.mark.parametrize(("source", "place", "link"), SOURCE_ROWS)
+def test_the_method_links_to_a_function_whose_docstring_cites_that_place(source, place, link):
+    name, file = re.fullmatch(r"\[`([\w.]+)`\]\(\.\./(\S+\.py)\)", link).groups()
+    node = ast.parse((ROOT / file).read_bytes())
+    for part in name.split("."):
+        [node] = [inner for inner in node.body if getattr(inner, "name", None) == part]
+    assert source.lower() in ast.get_docstring(node).lower()
+    assert place in ast.get_docstring(node)
+
+
+def test_the_method_lists_every_algorithm_and_definition_of_the_thesis():
+    places = " ".join(place for _, place, _ in SOURCE_ROWS).replace("Definitions 5 and 6", "Definition 5")
+    assert set(re.findall(r"Definition (\d+)", places)) == {str(number) for number in range(1, 12)}
+    assert set(re.findall(r"Algorithm (\S+)", places)) == {"5.1", "5.2", "5.3", "6.1"}
 
 
 def test_the_asset_that_the_page_adds_is_built_and_has_its_lineage(sample_copy, tmp_path):

@@ -31,7 +31,7 @@ from attention_assets.engine.runner import Pipeline
 from attention_assets.engine.settings import parse_settings
 from attention_assets.evaluation import labels
 from attention_assets.evaluation.held_out import ClickTest
-from attention_assets.evaluation.senses import score_queries, score_running_text
+from attention_assets.evaluation.labels import score_queries, score_running_text
 from attention_assets.folder import DataFolder
 from attention_assets.stages.topics.tagger import Tagger, read_learnt
 from benchmarks import alternatives

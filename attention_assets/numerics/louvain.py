@@ -82,7 +82,10 @@ class Graph(NamedTuple):
         return Graph(*_merge_nodes(*self, labels))
 
     def modularity(self, labels: np.ndarray, resolution: float = 1.0) -> float:
-        """Q = Σ over communities of (weight inside / 2m - resolution · (degree / 2m)²), where 2m sums all degrees."""
+        """The modularity of a partition (Paper, section III C), where 2m is the sum of all degrees.
+
+        Q = Σ over communities of (weight inside / 2m - resolution · (degree / 2m)²)
+        """
         degrees = self.degrees()
         total = degrees.sum() or 1
         expected = np.square(np.bincount(labels, degrees) / total).sum()

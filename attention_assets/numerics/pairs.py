@@ -111,6 +111,8 @@ def count_pairs(
 ) -> Iterator[pl.DataFrame]:
     """The edges between items numbered below `size`, as frames of `source` < `target`, `users` and `weight`.
 
+    Paper, section III B: `users` is co(i, j), the number of distinct users who have both i and j in one basket.
+
     With `strongest`, each item gives only so many edges, and an edge comes twice if both its ends give it. With 0,
     every edge of positive weight comes once.
     """

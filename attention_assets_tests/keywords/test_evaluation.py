@@ -2,7 +2,7 @@ import duckdb
 import pytest
 
 from attention_assets.errors import UserError
-from attention_assets.evaluation.senses import score_queries, score_running_text
+from attention_assets.evaluation.labels import score_queries, score_running_text
 
 CORPUS = """<corpus><text><sentence><wf>the</wf>
 <instance id="a" lemma="bank" pos="NOUN">bank</instance><instance id="b" lemma="zzyx" pos="NOUN">zzyx</instance>

@@ -23,6 +23,10 @@ from attention_assets.wordnet.lexicon import load_lexicon
 
 
 def build_taxonomy(build: Build) -> None:
+    """Merge the hypernym paths of the searched nouns into one is-a hierarchy. Thesis, Algorithm 5.2.
+
+    taxonomy = the searched noun synsets and all their ancestors, with every is-a edge among them
+    """
     if not build.value("SELECT bool_or(usable) FROM log_usability"):
         build.notes.append("The taxonomy is empty because there is no log with enough WordNet words.")
         return
