@@ -86,6 +86,11 @@ VECTOR = Column(
 )
 USERS = Column("users", "INTEGER", "Distinct users")
 SEARCHES = Column("searches", "BIGINT", "Searches")
+RESULTS = Column("results", "INTEGER", "How many results the search found; NULL if the log does not say")
+REVENUE = Column("revenue", "DOUBLE", "The revenue or conversions that the log credits to it; NULL if it gives none")
+SEGMENTS = Column(
+    "segments", "VARCHAR", "Its values of `input.segments` as a JSON object: `segments ->> 'device'`", holds="fixed"
+).repeating
 
 STEP = Column("step", "VARCHAR", "The step, named after its first asset", holds="fixed")
 

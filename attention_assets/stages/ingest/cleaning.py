@@ -30,8 +30,8 @@ _CONTACT = r"(?i)^(?:tel|callto|sms|mailto|whatsapp):"
 _QUERY, _TIME, _SITE = pl.col("query"), pl.col("searched_at"), pl.col("site")
 
 
-_DAYS = """(SELECT * EXCLUDE (account_id, utc_offset) FROM raw_log
-    WHERE log_date BETWEEN $first AND $last AND log_date IN (FROM build_days))"""
+_DAYS = """(SELECT * EXCLUDE (account_id, utc_offset, searches, clicks, results, revenue, segments, follows)
+    FROM raw_log WHERE log_date BETWEEN $first AND $last AND log_date IN (FROM build_days))"""
 # A click that names no user belongs to the user of its search.
 _OWNED = f"""(SELECT * EXCLUDE (owner) REPLACE (coalesce(user_id, owner, '') AS user_id) FROM {_DAYS}
     LEFT JOIN (SELECT log_date, query_id, min(user_id) AS owner FROM {_DAYS} WHERE query_id IS NOT NULL GROUP BY ALL)

@@ -35,6 +35,12 @@ SCHEMA = pl.Schema(
         "query_id": pl.String(),
         "account_id": pl.String(),
         "utc_offset": pl.Int32(),
+        "searches": pl.Int64(),
+        "clicks": pl.Int64(),
+        "results": pl.Int32(),
+        "revenue": pl.Float64(),
+        "segments": pl.String(),
+        "follows": pl.Boolean(),
     }
 )
 """A parsed log file. `reason` says why a row is set aside, and is NULL for the others."""
@@ -313,6 +319,7 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
         )
         # A click without a user gets user and query from its search. Its own text might be a forgotten user's.
         query = pl.when(~no_user & ~pl.col("query").is_in(["", "\\N"])).then("query")
+        rows = rows.with_columns(pl.lit(None).alias(name) for name in SCHEMA if name not in rows)
         yield rows.with_columns(reason=reason, log_date=pl.col("searched_at").dt.date(), query=query)
 
 

@@ -202,7 +202,8 @@ def describe(build: Build, rows: str) -> list[FileDay]:
     """The days of any rows that have the columns of `raw_log`."""
     found = build.db.execute(
         f"""SELECT * FROM (
-            SELECT file, log_date, count(*), bit_xor(hash(hash(line, {", ".join(_FIELDS)}, account_id, utc_offset))),
+            SELECT file, log_date, count(*), bit_xor(hash(hash(line, {", ".join(_FIELDS)}, account_id, utc_offset,
+                searches, clicks, results, revenue, segments, follows))),
                 min(searched_at), max(searched_at)
             FROM {rows} WHERE log_date IS NOT NULL GROUP BY ALL
         ) LEFT JOIN ({_busiest_hosts_sql(rows)}) USING (file, log_date) ORDER BY file, log_date"""

@@ -7,7 +7,10 @@ from attention_assets.engine.table import (
     LINE,
     LOG_DATE,
     QUERY,
+    RESULTS,
+    REVENUE,
     SEARCH_ID,
+    SEGMENTS,
     SESSION_ID,
     USER_ID,
     Column,
@@ -81,7 +84,7 @@ FILE_DAYS = Table(
 )
 RAW_LOG = Table(
     "raw_log",
-    "Every row read that has a user and a day on the calendar, with its fields as read. Rows outlast their file.",
+    "Every row read that has a day on the calendar, with its fields as read. Rows outlast their file.",
     [
         LOG_DATE,
         FILE.repeating,
@@ -93,6 +96,12 @@ RAW_LOG = Table(
         Column("query_id", "VARCHAR", "What ties a click to its search, in logs that record the two apart"),
         Column("account_id", "VARCHAR", "The signed-in user, in logs that name one beside the visitor"),
         Column("utc_offset", "INTEGER", "Seconds by which `searched_at` is ahead of UTC; NULL if the log gave no zone"),
+        Column("searches", "BIGINT", "In a report, how many searches the row counts; NULL in a log of single searches"),
+        Column("clicks", "BIGINT", "Clicks whose target the row does not give: a flag or a count; NULL without one"),
+        RESULTS,
+        REVENUE,
+        SEGMENTS,
+        Column("follows", "BOOLEAN", "True for a click or purchase that is logged as an event after its search"),
     ],
     accumulates=True,
     keeps_input=True,
