@@ -77,6 +77,8 @@ class Kind:
         return found
 
     def missing(self, found: Mapping[str, object]) -> list[str]:
+        if "searches" in found:
+            return [] if "query" in found else ["query"]
         return [role for role in self.required if role not in found and not (role == "time" and "date" in found)]
 
 
@@ -132,6 +134,10 @@ LOG = Kind(
         "click": "clickurl clickedurl clickeditem clickeditemid clickedproduct clickedproductid clickedresult "
         "clickedsite resulturl click itemid productid objectid docid documentid sku site url",
         "query_id": "queryid searchid",
+        "searches": "searches",
+        "clicks": "clicks",
+        "results": "results resultcount",
+        "revenue": "revenue",
     },
     ("user", "query", "time"),
     json_formats=(UBI,),

@@ -44,6 +44,7 @@ SCHEMA = pl.Schema(
     }
 )
 """A parsed log file. `reason` says why a row is set aside, and is NULL for the others."""
+_FIGURES = ("searches", "clicks", "results", "revenue")
 
 
 def build_source_files(build: Build) -> None:
@@ -297,7 +298,9 @@ def parse_log(task: Parse) -> Source:
 def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
     source = task.source
     times = TimeReader(source, task.zone, lambda: ((b["line"], _when(b)) for b in read_rows(source, LOG)))
-    for block in without_cut_time(task.read_ahead(read_rows(source, LOG)), source, "time", "date"):
+    segments = sorted(source.settings.segments)
+    kind = replace(LOG, usual=LOG.usual | {f"segment {name}": name.replace("_", "").lower() for name in segments})
+    for block in without_cut_time(task.read_ahead(read_rows(source, kind)), source, "time", "date"):
         if "account" not in block:
             block = block.with_columns(account=pl.lit(None, pl.String))
         rows = block.select(
@@ -308,17 +311,21 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
             account_id=identifier("account", *NO_USER),
             click=identifier("click", *NO_CLICK),
             query_id=present("query_id"),
+            **{name: pl.col(name).cast(SCHEMA[name], strict=False) for name in LOG.usual if name in _FIGURES},
+            segments=pl.struct(**{name: present(f"segment {name}") for name in segments}).struct.json_encode()
+            if segments
+            else None,
         ).hstack(times.read(_when(block)).rename({"time": "searched_at"}))
         no_user = pl.col("user_id").is_null()
+        is_click = pl.col("click").is_not_null() & pl.col("query_id").is_not_null()
         forgotten = task.is_forgotten(rows["user_id"]) | task.is_forgotten(rows["account_id"])
         reason = pl.coalesce(
             pl.when(forgotten).then(pl.lit(FORGOTTEN)),
             "problem",
             pl.when(pl.col("searched_at").is_null()).then(pl.lit("unreadable time")),
-            pl.when(no_user & (pl.col("click").is_null() | pl.col("query_id").is_null())).then(pl.lit("no user")),
         )
         # A click without a user gets user and query from its search. Its own text might be a forgotten user's.
-        query = pl.when(~no_user & ~pl.col("query").is_in(["", "\\N"])).then("query")
+        query = pl.when(~(no_user & is_click) & ~pl.col("query").is_in(["", "\\N"])).then("query")
         rows = rows.with_columns(pl.lit(None).alias(name) for name in SCHEMA if name not in rows)
         yield rows.with_columns(reason=reason, log_date=pl.col("searched_at").dt.date(), query=query)
 

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from attention_assets.engine.settings import Section
 
 NameOrNumber = str | Annotated[int, Field(ge=1, le=10_000)]
+LogField = Literal["user", "query", "time", "date", "click", "query_id", "searches", "clicks", "results", "revenue"]
 
 PLACEHOLDERS = [
     *("(not set)", "(not provided)", "(other)", "(none)", "(null)", "(empty)", "(unknown)", "n/a", "undefined", "null"),
@@ -18,10 +19,12 @@ PLACEHOLDERS = [
 class Input(Section):
     """How to read the log, profile and knowledge-base files."""
 
-    columns: dict[Literal["user", "query", "time", "date", "click", "query_id"], NameOrNumber] = Field(
+    columns: dict[LogField, NameOrNumber] = Field(
         default={}, examples=[{"user": "member_no", "query": "typed", "time": "when", "click": "opened"}]
     )
     """Log columns whose names are not recognised. For files without a header, their numbers, from 1."""
+    segments: list[str] = Field(default=[], max_length=10, examples=[["device", "country"]])
+    """Log columns by whose values each topic's searches are broken down."""
     profile_columns: dict[Literal["user", "attention", "weight", "date"], NameOrNumber] = Field(
         default={}, examples=[{"user": "listener", "attention": "band", "weight": "listens"}]
     )
