@@ -23,6 +23,7 @@ from attention_assets.errors import UserError
 from attention_assets.evaluation.measures import Measure
 from attention_assets.folder import DataFolder
 from attention_assets.language.encoder import encoder_source
+from attention_assets.stages.catalogue.reading import catalogue_files
 from attention_assets.stages.ingest.knowledge_base import knowledge_base_files
 from attention_assets.stages.vectors.settings import Vectors
 
@@ -91,7 +92,7 @@ def trial_of(pipeline: Pipeline, last_day: date) -> Iterator[Pipeline]:
             copy = DataFolder(folder.scratch / "trial")
             copy.state.mkdir(parents=True)
             inputs = [folder.logs, folder.profiles, folder.settings, folder.overrides, folder.forgotten]
-            for path in [*inputs, *knowledge_base_files(folder)]:
+            for path in [*inputs, *knowledge_base_files(folder), *catalogue_files(folder)]:
                 if path.exists():
                     (copy.root / path.name).symlink_to(path)
             shutil.copyfile(folder.published, copy.working)

@@ -10,6 +10,7 @@ from types import ModuleType
 
 STAGES = [
     "ingest",  # log files -> cleaned searches
+    "catalogue",  # clicked and supplied items -> their titles and categories
     "vectors",  # searches -> a vector for each word
     "keywords",  # queries -> word senses and names
     "taxonomy",  # senses -> their is-a hierarchy and its clusters

@@ -17,7 +17,9 @@ from attention_assets_tests.explain.anglers import OVERRIDES, angler_rows
 from attention_assets_tests.folders import build, make_folder
 
 
-@pytest.mark.parametrize("asset", sorted(STEP_OF.keys() - {"supplied_profiles", "knowledge_base"}))
+@pytest.mark.parametrize(
+    "asset", sorted(STEP_OF.keys() - {"supplied_profiles", "knowledge_base", "catalogue", "titles"})
+)
 def test_every_page_has_a_preview_and_no_column_of_users(sample_folder, asset):
     with open_published(sample_folder) as db:
         page = page_of(asset, db, 3)

@@ -25,7 +25,12 @@ MAX_LEVELS = 500
 
 def knowledge_base_files(folder: DataFolder) -> list[Path]:
     """`knowledge-base.csv`, or the same name in another format."""
-    named = folder.root.glob(f"{folder.knowledge_base.stem}.*")
+    return files_named(folder, folder.knowledge_base.stem)
+
+
+def files_named(folder: DataFolder, *stems: str) -> list[Path]:
+    """The files at the top of the folder that have one of these names, in any letter case and any format we read."""
+    named = (path for path in folder.root.glob("*.*") if path.name.partition(".")[0].lower() in stems)
     return sorted(path for path in named if path.is_file() and _SUFFIXES.issuperset(map(str.lower, path.suffixes)))
 
 

@@ -33,6 +33,10 @@ class Input(Section):
         default={}, examples=[{"child": "band", "parent": "style"}]
     )
     """The same for the knowledge base."""
+    catalogue_columns: dict[Literal["item", "title", "category"], NameOrNumber] = Field(
+        default={}, examples=[{"item": "article_no", "title": "label", "category": "aisle"}]
+    )
+    """The same for the catalogue."""
     encoding: str | None = Field(default=None, examples=["shift_jis"])
     """The encoding of text files. Unset, UTF-8, UTF-16, Windows-1252 and GB18030 are told apart."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(default=None, examples=["dmy"])

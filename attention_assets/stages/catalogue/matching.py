@@ -1,0 +1,73 @@
+"""The `titles` step: finding the clicked sites and the supplied items in the catalogue."""
+
+import math
+
+from attention_assets.engine.step import Build
+from attention_assets.stages.catalogue.tables import TITLES
+from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
+from attention_assets.text import WEB_ADDRESS, page_sql
+
+FEW_MATCHES = 0.05
+"""If a smaller share of the clicks or of the profiles' rows gets a title, the catalogue is probably keyed otherwise."""
+
+
+def build_titles(build: Build) -> None:
+    if not build.value("SELECT count(*) FROM catalogue"):
+        return
+    build.db.execute(
+        f"""CREATE TEMP TABLE used AS
+        SELECT id, count(DISTINCT user_id) AS users, count_if(NOT supplied) AS clicks, count_if(supplied) AS rows
+        FROM (SELECT site AS id, user_id, false AS supplied FROM window_log WHERE site NOTNULL
+            UNION ALL SELECT attention, user_id, true FROM ({supplied_in_window(build)}))
+        GROUP BY id"""
+    )
+    # The very text wins over another spelling of the page, and that over a path whose host one side leaves out.
+    build.insert(
+        TITLES,
+        f"""WITH ids AS MATERIALIZED ({_spellings_sql("used", "id")}),
+        items AS MATERIALIZED ({_spellings_sql("catalogue", "item")}),
+        own_host AS (SELECT host FROM ids WHERE host <> '' GROUP BY 1 ORDER BY sum(users) DESC, host LIMIT 1),
+        listed_host AS (SELECT host FROM items WHERE host <> '' GROUP BY 1 ORDER BY count(*) DESC, host LIMIT 1),
+        matches AS (
+            SELECT id, item, id <> item AS rank FROM ids JOIN items USING (page)
+            UNION ALL SELECT id, item, 2 FROM ids JOIN items USING (path)
+            WHERE ids.host = '' AND items.host IN (FROM listed_host) OR items.host = '' AND ids.host IN (FROM own_host))
+        SELECT id, title, category, item, rows > 0 AS supplied, users
+        FROM (SELECT id, first(item ORDER BY rank, length(item), item) AS item FROM matches GROUP BY id)
+        JOIN used USING (id) JOIN catalogue USING (item) ORDER BY id""",
+    )
+    build.notes += _coverage_notes(build)
+
+
+def _spellings_sql(table: str, column: str) -> str:
+    """SQL that adds `page`, which is how cleaning spells a click, and for an address its `host` and `path`."""
+    return rf"""SELECT *, if(is_address, split_part(replace(page, '?', '/'), '/', 1), NULL) AS host,
+            nullif(page[length(host) + 1:], '') AS path
+        FROM (SELECT *, regexp_matches({column}, '{WEB_ADDRESS}') OR starts_with({column}, '/') AS is_address,
+            CASE WHEN is_address THEN coalesce(nullif({page_sql(column)}, ''), '/')
+                ELSE regexp_replace({column}, '^([0-9]+)\.0$', '\1') END AS page
+            FROM {table})"""
+
+
+def _coverage_notes(build: Build) -> list[str]:
+    """What share got a title. No item is quoted, since a rare one is someone's click."""
+    [(file, layout)] = build.db.execute("FROM catalogue_file").fetchall()
+    shares = build.frame(
+        """SELECT sum(clicks * (title NOTNULL)::INT) / nullif(sum(clicks), 0) AS "the clicks",
+            sum(rows * (title NOTNULL)::INT) / nullif(sum(rows), 0) AS "the profiles' rows"
+        FROM used LEFT JOIN titles USING (id)"""
+    ).row(0, named=True)
+    found = {what: share for what, share in shares.items() if share is not None}
+    if not found:
+        return [f"{file} is not used, as there is no clicked or supplied item to give a title to."]
+    said = " and ".join(f"{math.floor(1000 * share) / 10:g}% of {what}" for what, share in found.items())
+    if max(found.values()) >= FEW_MATCHES:
+        return [f"{file} gives a title to {said}."]
+    advice = (
+        "if another of its columns has the items as they are clicked or supplied, name it in input.catalogue_columns"
+    )
+    if build.value(f"SELECT count(*) FROM used WHERE clicks > 0 AND regexp_matches(id, '{WEB_ADDRESS}')") and not (
+        build.value("SELECT count(*) FROM used WHERE clicks > 0 AND contains(id, '/')")
+    ):
+        advice = 'clicks count for their hosts, so if it lists pages, set cleaning.site to "item"'
+    return [f"{file} matches next to nothing, only {said} (it was read as {layout}); {advice}."]

@@ -1,0 +1,19 @@
+"""The steps that read the catalogue and match it with the log and the profiles."""
+
+from attention_assets.engine.step import Step
+from attention_assets.stages.catalogue.matching import build_titles
+from attention_assets.stages.catalogue.reading import build_catalogue, catalogue_files
+from attention_assets.stages.catalogue.tables import CATALOGUE, CATALOGUE_FILE, TITLES
+from attention_assets.stages.ingest.settings import Input
+from attention_assets.stages.ingest.tables import CLEANED_LOG, SUPPLIED_PROFILES
+
+STEPS = [
+    Step([CATALOGUE], build_catalogue, "ingest", companions=[CATALOGUE_FILE], settings=[Input], files=catalogue_files),
+    Step(
+        [TITLES],
+        build_titles,
+        "ingest",
+        needs=[CATALOGUE, CLEANED_LOG, SUPPLIED_PROFILES, CATALOGUE_FILE],
+        settings=["window"],
+    ),
+]

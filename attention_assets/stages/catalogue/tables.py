@@ -1,0 +1,34 @@
+"""Tables of what items are called."""
+
+from attention_assets.engine.table import ALL_ROWS, FILE, Column, Table
+
+_ITEM = Column("item", "VARCHAR", "The item's id or address, as the catalogue writes it")
+_TITLE = Column("title", "VARCHAR", "What it is called")
+_CATEGORY = Column("category", "VARCHAR", "Its category, or a path such as `Outdoors > Tents`; NULL without one")
+
+CATALOGUE = Table(
+    "catalogue",
+    "Each item of `catalogue.csv`, once. Without that file it is empty.",
+    [_ITEM, _TITLE, _CATEGORY],
+    # A catalogue may have been made from the log, and then its rare items are someone's clicks.
+    shared="item IN (SELECT item FROM titles WHERE users >= {min_users})",
+)
+CATALOGUE_FILE = Table(
+    "catalogue_file",
+    "The file that `catalogue` was read from.",
+    [FILE, Column("layout", "VARCHAR", "The format, and the column taken for each field", holds="fixed")],
+    shared=ALL_ROWS,
+)
+TITLES = Table(
+    "titles",
+    "Each clicked site and supplied item that the catalogue has. Join `id` to a `site` or a supplied `attention`.",
+    [
+        Column("id", "VARCHAR", "The site or the supplied item, as the other tables spell it"),
+        _TITLE,
+        _CATEGORY,
+        _ITEM,
+        Column("supplied", "BOOLEAN", "Whether a profile has it. If not, an attention with this text is a keyword"),
+        Column("users", "INTEGER", "Distinct users who clicked or supplied it"),
+    ],
+    shared="users >= {min_users}",
+)
