@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from attention_assets.stages import STAGES
 from attention_assets_tests.folders import make_folder
 from attention_assets_tests.operation.support import published
 
@@ -20,6 +21,7 @@ SOURCE_ROWS = re.findall(
 
 _BUILD = """
 import sys
+from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline
 from attention_assets.engine.page import page_of
 from attention_assets.folder import DataFolder
@@ -27,6 +29,8 @@ from attention_assets.orchestration.assembly import definitions_for
 
 pipeline = Pipeline(DataFolder(sys.argv[1]))
 assert pipeline.run() == ["topic_hours"]
+[check] = STEP_OF["topic_hours"].checks
+assert pipeline.check(STEP_OF["topic_hours"], check) == []
 with pipeline.connect() as db:
     assert page_of("topic_hours", db, 3)
 graph = definitions_for(pipeline.folder).resolve_asset_graph()
@@ -51,6 +55,14 @@ def test_the_method_lists_every_algorithm_and_definition_of_the_thesis():
     assert set(re.findall(r"Algorithm (\S+)", places)) == {"5.1", "5.2", "5.3", "6.1"}
 
 
+def test_a_stage_imports_only_the_stages_before_it():
+    folders = {path.parent.name for path in (ROOT / "attention_assets/stages").glob("*/steps.py")}
+    assert folders == set(STAGES)
+    for number, stage in enumerate(STAGES):
+        source = "".join(path.read_text("utf-8") for path in (ROOT / "attention_assets/stages" / stage).glob("*.py"))
+        assert set(re.findall(r"attention_assets\.stages\.(\w+)", source)) <= set(STAGES[: number + 1]), stage
+
+
 def test_the_asset_that_the_page_adds_is_built_and_has_its_lineage(sample_copy, tmp_path):
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
     checkout = tmp_path / "checkout"
@@ -59,11 +71,12 @@ def test_the_asset_that_the_page_adds_is_built_and_has_its_lineage(sample_copy, 
     stages = checkout / "attention_assets/stages/__init__.py"
     stages.write_text(stages.read_text().replace("\n]\n", '\n    "hours",\n]\n', 1))
 
+    sample_copy.settings.write_text("[busy_hours]\nmin_searches = 1")
     command = [sys.executable, "-c", _BUILD, sample_copy.root]
     printed = subprocess.check_output(command, cwd=checkout, env=os.environ | {"PYTHONPATH": ""}, text=True)
     assert printed.split() == ["cleaned_log", "published_warehouse", "search_topics"]
     [(searches, expected)] = published(
-        sample_copy, "SELECT sum(searches), (SELECT count(*) FROM search_topics) FROM topic_hours"
+        sample_copy, "SELECT sum(searches), (SELECT count(*) FROM search_topics) FROM results.topic_hours"
     )
     assert searches == expected
     assert published(sample_copy, "SELECT built_from FROM results.guide WHERE table_name = 'topic_hours'") == [

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from attention_assets.engine.code import code_digest, digest
+from attention_assets.engine.code import code_digest, digest, logic_of
 from attention_assets.engine.formats import FORMAT_VERSION
 from attention_assets.engine.registry import DAILY_STEPS, STEPS, guide, upstream
 from attention_assets.engine.settings import Overrides, Settings
@@ -111,7 +111,9 @@ class Plan:
         """Of all that a reader gets. The report is made with the published file, and holds to `min_users`."""
         content = sorted((step, str(day), written.content) for (step, day), written in self._written.items())
         days = [*map(str, self.model_days)]
-        return digest([content, self._notes, days, self._settings.min_users, FORMAT_VERSION, guide()])
+        # A new check must run before the tables count as published.
+        checks = [logic_of(check.find_faults) for step in STEPS for check in step.checks]
+        return digest([content, self._notes, days, self._settings.min_users, FORMAT_VERSION, guide(), checks])
 
     def _input(self, step: Step, parent: Step, day: date | None) -> Any:
         if parent.kind == "source":

@@ -23,6 +23,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.alias_generators import to_snake
 
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
@@ -49,8 +50,8 @@ class Section(BaseModel):
 
     @classmethod
     def key(cls) -> str:
-        """Its heading in attention.toml."""
-        return cls.__name__.lower()
+        """Its heading in attention.toml: `[busy_hours]` for `BusyHours`."""
+        return to_snake(cls.__name__)
 
     @classmethod
     def sections(cls) -> dict[str, type["Section"]]:

@@ -19,7 +19,7 @@ from attention_assets.folder import DataFolder
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Spread = Callable[..., Iterator[Any]]
-"""`map`, or `Build.each`."""
+"""A function that applies work to each task: the built-in `map`, or `Build.each` to use threads."""
 
 LEAST_ROWS, MOST_ROWS = 50_000, 1_000_000
 """In one task. With fewer, tasks cost more than their work; with more, they are no faster."""
@@ -58,7 +58,7 @@ class Build:
     progress: Callable[[str], None]
     """Says what is going on. It reaches Dagster's log, so it carries no query and no user id."""
     notes: list[str] = field(default_factory=list)
-    """Sentences for the user, shown after the run and in Dagster. The same rule holds."""
+    """Sentences for the user, shown after the run and in Dagster. They too carry no query and no user id."""
 
     @property
     def last_day(self) -> date:
@@ -152,7 +152,7 @@ class Step:
     """The files of the data folder that it reads."""
     checks: list[Check] = field(default_factory=list)
     needs_a_log: bool = False
-    """Supplied profiles alone leave its tables empty. One note of the run then speaks for all such steps."""
+    """Its tables are empty without a search log. The run then says so once, in place of these steps' own notes."""
 
     @property
     def setting_keys(self) -> list[str]:

@@ -47,8 +47,23 @@ def materialize(
             raise UserError(failure.description) from None
         except dg.DagsterExecutionInterruptedError:
             raise UserError("The run was stopped; the next one goes on from here.") from None
+        except dg.DagsterError:
+            if faults := _failed_checks(instance, run_id):
+                raise UserError(f"{faults} Nothing was published.") from None
+            raise
         run = instance.get_run_by_id(run_id)
         return run.tags[SUMMARY_TAG] if run else None
+
+
+def _failed_checks(instance: dg.DagsterInstance, run_id: str) -> str:
+    """What the checks that stop a run have found."""
+    entries = instance.all_logs(run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    verdicts = [entry.get_dagster_event().asset_check_evaluation_data for entry in entries]
+    return " ".join(
+        f"{verdict.asset_key.to_user_string()} failed the check {verdict.check_name}: {verdict.description}"
+        for verdict in verdicts
+        if verdict.blocking and not verdict.passed
+    )
 
 
 def _is_up_to_date(pipeline: Pipeline) -> bool:

@@ -3,8 +3,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from attention_assets.stages.labels.knowledge_base import from_edges
-from attention_assets.stages.labels.steps import label_topics
+from attention_assets.stages.labels.knowledge_base import from_edges, label_topics
 
 FIGURE_5 = [
     ("Culture", "root"),

@@ -10,6 +10,7 @@ import pytest
 from attention_assets.engine.code import code_digest
 from attention_assets.engine.registry import STEP_OF, STEPS
 from attention_assets.engine.runner import Pipeline
+from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.orchestration import event_log
 from attention_assets.orchestration.launch import materialize
@@ -188,3 +189,11 @@ def test_a_dropped_run_leaves_its_days_but_not_its_pages(folder, instance, monke
     [old] = instance.fetch_materializations(dg.AssetRecordsFilter(key, days), 9).records
     assert old.asset_materialization.metadata == {}
     assert not_green(folder, instance) == unsynced(folder, instance) == {}
+
+
+def test_a_check_that_stops_the_command_says_what_it_found(folder):
+    with Pipeline(folder).connect() as db:
+        db.execute("DELETE FROM cleaned_log WHERE line = 2")
+    folder.report.unlink()
+    with without_pages(), pytest.raises(UserError, match=r"cleaned_log failed the check rows_add_up: 2025-03-01: \d+"):
+        materialize(folder)

@@ -1,6 +1,7 @@
-"""The knowledge base as arrays, from the user's is-a edges or from WordNet, and the concept of each attention in it."""
+"""The knowledge base, from the user's edges or WordNet: each attention's concept in it, and each topic's label."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -17,6 +18,8 @@ LEAST_NOUN_SHARE = 1 / 3
 """If fewer supplied items are WordNet nouns, those that seem to be are names, such as a band called Queen."""
 LEAST_INFORMATION = 0.405
 """A WordNet concept with less information is too broad for a label, as `artifact` is. `person` and `food` are not."""
+BACKGROUND = 1000
+"""Added to the denominator of a concept's share of all attentions, or a tiny hierarchy could show no label."""
 
 FILING_HEADS = [
     "action.n.01",
@@ -178,3 +181,61 @@ def readable_names(lexicon: Lexicon, synsets: list[str]) -> list[str]:
             for name, word, hint, synset in zip(names, words, hints, synsets, strict=True)
         ]
     return names
+
+
+def label_topics(
+    knowledge: KnowledgeBase,
+    entries: pl.DataFrame,
+    members: pl.DataFrame,
+    sift: Callable[[pl.DataFrame], pl.DataFrame] = lambda candidates: candidates,
+) -> pl.DataFrame:
+    """The label of each topic in each domain (Paper, section III D).
+
+    It is the lowest concept that covers more than 50% of the topic's attentions in that domain. A domain with one
+    attention gives no label. Among equally deep concepts the best coverage wins, and then the first name.
+
+    `entries` has attention_id, concept and domain. `members` has topic_id and attention_id, for inner topics too.
+    `sift` may drop candidates before the lowest is chosen, or set their `main` to false so that the others come first.
+    """
+    groups = (
+        members.with_columns(size=pl.len().over("topic_id"))
+        .join(entries, on="attention_id")
+        .group_by("topic_id", "domain", "size")
+        .agg(concepts="concept", in_domain=pl.len().cast(pl.Int64))
+        .filter(pl.col("in_domain") > 1)
+    )
+    in_domain = groups["in_domain"].to_numpy()
+    concepts = groups["concepts"].explode().drop_nulls().to_numpy()
+    entered = sparse.csr_array(
+        (np.ones(len(concepts), np.int32), concepts, np.r_[0, in_domain.cumsum()]),
+        shape=(groups.height, len(knowledge.names)),
+    )
+    covers = (entered @ knowledge.above).tocoo()
+    majority = 2 * covers.data > in_domain[covers.row]
+    group, concept, covered = covers.row[majority], covers.col[majority].astype(np.int64), covers.data[majority]
+    candidates = groups.drop("concepts")[group].with_columns(
+        concept=concept,
+        covered=covered,
+        coverage=covered / in_domain[group],
+        depth=knowledge.depths[concept],
+        main=True,
+    )
+    candidates = sift(_with_statistics(candidates, knowledge, entries, members))
+    # The deepest candidate has no other below it.
+    ordered = candidates.sort("main", "depth", "covered", "concept", descending=[True, True, True, False])
+    return ordered.unique(["topic_id", "domain"], keep="first")
+
+
+def _with_statistics(
+    candidates: pl.DataFrame, knowledge: KnowledgeBase, entries: pl.DataFrame, members: pl.DataFrame
+) -> pl.DataFrame:
+    """Add each concept's information, its usual share of all placed attentions, and its lift in the topic."""
+    concept, covered, size = (candidates[name].to_numpy() for name in ("concept", "covered", "size"))
+    placed = members["attention_id"].unique().to_numpy()
+    everyone = entries.filter(pl.col("attention_id").is_in(placed)).unique("attention_id")["concept"].to_numpy()
+    overall = (np.bincount(everyone, minlength=len(knowledge.names)) @ knowledge.above)[concept]
+    return candidates.with_columns(
+        information=knowledge.information[concept],
+        usual_share=overall / (len(placed) + BACKGROUND),
+        lift=covered / size / (overall / len(placed)),
+    )

@@ -1,6 +1,5 @@
 """The labels of the topics, and the relations between concepts that follow from them."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from attention_assets.stages.ingest.tables import KNOWLEDGE_BASE
 from attention_assets.stages.keywords.sense_scores import lemma_vectors
 from attention_assets.stages.keywords.senses import load_signatures
 from attention_assets.stages.keywords.tables import KEYWORDS, NAMES, QUERY_KEYWORDS
-from attention_assets.stages.labels.knowledge_base import KnowledgeBase, Linked, link_attentions
+from attention_assets.stages.labels.knowledge_base import KnowledgeBase, Linked, label_topics, link_attentions
 from attention_assets.stages.labels.settings import Labels
 from attention_assets.stages.labels.tables import ATTENTION_CONCEPTS, BKB_LABELS, CONCEPT_EDGES, RELATED_CONCEPTS
 from attention_assets.stages.network.tables import ATTENTION_VECTORS
@@ -26,11 +25,9 @@ from attention_assets.wordnet.lexicon import load_lexicon
 LEAST_SHARE = 0.05
 """An informative label covers at least this share of its topic's attentions."""
 LEAST_LIFT = 2
-"""It covers at least so many times its usual share."""
+"""Its share of the topic is at least LEAST_LIFT times its share of all attentions."""
 MOST_CHANCE = 0.05
-"""The chance that it covers so many attentions by accident is at most this, by a binomial test."""
-BACKGROUND = 1000
-"""A usual share counts so many further attentions under no concept; otherwise a tiny hierarchy could show nothing."""
+"""The p-value of that excess, by a binomial test, is at most MOST_CHANCE."""
 MAIN_USE, LEAST_USE = 0.15, 0.05
 """A topic's first WordNet label, and any other, covers at least this share of its attentions, counted by users."""
 LEAST_COSINE = 0.5
@@ -60,49 +57,6 @@ def build_labels(build: Build) -> None:
         build.notes.append("There are no labels because none says enough, and labels.informative_only is true.")
 
 
-def label_topics(
-    knowledge: KnowledgeBase,
-    entries: pl.DataFrame,
-    members: pl.DataFrame,
-    sift: Callable[[pl.DataFrame], pl.DataFrame] = lambda candidates: candidates,
-) -> pl.DataFrame:
-    """The label of each topic in each domain (Paper, section III D).
-
-    It is the lowest concept that covers more than 50% of the topic's attentions in that domain. A domain with one
-    attention gives no label. Among equally deep concepts the best coverage wins, and then the first name.
-
-    `entries` has attention_id, concept and domain. `members` has topic_id and attention_id, for inner topics too.
-    `sift` may drop candidates before the lowest is chosen, or set their `main` to false so that the others come first.
-    """
-    groups = (
-        members.with_columns(size=pl.len().over("topic_id"))
-        .join(entries, on="attention_id")
-        .group_by("topic_id", "domain", "size")
-        .agg(concepts="concept", in_domain=pl.len().cast(pl.Int64))
-        .filter(pl.col("in_domain") > 1)
-    )
-    in_domain = groups["in_domain"].to_numpy()
-    concepts = groups["concepts"].explode().drop_nulls().to_numpy()
-    entered = sparse.csr_array(
-        (np.ones(len(concepts), np.int32), concepts, np.r_[0, in_domain.cumsum()]),
-        shape=(groups.height, len(knowledge.names)),
-    )
-    covers = (entered @ knowledge.above).tocoo()
-    majority = 2 * covers.data > in_domain[covers.row]
-    group, concept, covered = covers.row[majority], covers.col[majority].astype(np.int64), covers.data[majority]
-    candidates = groups.drop("concepts")[group].with_columns(
-        concept=concept,
-        covered=covered,
-        coverage=covered / in_domain[group],
-        depth=knowledge.depths[concept],
-        main=True,
-    )
-    candidates = sift(_with_statistics(candidates, knowledge, entries, members))
-    # The deepest candidate has no other below it.
-    ordered = candidates.sort("main", "depth", "covered", "concept", descending=[True, True, True, False])
-    return ordered.unique(["topic_id", "domain"], keep="first")
-
-
 def build_related_concepts(build: Build) -> None:
     """Relate the concepts that label the same topic, more strongly the smaller it is (Paper, section V C).
 
@@ -119,21 +73,6 @@ def build_related_concepts(build: Build) -> None:
     )
     if not build.value("SELECT count(*) FROM related_concepts"):
         build.notes.append("There are no related concepts because no topic has two different labels.")
-
-
-def _with_statistics(
-    candidates: pl.DataFrame, knowledge: KnowledgeBase, entries: pl.DataFrame, members: pl.DataFrame
-) -> pl.DataFrame:
-    """Add each concept's information, its usual share of all placed attentions, and its lift in the topic."""
-    concept, covered, size = (candidates[name].to_numpy() for name in ("concept", "covered", "size"))
-    placed = members["attention_id"].unique().to_numpy()
-    everyone = entries.filter(pl.col("attention_id").is_in(placed)).unique("attention_id")["concept"].to_numpy()
-    overall = (np.bincount(everyone, minlength=len(knowledge.names)) @ knowledge.above)[concept]
-    return candidates.with_columns(
-        information=knowledge.information[concept],
-        usual_share=overall / (len(placed) + BACKGROUND),
-        lift=covered / size / (overall / len(placed)),
-    )
 
 
 def _informative(build: Build, linked: Linked, members: pl.DataFrame, candidates: pl.DataFrame) -> pl.DataFrame:

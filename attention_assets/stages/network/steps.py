@@ -29,7 +29,7 @@ MOST_SHARD_ROWS = 20_000_000
 
 
 def build_attention_vectors(build: Build) -> None:
-    """An attention's vector is the weighted mean of its queries' vectors, so it means what it means in this log."""
+    """An attention's vector is the weighted mean of its queries' vectors, so it has its sense in this log."""
     attentions = build.frame(
         f"""SELECT (row_number() OVER (ORDER BY users DESC, searches DESC, attention) - 1)::INTEGER AS position,
             attention, ln(1 + (SELECT count(DISTINCT user_id) FROM user_attentions) / users) AS rarity
@@ -38,12 +38,14 @@ def build_attention_vectors(build: Build) -> None:
     if attentions.is_empty():
         build.notes.append("`attention_vectors` is empty because no user has an attention.")
         return
-    texts, having = texts_of_attentions(build.frame, attentions["attention"])
+    texts, occurrences = texts_of_attentions(build.frame, attentions["attention"])
     # A query is shared out among its keywords. The square root keeps a popular one from drowning the others.
-    weights = Matrix(having.T * (np.sqrt(texts["users"].to_numpy()) / np.maximum(having.sum(axis=1), 1)).astype("f"))
+    weights = Matrix(
+        occurrences.T * (np.sqrt(texts["users"].to_numpy()) / np.maximum(occurrences.sum(axis=1), 1)).astype("f")
+    )
     sums = weights @ load_subjects(build.frame).lean(unpack(texts["vector"]))
     focus = lengths(sums) / np.maximum(weights.sum(axis=1), 1e-9)
-    for_sites = (texts["searches"] * texts["names_a_site"]).to_numpy() @ having
+    for_sites = (texts["searches"] * texts["names_a_site"]).to_numpy() @ occurrences
     rows = attentions.with_columns(pack(sums), focus=focus.round(3), site_searches=for_sites.astype(np.int64))
     build.insert(tables.ATTENTION_VECTORS, rows)
 

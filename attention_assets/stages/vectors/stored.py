@@ -40,11 +40,11 @@ def load_subjects(read: Read) -> Subjects:
 def texts_of_attentions(read: Read, attentions: pl.Series) -> tuple[pl.DataFrame, Matrix]:
     """The rows of `text_vectors`, and a matrix with 1 where a text has one of these attentions, or is one."""
     texts = read("FROM text_vectors ORDER BY supplied, text")
-    having = read(
+    occurrences = read(
         """SELECT text, supplied, attention FROM text_vectors JOIN query_keywords ON query = text AND NOT supplied
         JOIN keywords USING (keyword_id) UNION SELECT text, supplied, text FROM text_vectors WHERE supplied"""
     )
-    cells = having.join(texts.select("text", "supplied").with_row_index("row"), on=["text", "supplied"]).join(
+    cells = occurrences.join(texts.select("text", "supplied").with_row_index("row"), on=["text", "supplied"]).join(
         attentions.to_frame("attention").with_row_index("column"), on="attention"
     )
     row, column = (cells[name].to_numpy().astype(np.int32) for name in ("row", "column"))
