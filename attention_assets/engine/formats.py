@@ -34,6 +34,8 @@ def migrate(db: duckdb.DuckDBPyConnection, tables: list[Table]) -> None:
             for column in table.columns:
                 if column.name not in present[schema, table.name]:
                     db.execute(f'ALTER TABLE {schema}.{table.name} ADD COLUMN "{column.name}" {column.type}')
+                    if column.if_missing != "NULL":
+                        db.execute(f'UPDATE {schema}.{table.name} SET "{column.name}" = {column.if_missing}')
     db.execute(_STORED_FILES)
     db.execute("UPDATE state.format SET version = ?", [FORMAT_VERSION])
 
@@ -46,12 +48,16 @@ def clear_up_earlier_format(folder: DataFolder) -> None:
 
 
 def show_as_current(db: duckdb.DuckDBPyConnection, tables: list[Table]) -> None:
-    """For a reader, who cannot migrate: temporary views give the missing tables without rows, and columns as NULL."""
+    """For a reader, who cannot migrate: temporary views give the missing columns, and missing tables without rows."""
     present = _columns(db)
     for table in tables:
         source = _STAND_INS.get(table.name, table.name)
         has = present.get(("main", source), [])
-        missing = [f'NULL::{column.type} AS "{column.name}"' for column in table.columns if column.name not in has]
+        missing = [
+            f'({column.if_missing if has else "NULL"})::{column.type} AS "{column.name}"'
+            for column in table.columns
+            if column.name not in has
+        ]
         if missing:
             columns = ", ".join(missing)
             rows = f"*, {columns} FROM warehouse.main.{source}" if has else f"{columns} WHERE false"

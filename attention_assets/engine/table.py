@@ -19,6 +19,8 @@ class Column(NamedTuple):
     holds: Literal["text", "user", "query", "title", "fixed"] = "text"
     """What erasing a user does with a text column. A row goes if it has that `user`, or a `text` or `query` that only
     they typed. A `title` with such a word is replaced. A `fixed` word, such as a reason, is ours and never matches."""
+    if_missing: str = "NULL"
+    """SQL for its value in the rows of an earlier format, which lack it."""
 
     @property
     def definition(self) -> str:
@@ -84,7 +86,7 @@ TOPIC_ID = Column("topic_id", "INTEGER", "The topic")
 VECTOR = Column(
     "vector", "TINYINT[]", "A direction, its largest part ±127; compare by `list_cosine_similarity` within one build"
 )
-USERS = Column("users", "INTEGER", "Distinct users")
+USERS = Column("users", "INTEGER", "Distinct users, and one for each stand-in of a search without a user")
 SEARCHES = Column("searches", "BIGINT", "Searches")
 RESULTS = Column("results", "INTEGER", "How many results the search found; NULL if the log does not say")
 REVENUE = Column("revenue", "DOUBLE", "The revenue or conversions that the log credits to it; NULL if it gives none")

@@ -24,7 +24,7 @@ BYTES_PER_ROW = 600
 IDS_PER_DAY = 10**10
 """Each day has its own range of this many session ids and search ids."""
 
-_EMAIL = r"[\w.+-]@[\w-]+\.\pL{2}"
+EMAIL = r"[\w.+-]@[\w-]+\.\pL{2}"
 _ADDRESS = r"(?:^| )(?:https?:|www\.)|\w\.(?:com|net|org|edu|gov|mil|info|biz|[a-z]{2})(?:$|[/ ])"
 _CONTACT = r"(?i)^(?:tel|callto|sms|mailto|whatsapp):"
 _QUERY, _TIME, _SITE = pl.col("query"), pl.col("searched_at"), pl.col("site")
@@ -91,7 +91,7 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
         "placeholder": _QUERY.is_in([normalise(text) for text in rules.placeholders]),
         "query too long": _QUERY.str.len_chars() > rules.max_query_length,
         "unreadable text": _QUERY.str.contains("\ufffd", literal=True),
-        "e-mail address": _QUERY.str.contains(_EMAIL),
+        "e-mail address": _QUERY.str.contains(EMAIL),
         "web address": None if rules.keep_addresses else _QUERY.str.contains(_ADDRESS),
         PERSONAL_NUMBER: _shows_personal_number(rows, rules),
         # Keystrokes are found before any row is dropped, or the start of an e-mail address would stand as a search.
@@ -119,6 +119,7 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     }
     rows, surplus = _set_aside(rows, search_rules)
     kept = rows.with_columns(session_id=_numbered("session_id"), search_id=_numbered("search_id"))
+    kept = kept.with_columns(searches=1, clicked=_SITE.is_not_null())
     return kept.drop("user_day", "blocked_site"), pl.concat([*rejected, surplus])
 
 

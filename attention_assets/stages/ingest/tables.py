@@ -17,6 +17,20 @@ from attention_assets.engine.table import (
     Table,
 )
 
+NO_USER, REPORTED = " (no user) ", " (report) "
+"""How a stand-in id begins: that of a single search without a user, and that of a share of a report's row.
+Real ids are trimmed, so none begins like these."""
+STAND_IN = " ("
+HAS_USER = f"NOT starts_with(user_id, '{STAND_IN}')"
+"""An SQL condition for `cleaned_log`, `searchers` and `search_keywords`: the `user_id` is a person's."""
+
+USER_OR_STAND_IN = USER_ID._replace(
+    description="The user. A search without one has a stand-in id of its own, which begins with a space"
+)
+STANDS_FOR = Column(
+    "searches", "BIGINT", "How many searches the search stands for: 1, or more in a report", if_missing="1"
+)
+CLICKED = Column("clicked", "BOOLEAN", "Whether the search led to a click; NULL in a report that gives no clicks")
 HELD = Column("held", "BOOLEAN", "Whether the file no longer has these rows. They stay until `attention prune`")
 
 SOURCE_FILES = Table(
@@ -111,14 +125,19 @@ CLEANED_LOG = Table(
     "A row for each search and clicked site, without duplicates, robots and unreadable queries.",
     [
         LOG_DATE,
-        USER_ID.varied,
+        USER_OR_STAND_IN.varied,
         SESSION_ID,
         SEARCH_ID,
         Column("searched_at", "TIMESTAMP", "When the search was first made"),
         QUERY.varied,
-        Column("site", "VARCHAR", "The clicked site; NULL without a click").varied,
+        Column("site", "VARCHAR", "The clicked site; NULL without a click, or if the log names none").varied,
         FILE.repeating,
         LINE,
+        STANDS_FOR,
+        CLICKED._replace(if_missing="site IS NOT NULL"),
+        RESULTS,
+        REVENUE._replace(description="The search's revenue or conversions, on its first row only; NULL without any"),
+        SEGMENTS,
     ],
     is_result=True,
 )

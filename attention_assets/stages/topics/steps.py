@@ -12,7 +12,14 @@ from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.stages.attentions.tables import ATTENTIONS, USER_ATTENTIONS
 from attention_assets.stages.attentions.weights import CORE_WEIGHT
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
-from attention_assets.stages.ingest.tables import CLEANED_LOG, SOURCE_DAYS, SOURCE_FILES, SUPPLIED_PROFILES
+from attention_assets.stages.ingest.tables import (
+    CLEANED_LOG,
+    HAS_USER,
+    REPORTED,
+    SOURCE_DAYS,
+    SOURCE_FILES,
+    SUPPLIED_PROFILES,
+)
 from attention_assets.stages.keywords.tables import CLICKED_SITES, KEYWORDS, QUERY_KEYWORDS, SEARCH_CLICKS, SEARCHERS
 from attention_assets.stages.network.settings import Network, Similarity
 from attention_assets.stages.network.tables import ATTENTION_SIMILARITY, ATTENTION_VECTORS, USER_ATTENTION_NETWORK
@@ -81,14 +88,17 @@ def _judge_the_rest(build: Build, tagger: Tagger) -> None:
 
 
 def build_search_topics(build: Build) -> None:
-    # The log has a row for each site that a search led to, of which only the first is kept.
+    # The log has a row for each site that a search led to. One is kept: that with the revenue, or else the first.
     build.insert(
         tables.SEARCH_TOPICS,
-        """SELECT log_date, search_id, user_id, query, topic_id, kind, site NOTNULL AS clicked
+        f"""SELECT log_date, search_id, if({HAS_USER}, user_id, NULL) AS user_id, query, topic_id, kind, clicked,
+            searches, results, revenue, segments,
+            if(searches > 1 OR starts_with(user_id, '{REPORTED}'), NULL, coalesce(revenue > 0, false)) AS converted
         FROM window_log JOIN query_topics USING (query)
         ANTI JOIN (
-            SELECT search_id AS repeated, min(site) AS first_site FROM window_log GROUP BY 1 HAVING count(*) > 1
-        ) ON search_id = repeated AND site > first_site""",
+            SELECT search_id AS repeated, coalesce(min(site) FILTER (revenue NOTNULL), min(site)) AS kept_site
+            FROM window_log GROUP BY 1 HAVING count(*) > 1
+        ) ON search_id = repeated AND site != kept_site""",
     )
 
 
@@ -100,8 +110,8 @@ def build_user_topics(build: Build) -> None:
         tables.USER_TOPICS,
         f"""WITH counted AS (
             SELECT user_id, topic_id,
-                1 + ({SEARCH_UNITS}::DOUBLE * {decay_sql(build, floor=0)})::BIGINT AS amount
-            FROM search_topics WHERE topic_id NOTNULL
+                searches::HUGEINT * (1 + ({SEARCH_UNITS}::DOUBLE * {decay_sql(build, floor=0)})::BIGINT) AS amount
+            FROM search_topics WHERE topic_id NOTNULL AND user_id NOTNULL
             UNION ALL
             SELECT user_id, topic_id, weight::BIGINT * {SEARCH_UNITS // CORE_WEIGHT}
             FROM user_attentions SEMI JOIN ({supplied_in_window(build)}) USING (user_id, attention)
@@ -206,7 +216,7 @@ STEPS = [
     ),
     Step(
         assets=[tables.TOPIC_SUMMARIES],
-        companions=[tables.TOPIC_SITES, tables.TOPIC_TRENDS, tables.SITE_TOPICS],
+        companions=[tables.TOPIC_SITES, tables.TOPIC_TRENDS, tables.TOPIC_SEGMENTS, tables.SITE_TOPICS],
         build=build_summaries,
         group="topics",
         needs=[

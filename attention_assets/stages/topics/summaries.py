@@ -1,4 +1,4 @@
-"""The step that describes every topic, inner ones too: its demand by day, its sites, its audience and its focus."""
+"""The step that describes every topic, inner ones too: its demand by day and segment, its sites, audience and focus."""
 
 import numpy as np
 import polars as pl
@@ -7,14 +7,28 @@ from attention_assets.engine.shards import Shard, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.numerics.hashing import encoded
 from attention_assets.numerics.kernels import kernel
+from attention_assets.stages.ingest.cleaning import EMAIL
 from attention_assets.stages.profiles.searches import site_bounds
-from attention_assets.stages.topics.tables import SITE_TOPICS, TOPIC_SITES, TOPIC_SUMMARIES, TOPIC_TRENDS
+from attention_assets.stages.topics.tables import (
+    SITE_TOPICS,
+    TOPIC_SEGMENTS,
+    TOPIC_SITES,
+    TOPIC_SUMMARIES,
+    TOPIC_TRENDS,
+)
 from attention_assets.wordnet.lexicon import load_lexicon
 
 LISTED_SITES = 10
 """`topic_sites` lists so many sites for a topic."""
 BYTES_PER_ROW = 200
 """The memory that a row takes while its shard is counted."""
+
+_COUNTS = """sum(searches) AS searches, sum(searches) FILTER (kind = 'site') AS site_searches,
+    sum(searches) FILTER (clicked NOTNULL) AS with_clicks, sum(searches) FILTER (NOT clicked) AS unclicked,
+    sum(searches) FILTER (results NOTNULL) AS with_results, sum(searches) FILTER (results = 0) AS found_nothing,
+    sum(searches) FILTER (converted NOTNULL) AS with_conversions, sum(searches) FILTER (converted) AS converted,
+    sum(revenue::DECIMAL(38, 6)) AS revenue"""
+"""Sums over rows of `search_topics`. Revenue is a decimal, which adds up the same in any order."""
 
 
 class TopicTree:
@@ -51,12 +65,29 @@ def build_summaries(build: Build) -> None:
         return
     tree = TopicTree(topics)
     _write_trends(build, tree)
+    _write_segments(build)
     _write_sites(build, tree)
     _write_summaries(build, tree)
 
 
+def _figures_sql(build: Build, *by: str, searches: str = "search_topics") -> str:
+    """SQL for the searches, rates and revenue of every topic that has a search, split by these columns."""
+    has_clicks, has_revenue = build.frame(
+        "SELECT count(*) FILTER (clicked) > 0, count(revenue) > 0 FROM search_topics"
+    ).row(0)
+    columns = "".join(f"{column}, " for column in by)
+    return f"""SELECT ancestor_id AS topic_id, {columns} sum(searches)::BIGINT AS searches,
+            sum(site_searches)::BIGINT AS site_searches,
+            if({has_clicks}, coalesce(sum(unclicked), 0) / sum(with_clicks), NULL) AS no_click_rate,
+            coalesce(sum(found_nothing), 0) / sum(with_results) AS no_result_rate,
+            if({has_revenue}, coalesce(sum(revenue), 0), NULL)::DOUBLE AS revenue,
+            if({has_revenue}, coalesce(sum(converted), 0) / sum(with_conversions), NULL) AS conversion_rate
+        FROM (SELECT topic_id, {columns} {_COUNTS} FROM {searches} GROUP BY ALL) JOIN topic_paths USING (topic_id)
+        GROUP BY ALL"""
+
+
 def _write_trends(build: Build, tree: TopicTree) -> None:
-    """Write each topic's users, searches and no-click rate by day."""
+    """Write each topic's users, searches, rates and revenue by day."""
     # A user is in one shard, so counts of users add up over the shards.
     shards = shards_for(build, build.value("SELECT count(*) FROM search_topics"), BYTES_PER_ROW)
     searches = shards.send(
@@ -71,18 +102,37 @@ def _write_trends(build: Build, tree: TopicTree) -> None:
     users = shards.collect(count)
     build.insert(
         TOPIC_TRENDS,
-        f"""WITH leaves AS (
-            SELECT topic_id, log_date, count(*) AS searches, count(*) FILTER (NOT clicked) AS unclicked
-            FROM search_topics GROUP BY ALL
-        ), searched AS (
-            SELECT ancestor_id AS topic_id, log_date, sum(searches) AS searches,
-                CASE WHEN EXISTS (FROM clicked_sites) THEN sum(unclicked) / sum(searches) END AS no_click_rate
-            FROM leaves JOIN topic_paths USING (topic_id) GROUP BY 1, 2
-        )
-        FROM searched JOIN (
+        f"""SELECT * EXCLUDE (site_searches, conversion_rate) REPLACE (coalesce(users, 0) AS users)
+        FROM ({_figures_sql(build, "log_date")}) LEFT JOIN (
             SELECT topic_id, DATE '1970-01-01' + day::INTEGER AS log_date, sum(count) AS users
             FROM {users} GROUP BY ALL
         ) USING (topic_id, log_date)""",
+    )
+
+
+def _write_segments(build: Build) -> None:
+    """Write `topic_segments`. A rare value, or an e-mail address, may be one person's, so it is not named."""
+    if not build.value("SELECT count(segments) FROM search_topics"):
+        return
+    build.db.execute(
+        """CREATE TEMP TABLE segment_values AS
+        WITH given AS (SELECT DISTINCT segments FROM search_topics),
+        cells AS (
+            SELECT segments, segment, from_json(segments, '"MAP(VARCHAR, VARCHAR)"')[segment] AS value
+            FROM given, (SELECT DISTINCT unnest(json_keys(segments)) AS segment FROM given)
+        ), common AS (
+            SELECT segment, value FROM search_topics JOIN cells USING (segments) WHERE NOT regexp_matches(value, $email)
+            GROUP BY ALL HAVING count(DISTINCT user_id) + count(*) FILTER (user_id ISNULL) >= $least
+        )
+        SELECT segments AS given, segment, common.value FROM cells LEFT JOIN common USING (segment, value)""",
+        {"least": build.settings.min_users, "email": EMAIL},
+    )
+    searches = "search_topics JOIN segment_values ON segments IS NOT DISTINCT FROM given"
+    build.insert(
+        TOPIC_SEGMENTS,
+        f"""SELECT * EXCLUDE (site_searches, conversion_rate),
+            searches / sum(searches) OVER (PARTITION BY topic_id, segment) AS share
+        FROM ({_figures_sql(build, "segment", "value", searches=searches)})""",
     )
 
 
@@ -126,15 +176,11 @@ def _write_summaries(build: Build, tree: TopicTree) -> None:
     )
     summaries = (
         build.frame(
-            """WITH leaves AS (
-                SELECT topic_id, count(*) AS searches, count(*) FILTER (kind = 'site') AS for_sites
-                FROM search_topics GROUP BY ALL
-            ), counted AS (
-                SELECT ancestor_id AS topic_id, coalesce(sum(searches), 0)::BIGINT AS searches,
-                    coalesce(sum(for_sites), 0)::BIGINT AS site_searches
-                FROM topic_paths LEFT JOIN leaves USING (topic_id) GROUP BY ALL
+            f"""WITH counted AS (
+                SELECT * REPLACE (coalesce(searches, 0) AS searches, coalesce(site_searches, 0) AS site_searches)
+                FROM (SELECT topic_id FROM louvain_hierarchy) LEFT JOIN ({_figures_sql(build)}) USING (topic_id)
             )
-            SELECT topic_id, parent_id, searches, site_searches, searches / (SELECT sum(searches) FROM leaves) AS share,
+            SELECT counted.*, parent_id, searches / (SELECT sum(searches) FROM search_topics) AS share,
                 site, coalesce(users, 0) AS site_users, coalesce(share, 0) AS share_of_site,
                 list_contains($given::TEXT[], name) AS renamed
             FROM louvain_hierarchy JOIN counted USING (topic_id)

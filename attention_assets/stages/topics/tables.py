@@ -6,8 +6,11 @@ from attention_assets.engine.table import (
     FITTED_ON_EVERYONE,
     LOG_DATE,
     QUERY,
+    RESULTS,
+    REVENUE,
     SEARCH_ID,
     SEARCHES,
+    SEGMENTS,
     SITE,
     TOPIC_ID,
     USER_ID,
@@ -16,6 +19,7 @@ from attention_assets.engine.table import (
     Column,
     Table,
 )
+from attention_assets.stages.ingest.tables import CLICKED, STANDS_FOR
 
 BUILD_DATE = Column("log_date", "DATE", "The build's last log date; without logs, the day it ran")
 _TREE = [
@@ -156,6 +160,13 @@ LEAF_ID = Column("topic_id", "INTEGER", "A leaf topic; add up through `topic_pat
 
 LEAF_OR_OTHER = Column("topic_id", "INTEGER", "Its leaf topic; NULL if it fits none, which is shown as Other")
 QUERY_KIND = Column("kind", "VARCHAR", "`site` if it only names a site, else `subject`", holds="fixed").repeating
+NO_CLICK_RATE = Column(
+    "no_click_rate", "DOUBLE", "The share of those searches without a click; NULL if the log has no clicks"
+)
+NO_RESULT_RATE = Column(
+    "no_result_rate", "DOUBLE", "Of those searches with a result count, the share that found nothing; NULL without any"
+)
+TOTAL_REVENUE = REVENUE._replace(description="The sum of their revenue or conversions; NULL if the log gives none")
 
 TOPIC_NETWORK = Table(
     "topic_network",
@@ -193,15 +204,21 @@ QUERY_TOPICS = Table(
 )
 SEARCH_TOPICS = Table(
     "search_topics",
-    "A row for each search in the window, with its topic. Every figure about topics is counted from it.",
+    "A row for each search in the window, with its topic. Every figure about topics is counted from it, "
+    "and searches as `sum(searches)`.",
     [
         LOG_DATE,
         SEARCH_ID,
-        USER_ID.varied,
+        USER_ID._replace(description="The user, as the input names them; NULL for a search without one").varied,
         QUERY.varied,
         LEAF_OR_OTHER,
         QUERY_KIND,
-        Column("clicked", "BOOLEAN", "Whether it led to a click"),
+        CLICKED,
+        STANDS_FOR,
+        RESULTS,
+        REVENUE,
+        Column("converted", "BOOLEAN", "Whether its revenue is above 0; NULL in a report, which gives only a total"),
+        SEGMENTS,
     ],
     is_result=True,
 )
@@ -210,7 +227,7 @@ TOPIC_SUMMARIES = Table(
     "Each topic, inner ones too: its audience, and what it gathers around.",
     [
         TOPIC_ID,
-        Column("users", "INTEGER", "Distinct users with a search or a supplied item under it"),
+        Column("users", "INTEGER", "Distinct users with a search or a supplied item under it; 0 in a report"),
         Column("searches", "BIGINT", "Searches under it. Its children's add up to this"),
         Column("share", "DOUBLE", "Their share of all searches. What the root's lacks of 1 is Other"),
         Column("site_searches", "BIGINT", "Those of them that only name a site"),
@@ -222,6 +239,10 @@ TOPIC_SUMMARIES = Table(
         ),
         Column("focus", "VARCHAR", "That name, concept or site; NULL for the root"),
         Column("renamed", "BOOLEAN", "Whether its name comes from overrides.toml"),
+        NO_CLICK_RATE,
+        NO_RESULT_RATE,
+        TOTAL_REVENUE,
+        Column("conversion_rate", "DOUBLE", "The share of its searches with revenue; NULL if the log does not say"),
     ],
     is_result=True,
     shared=ALL_ROWS,
@@ -251,12 +272,32 @@ TOPIC_TRENDS = Table(
     [
         TOPIC_ID,
         LOG_DATE,
-        USERS,
+        Column("users", "INTEGER", "Distinct users. Searches without a user add none"),
         SEARCHES,
-        Column("no_click_rate", "DOUBLE", "The share of those searches without a click; NULL if the log has no clicks"),
+        NO_CLICK_RATE,
+        NO_RESULT_RATE,
+        TOTAL_REVENUE,
     ],
     is_result=True,
     shared=ALL_ROWS,
+)
+TOPIC_SEGMENTS = Table(
+    "topic_segments",
+    "Each topic's searches by the values of each of `input.segments`, inner topics too.",
+    [
+        TOPIC_ID,
+        Column("segment", "VARCHAR", "The segment, such as `device`", holds="fixed"),
+        Column("value", "VARCHAR", "Its value; NULL for all searches with none, or one of under `min_users` users"),
+        SEARCHES,
+        Column("share", "DOUBLE", "Their share of the topic's searches. A segment's shares sum to 1"),
+        NO_CLICK_RATE,
+        NO_RESULT_RATE,
+        TOTAL_REVENUE,
+    ],
+    is_result=True,
+    shared=ALL_ROWS,
+    # Without the erased users, any value may have too few.
+    erased=ALL_ROWS,
 )
 USER_TOPICS = Table(
     "user_topics",
