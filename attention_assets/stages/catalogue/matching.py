@@ -3,23 +3,25 @@
 import math
 
 from attention_assets.engine.step import Build
-from attention_assets.stages.catalogue.tables import TITLES
+from attention_assets.stages.catalogue.tables import CATEGORY_NAMES, TITLES
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
 from attention_assets.text import WEB_ADDRESS, page_sql
 
 FEW_MATCHES = 0.05
 """If a smaller share of the clicks or of the profiles' rows gets a title, the catalogue is probably keyed otherwise."""
+_LEVELS = r"\s*(?:[>›»|]|\s/\s)\s*"
+"""What parts the levels of a category's path. A slash without spaces is part of a name, as in `AC/DC`."""
 
 
 def build_titles(build: Build) -> None:
     if not build.value("SELECT count(*) FROM catalogue"):
         return
     build.db.execute(
-        f"""CREATE TEMP TABLE used AS
+        f"""CREATE TEMP VIEW uses AS SELECT site AS id, user_id, false AS supplied FROM window_log WHERE site NOTNULL
+            UNION ALL SELECT attention, user_id, true FROM ({supplied_in_window(build)});
+        CREATE TEMP TABLE used AS
         SELECT id, count(DISTINCT user_id) AS users, count_if(NOT supplied) AS clicks, count_if(supplied) AS rows
-        FROM (SELECT site AS id, user_id, false AS supplied FROM window_log WHERE site NOTNULL
-            UNION ALL SELECT attention, user_id, true FROM ({supplied_in_window(build)}))
-        GROUP BY id"""
+        FROM uses GROUP BY id"""
     )
     # The very text wins over another spelling of the page, and that over a path whose host one side leaves out.
     build.insert(
@@ -36,7 +38,29 @@ def build_titles(build: Build) -> None:
         FROM (SELECT id, first(item ORDER BY rank, length(item), item) AS item FROM matches GROUP BY id)
         JOIN used USING (id) JOIN catalogue USING (item) ORDER BY id""",
     )
+    _write_category_names(build)
     build.notes += _coverage_notes(build)
+
+
+def _write_category_names(build: Build) -> None:
+    """Users are counted over all of a name's items, so a category can name a topic in which every item is rare."""
+    build.insert(
+        CATEGORY_NAMES,
+        rf"""WITH paths AS (
+            SELECT category, list_filter(regexp_split_to_array(category, '{_LEVELS}'),
+                lambda level: regexp_matches(level, '\pL')) AS path
+            FROM (SELECT DISTINCT category FROM titles WHERE category NOTNULL)),
+        levels AS (SELECT category, path, unnest(path) AS level, generate_subscripts(path, 1) AS depth FROM paths),
+        names AS MATERIALIZED (
+            SELECT category, name, bool_and(with_parent) AS with_parent FROM (
+                SELECT category, level AS name, false AS with_parent FROM levels
+                UNION ALL SELECT category, path[depth - 1] || ': ' || level, true FROM levels WHERE depth > 1)
+            GROUP BY ALL),
+        visits AS (SELECT DISTINCT category, user_id FROM uses JOIN titles USING (id) WHERE category NOTNULL)
+        FROM names JOIN (
+            SELECT name, count(DISTINCT user_id) AS users FROM visits JOIN names USING (category) GROUP BY name
+        ) USING (name) ORDER BY category, name""",
+    )
 
 
 def _spellings_sql(table: str, column: str) -> str:
@@ -63,11 +87,8 @@ def _coverage_notes(build: Build) -> list[str]:
     said = " and ".join(f"{math.floor(1000 * share) / 10:g}% of {what}" for what, share in found.items())
     if max(found.values()) >= FEW_MATCHES:
         return [f"{file} gives a title to {said}."]
-    advice = (
-        "if another of its columns has the items as they are clicked or supplied, name it in input.catalogue_columns"
-    )
-    if build.value(f"SELECT count(*) FROM used WHERE clicks > 0 AND regexp_matches(id, '{WEB_ADDRESS}')") and not (
-        build.value("SELECT count(*) FROM used WHERE clicks > 0 AND contains(id, '/')")
-    ):
+    advice = "if another column has the items as they are clicked or supplied, name it in input.catalogue_columns"
+    is_host = f"regexp_matches(id, '{WEB_ADDRESS}') AND NOT contains(id, '/')"
+    if build.value(f"SELECT bool_and({is_host}) FROM used WHERE clicks > 0"):
         advice = 'clicks count for their hosts, so if it lists pages, set cleaning.site to "item"'
     return [f"{file} matches next to nothing, only {said} (it was read as {layout}); {advice}."]

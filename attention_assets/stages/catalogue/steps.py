@@ -3,7 +3,7 @@
 from attention_assets.engine.step import Step
 from attention_assets.stages.catalogue.matching import build_titles
 from attention_assets.stages.catalogue.reading import build_catalogue, catalogue_files
-from attention_assets.stages.catalogue.tables import CATALOGUE, CATALOGUE_FILE, TITLES
+from attention_assets.stages.catalogue.tables import CATALOGUE, CATALOGUE_FILE, CATEGORY_NAMES, TITLES
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.tables import CLEANED_LOG, SUPPLIED_PROFILES
 
@@ -14,6 +14,7 @@ STEPS = [
         build_titles,
         "ingest",
         needs=[CATALOGUE, CLEANED_LOG, SUPPLIED_PROFILES, CATALOGUE_FILE],
+        companions=[CATEGORY_NAMES],
         settings=["window"],
     ),
 ]

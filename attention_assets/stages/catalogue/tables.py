@@ -32,3 +32,14 @@ TITLES = Table(
     ],
     shared="users >= {min_users}",
 )
+CATEGORY_NAMES = Table(
+    "category_names",
+    "The names that each category of `titles` offers to topics: each level of its path, alone and with the one above.",
+    [
+        _CATEGORY._replace(description="The category, as in `titles`"),
+        Column("name", "VARCHAR", "Such as `Tents`, or `Outdoors: Tents`"),
+        Column("with_parent", "BOOLEAN", "Whether the name has two levels"),
+        Column("users", "INTEGER", "Distinct users who clicked or supplied any item with that name"),
+    ],
+    shared="category IN (SELECT category FROM titles WHERE users >= {min_users})",
+)

@@ -132,14 +132,16 @@ def from_wordnet(lexicon: Lexicon) -> tuple[KnowledgeBase, pl.DataFrame]:
 def _own_entries(build: Build) -> pl.DataFrame:
     """attention_id, the concept's name and reason, for the attentions in the user's knowledge base.
 
-    The exact text wins. Failing that, letter case and a sense's hint are ignored.
+    The exact text wins. Failing that, letter case and a sense's hint are ignored, or an item is found by its title.
     """
     return build.frame("""
         WITH listed AS (SELECT child AS name FROM knowledge_base UNION SELECT parent FROM knowledge_base),
         spellings AS (
             SELECT attention_id, attention, attention AS spelling FROM attentions
             UNION ALL
-            SELECT attention_id, attentions.attention, keyword FROM attentions JOIN keywords USING (keyword_id))
+            SELECT attention_id, attentions.attention, keyword FROM attentions JOIN keywords USING (keyword_id)
+            UNION ALL
+            SELECT attention_id, attention, title FROM attentions JOIN titles ON id = attention AND supplied)
         SELECT attention_id, first(name ORDER BY name <> attention, spelling <> attention, name) AS name,
                'knowledge base' AS reason
         FROM spellings JOIN listed ON lower(name) = lower(spelling) GROUP BY attention_id""")
@@ -151,7 +153,9 @@ def _wordnet_entries(build: Build, lexicon: Lexicon) -> pl.DataFrame:
         SELECT attention_id, coalesce(synset, kind_synset) AS name,
                if(synset IS NULL, 'kind of name', 'sense') AS reason
         FROM attentions LEFT JOIN names USING (keyword_id) WHERE coalesce(synset, kind_synset) IS NOT NULL""")
-    items = build.frame("SELECT attention_id, lower(attention) AS word FROM attentions WHERE keyword_id IS NULL")
+    items = build.frame("""
+        SELECT attention_id, lower(coalesce(title, attention)) AS word
+        FROM attentions LEFT JOIN titles ON id = attention WHERE keyword_id IS NULL""")
     known = items.filter(pl.col("word").is_in(lexicon.words)) if items.height else items
     senses = pl.Series([lexicon.names[lexicon.senses(word)[0].synset] for word in known["word"]], dtype=pl.String)
     nouns = known.select("attention_id", name=senses, reason=pl.lit("first sense")).filter(

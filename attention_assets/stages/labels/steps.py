@@ -9,6 +9,7 @@ from scipy import sparse, special
 from attention_assets.engine.step import Build, Step
 from attention_assets.numerics.vectors import group_sums, unit, unpack
 from attention_assets.stages.attentions.tables import ATTENTIONS, USER_ATTENTIONS
+from attention_assets.stages.catalogue.tables import TITLES
 from attention_assets.stages.ingest.tables import KNOWLEDGE_BASE
 from attention_assets.stages.keywords.sense_scores import lemma_vectors
 from attention_assets.stages.keywords.senses import load_signatures
@@ -161,6 +162,7 @@ STEPS = [
             USER_ATTENTIONS,
             QUERY_KEYWORDS,
             KNOWLEDGE_BASE,
+            TITLES,
             WORD_VECTORS,
             ATTENTION_VECTORS,
             ATTENTIONS,

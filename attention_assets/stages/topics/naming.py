@@ -1,7 +1,7 @@
 """Naming the topics. A good name describes most of a topic's searches, and few others.
 
-`TopicTexts` offers candidates: the log's own attentions, general subjects, and pairs of either. `choose_names` then
-gives each topic the best one that is still free.
+`TopicTexts` offers candidates: the log's own attentions, general subjects, pairs of either, and the catalogue's
+categories and phrases. `choose_names` then gives each topic the best one that is still free.
 """
 
 from collections.abc import Iterator
@@ -15,11 +15,12 @@ import polars as pl
 from scipy import sparse
 
 from attention_assets.engine.step import Build
-from attention_assets.language.titles import as_title, compose, in_a_title, joined
+from attention_assets.language.titles import CODE, as_title, compose, in_a_title, joined, letters_of, plain, shortened
 from attention_assets.language.word_vectors import Subjects
 from attention_assets.numerics.sparse_rows import Matrix, incidence, reachable, scale, strongest
 from attention_assets.numerics.vectors import blocks, unpack
 from attention_assets.stages.ingest.notes import unmatched_notes
+from attention_assets.stages.topics.catalogue_names import catalogue_names
 from attention_assets.stages.topics.tagger import Leaves
 from attention_assets.stages.vectors.stored import texts_of_attentions
 from attention_assets.text import lowered
@@ -54,6 +55,12 @@ SITE_QUERY_WEIGHT = 0.25
 """The weight of a query that only names a site, in a leaf about a subject."""
 MEMBER_WEIGHT = 1e-4
 """Each member also counts as a text, with this weight for each user, so that a topic without texts can be named."""
+LEAST_LISTED_SHARE = 0.5
+"""A name from the catalogue must cover this share of its topic's clicks and supplied items."""
+UNCLICKED_WEIGHT = 0.25
+"""A query without clicks counts this much against a name from the catalogue, which cannot cover it."""
+CODE_FACTOR = 0.01
+"""The factor for a supplied id that the catalogue lacks, where it has titles for others."""
 BEST_ATTENTIONS, BEST_SUBJECTS, BEST_PARTNERS, BEST_DETAILS = 10, 4, 3, 4
 """Each topic tries so many attentions, general subjects, second names of a pair, and details after a subject."""
 STEM_LETTERS = 4
@@ -75,6 +82,8 @@ class Candidate(NamedTuple):
     """The share of the topic's queries that the name describes; 0 for two names in one."""
     is_proper: bool = False
     """Whether it is a searched name, such as a brand."""
+    is_category: bool = False
+    """Whether it is a category of the catalogue, which takes a detail as a general subject does."""
 
 
 def name_topics(
@@ -92,18 +101,17 @@ def name_topics(
     """
     texts = TopicTexts(build, topics, members, centres, subjects)
     telling = texts.telling_attentions()
-    word_users = build.frame("SELECT word, users FROM word_vectors WHERE users >= $n", n=build.settings.min_users)
-    candidates = [*texts.attention_names(dict(word_users.iter_rows())), *texts.subject_names()]
+    candidates = [*texts.attention_names(), *texts.subject_names(), *texts.listed_names()]
 
     fixed = dict.fromkeys(topics.filter(depth=0)["topic_id"], ROOT_NAME) | dict.fromkeys(left_over, LEFT_OVER_NAME)
     previous = dict(build.frame("SELECT topic_id, name FROM previous.louvain_hierarchy").iter_rows())
     names = choose_names(topics, candidates, previous, fixed)
     # Corrections come last, so that they change no other name.
     names |= {topic: (name, None) for topic, name in _given_names(build, set(names), members).items()}
-    words = dict(telling.group_by("topic_id").agg("attention").iter_rows())
+    words = dict(telling.group_by("topic_id").agg("shown").iter_rows())
     rows = [(*names[topic], compose(words.get(topic, []))) for topic in topics["topic_id"]]
     columns = {"name": pl.String, "name_users": pl.Int32, "words": pl.String}
-    return topics.hstack(pl.DataFrame(rows, columns, orient="row")), telling
+    return topics.hstack(pl.DataFrame(rows, columns, orient="row")), telling.drop("shown")
 
 
 def choose_names(
@@ -138,12 +146,13 @@ def _qualified(candidates: list[Candidate]) -> Iterator[Candidate]:
         best, *_ = ranked = list(group)
         yield Candidate(topic, GENERAL_FACTOR * best.score, f"{best.name} (general)", best.users)
         singles = [each for each in ranked if each.share]
-        if subject := next((each for each in singles if each.users is None), None):
+        if subject := next((each for each in singles if each.users is None or each.is_category), None):
             stems = [word[:STEM_LETTERS] for word in subject.name.casefold().split()]
             details = [each for each in singles if each.users and not any(s in each.name.casefold() for s in stems)]
-            for detail in details[:BEST_DETAILS]:
+            for detail in [each for each in details if not each.is_category][:BEST_DETAILS]:
                 score = min(QUALIFIED_FACTOR * subject.share, DETAIL_FACTOR * detail.score)
-                yield Candidate(topic, score, f"{subject.name}: {_as_example(detail).name}", detail.users)
+                users = min(filter(None, [subject.users, detail.users]))
+                yield Candidate(topic, score, f"{subject.name}: {_as_example(detail).name}", users)
 
 
 def _given_names(build: Build, topics: set[int], members: pl.DataFrame) -> dict[int, str]:
@@ -169,7 +178,9 @@ class TopicTexts:
         self._attentions = attentions = _usable(build).join(members, on="attention", how="left", maintain_order="left")
         self._members = self._by_topic(attentions["topic_id"])
         texts, having = texts_of_attentions(build.frame, attentions["attention"])
-        self._vectors = unpack(texts["vector"])
+        words = build.frame("SELECT word, users FROM word_vectors WHERE users >= $n", n=build.settings.min_users)
+        self._vectors, self._word_users = unpack(texts["vector"]), dict(words.iter_rows())
+        self._listed = catalogue_names(build, texts, self._word_users)
 
         # An item is in the leaf that it is a member of, and a query in the nearest leaf.
         own = texts.select(attention="text").join(members, on="attention", how="left", maintain_order="left")
@@ -195,21 +206,26 @@ class TopicTexts:
         self._scores = Matrix(self._scored(self._covered, self._overall).multiply(self._factors))
 
     def telling_attentions(self) -> pl.DataFrame:
-        """The rows of `topic_attentions`: each topic's best members."""
+        """The rows of `topic_attentions`, which are each topic's best members, and the text that each is `shown` by."""
         cells = strongest(Matrix(self._scores.multiply(self._above @ self._members)), BEST_ATTENTIONS).tocoo()
-        rows = self._attentions.select("attention", "users")[cells.col]
+        rows = self._attentions.select("attention", "users", "shown")[cells.col]
         rows = rows.with_columns(topic_id=self._ids[cells.row]).sort("topic_id", pl.Series(-cells.data), "attention")
         return rows.with_columns(rank=1 + pl.int_range(pl.len()).over("topic_id"))
 
-    def attention_names(self, word_users: dict[str, int]) -> Iterator[Candidate]:
+    def attention_names(self) -> Iterator[Candidate]:
         """Each topic's best attentions, alone and as the second of a pair with the very best."""
         best = strongest(self._scores, BEST_ATTENTIONS)
         if not best.nnz:
             return
-        users, titles = self._attentions["users"].to_list(), {}
+        users, spellings, titles = self._attentions["users"].to_list(), self._listed.spellings(), {}
         for column in np.unique(best.indices).tolist():
-            attention, synset, is_searched = self._attentions.row(column)[:3]
-            titles[column] = in_a_title(attention, synset, word_users) if is_searched else attention
+            shown, synset, is_searched = self._attentions.row(column)[1:4]
+            spelt, is_whole = spellings.get(letters_of(plain(shown)), ("", False))
+            # A title gives capitals to every word, so a common noun takes them only if an item is called just that.
+            if is_searched and spelt and (is_whole or not synset):
+                titles[column] = spelt
+            else:
+                titles[column] = in_a_title(shown, synset, self._word_users) if is_searched else shown
         is_proper = (self._attentions["is_searched"] & self._attentions["synset"].is_null()).to_list()
         for topic, column, score, share in self._with_shares(best, self._covered):
             yield Candidate(topic, score, as_title(titles[column]), users[column], share, is_proper[column])
@@ -239,8 +255,7 @@ class TopicTexts:
             add, (texts[:, run] @ self._subjects.describing(self._vectors[run]) for run in blocks(texts.shape[1]))
         )
         covered, overall = self._above[:, leaves] @ Matrix(by_leaf), by_leaf.sum(axis=0)
-        is_common = overall[covered.indices] > COMMON_SUBJECT_SHARE * self._totals.max()
-        covered.data[is_common & (2 * covered.data < overall[covered.indices])] = 0
+        covered.data[_is_too_common(covered.data, overall[covered.indices], self._totals.max())] = 0
         covered.eliminate_zeros()
         best: dict[int, list[tuple[float, int]]] = {}
         for topic, column, score, share in self._with_shares(
@@ -257,6 +272,21 @@ class TopicTexts:
                 if name and not is_within and both - max(shares[one], shares[other]) >= LEAST_OF_A_PAIR * both:
                     score = _score(both, self._totals[topic], overall[one] + overall[other])
                     yield Candidate(topic, SUBJECT_FACTOR * PAIR_FACTOR * score, name, None)
+
+    def listed_names(self) -> Iterator[Candidate]:
+        """Each topic's best categories and phrases of titles, by the clicks and the supplied items that they cover."""
+        names, covers, is_used = self._listed
+        if not covers.nnz:
+            return
+        texts = Matrix(self._above @ self._of_leaves)
+        totals, covered = texts @ np.where(is_used, 1, UNCLICKED_WEIGHT), Matrix(texts @ covers)
+        cells = covered.tocoo()
+        overall, shares = covered.max(axis=0).toarray()[cells.col], cells.data / totals[cells.row]
+        is_apt = (shares >= LEAST_LISTED_SHARE) & ~_is_too_common(cells.data, overall, totals.max())
+        scores = _score(cells.data, totals[cells.row], overall) * names["factor"].to_numpy()[cells.col] * is_apt
+        for topic, column, score in _cells(strongest(Matrix((scores, cells.coords), cells.shape), BEST_ATTENTIONS)):
+            row, share = names.row(column, named=True), covered[topic, column] / totals[topic]
+            yield Candidate(topic, score, as_title(row["name"]), row["users"], share, is_category=row["is_category"])
 
     def _with_shares(self, scores: Matrix, covered: Matrix) -> Iterator[tuple[int, int, float, float]]:
         """The topic, column and score of each entry, and the share of the topic that the column covers."""
@@ -279,6 +309,11 @@ def _score(covered: Amount, total: Amount, overall: Amount) -> Amount:
     return covered / total * (covered / overall) ** PRECISION_POWER
 
 
+def _is_too_common(covered: np.ndarray, overall: np.ndarray, everything: float) -> np.ndarray:
+    """Whether a name fits much of the log, and the topic has less than half of what it fits."""
+    return (overall > COMMON_SUBJECT_SHARE * everything) & (2 * covered < overall)
+
+
 def _cells(matrix: Matrix) -> Iterator[tuple[int, int, float]]:
     cells = matrix.tocoo()
     return zip(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True)
@@ -291,11 +326,21 @@ def _first_half(title: str) -> str:
 
 
 def _usable(build: Build) -> pl.DataFrame:
-    """The attentions that have enough users to be shown, and the factor of each one's score."""
-    return build.frame(
-        f"""SELECT attention, a.synset, keyword NOTNULL AS is_searched, a.users,
+    """The attentions that have enough users to be shown, the text that each is shown by, and its score's factor."""
+    rows = build.frame(
+        f"""SELECT attention, title AS shown, a.synset, keyword NOTNULL AS is_searched, a.users,
             if(a.synset NOT LIKE '%.n.%', {NO_NOUN_FACTOR}, 1)
                 * pow({WORD_FACTOR}, least(len(split(coalesce(keyword, ''), ' ')) - 1, {MOST_FURTHER_WORDS})) AS factor
-        FROM attentions a LEFT JOIN keywords USING (attention) WHERE a.users >= $least ORDER BY attention""",
+        FROM attentions a LEFT JOIN keywords USING (attention)
+        LEFT JOIN titles ON id = attention AND supplied AND keyword IS NULL
+        WHERE a.users >= $least ORDER BY attention""",
         least=build.settings.min_users,
+    )
+    shown = pl.col("shown")
+    is_code = (
+        ~pl.col("is_searched") & shown.is_null() & shown.is_not_null().any() & pl.col("attention").str.contains(CODE)
+    )
+    return rows.with_columns(
+        shown.map_elements(shortened, pl.String).fill_null(pl.col("attention")),
+        pl.col("factor") * pl.when(is_code).then(CODE_FACTOR).otherwise(1),
     )

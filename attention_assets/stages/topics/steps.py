@@ -11,6 +11,7 @@ from attention_assets.numerics.sparse_rows import incidence, scale
 from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.stages.attentions.tables import ATTENTIONS, USER_ATTENTIONS
 from attention_assets.stages.attentions.weights import CORE_WEIGHT
+from attention_assets.stages.catalogue.tables import CATEGORY_NAMES, TITLES
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
 from attention_assets.stages.ingest.tables import (
     CLEANED_LOG,
@@ -38,6 +39,7 @@ from attention_assets.stages.vectors.tables import (
     GENERAL_WORD_VECTORS,
     SITE_NAMES,
     SUBJECT_VECTORS,
+    TEXT_TITLES,
     TEXT_VECTORS,
     WORD_VECTORS,
 )
@@ -164,6 +166,9 @@ STEPS = [
             SOURCE_DAYS,
             SUBJECT_VECTORS,
             TEXT_VECTORS,
+            TITLES,
+            CATEGORY_NAMES,
+            TEXT_TITLES,
         ],
         companions=[
             tables.TOPIC_NETWORK,

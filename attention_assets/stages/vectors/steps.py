@@ -35,11 +35,14 @@ from attention_assets.numerics.sparse_rows import (
     tf_idf,
 )
 from attention_assets.numerics.vectors import DIMENSIONS, blocks, group_sums, lengths, pack, principal_axes, unit
+from attention_assets.stages.catalogue.settings import Catalogue
+from attention_assets.stages.catalogue.tables import TITLES
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
 from attention_assets.stages.ingest.tables import CLEANED_LOG, SUPPLIED_PROFILES
 from attention_assets.stages.vectors import tables
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import with_words
+from attention_assets.stages.vectors.titled import Titled, read_titled, title_links
 from attention_assets.text import normalise_all
 
 MOST_QUERIES, MOST_ITEMS = 250_000, 40_000
@@ -93,6 +96,8 @@ class Meaning(NamedTuple):
     general_vectors: np.ndarray
     subjects: pl.DataFrame
     """The rows of `subject_vectors`."""
+    described: np.ndarray | None = None
+    """A row for each description from the catalogue, if an encoder read any."""
 
 
 def build_word_vectors(build: Build) -> None:
@@ -100,14 +105,19 @@ def build_word_vectors(build: Build) -> None:
     sample, settings = _read_sample(build), build.settings[Vectors]
     if sample.texts.is_empty():
         return
-    meaning, is_query = _meaning(build, sample), sample.is_query
+    links = title_links(build, sample.texts, sample.sites, sample.clicks)
+    titled = read_titled(build, sample.texts, links)
+    meaning, is_query = _meaning(build, sample, titled), sample.is_query
     words = WordRegression(sample, meaning)
     vectors, sample_weights = meaning.vectors, np.sqrt(sample.texts["users"].to_numpy()) * is_query
     if (unseen := lengths(vectors) == 0).any():
         vectors[unseen] = words.predict(words.fit(vectors, sample_weights * ~unseen))[unseen]
     if is_query.any():
         by_clicks, by_sessions = (mean_of_others(uses, vectors) for uses in (sample.clicks.sqrt(), sample.baskets))
-        vectors = unit(vectors + settings.clicks * by_clicks + settings.sessions * by_sessions)
+        moved = vectors + settings.clicks * by_clicks + settings.sessions * by_sessions
+        if meaning.described is not None:
+            moved += build.settings[Catalogue].weight * titled.of_queries(meaning.described, vectors)
+        vectors = unit(moved)
     word_vectors = words.fit(vectors, sample_weights)
     vectors[is_query] = with_words(vectors, words.predict(word_vectors))[is_query]
 
@@ -115,6 +125,7 @@ def build_word_vectors(build: Build) -> None:
     # A general word gets the IDF of a word that no text of the sample has.
     general = GENERAL_MEANING * np.log(2 * len(vectors) + 2) * meaning.general_vectors
     build.insert(tables.TEXT_VECTORS, sample.texts.with_columns(pack(vectors), names_a_site=names_a_site))
+    build.insert(tables.TEXT_TITLES, links.drop("row"))
     build.insert(tables.WORD_VECTORS, _rows(words.texts, words.as_stored(word_vectors), users=words.users))
     build.insert(tables.GENERAL_WORD_VECTORS, _rows(meaning.general_words, general))
     build.insert(tables.SUBJECT_VECTORS, meaning.subjects)
@@ -177,25 +188,27 @@ def _members(rows: pl.DataFrame, texts: int, *columns: str) -> Matrix:
     return incidence(rows["row"].to_numpy(), group, (texts, group.max(initial=-1) + 1))
 
 
-def _meaning(build: Build, sample: Sample) -> Meaning:
+def _meaning(build: Build, sample: Sample, titled: Titled) -> Meaning:
     settings = build.settings[Vectors]
     if settings.encoder == "none":
-        return _by_the_log_alone(build, sample)
-    meaning = _by_encoder(build, sample)
+        return _by_the_log_alone(build, sample, titled)
+    meaning = _by_encoder(build, sample, titled)
     if sample.is_query.any():
         return meaning
     # Without a log, an item's text counts only if it is like the other items of the profiles that have it.
     by_profiles = mean_of_others(sample.baskets, meaning.vectors)
     if (meaning.vectors * unit(by_profiles)).sum(axis=1).mean() >= LEAST_AGREEMENT:
         return meaning._replace(vectors=unit(meaning.vectors + settings.sessions * by_profiles))
-    return _by_the_log_alone(build, sample)
+    return _by_the_log_alone(build, sample, titled)
 
 
-def _by_the_log_alone(build: Build, sample: Sample) -> Meaning:
-    """Texts are alike if they share words, sites and sessions. An item's words are not looked at."""
-    settings, tokens = build.settings[Vectors], tokenise(sample.normalised)
-    typed = tokens.is_content & sample.is_query[tokens.query]
-    words = incidence(tokens.query[typed], tokens.word[typed], (sample.texts.height, len(tokens.words)))
+def _by_the_log_alone(build: Build, sample: Sample, titled: Titled) -> Meaning:
+    """Texts are alike if they share words, sites and sessions. Of an item, only the title's words are looked at."""
+    settings, size = build.settings[Vectors], sample.texts.height
+    tokens = tokenise(pl.concat([sample.normalised, titled.descriptions]))
+    is_read = tokens.is_content & np.append(sample.is_query, np.ones(len(titled.descriptions), bool))[tokens.query]
+    words = incidence(tokens.query[is_read], tokens.word[is_read], (size + len(titled.descriptions), len(tokens.words)))
+    words = words[:size] + titled.weights @ words[size:]
     uses = [(sample.clicks, settings.clicks), (sample.baskets, settings.sessions)]
     counts = Matrix(sparse.hstack([words, *(matrix.sign() for matrix, weight in uses if weight)], format="csr"))
     # A site or session of one text joins it to nothing, but a query still needs its own words.
@@ -204,14 +217,18 @@ def _by_the_log_alone(build: Build, sample: Sample) -> Meaning:
     return Meaning(vectors, pl.Series("word", [], pl.String), np.zeros((0, DIMENSIONS), np.float32), pl.DataFrame())
 
 
-def _by_encoder(build: Build, sample: Sample) -> Meaning:
+def _by_encoder(build: Build, sample: Sample, titled: Titled) -> Meaning:
     """The encoder's vectors, centred and reduced to their principal axes."""
     settings = build.settings[Vectors]
     build.progress("loading the encoder")
     encoder = load_encoder(encoder_source(settings.encoder, build.folder.root))
-    seen = ~sample.is_query | (np.arange(sample.texts.height) < settings.encoded_queries)
-    build.progress(f"encoding {seen.sum():,} texts")
-    encoded = encoder.encode(sample.normalised.filter(seen).to_list(), build.each)
+    seen = np.where(sample.is_query, np.arange(sample.texts.height) < settings.encoded_queries, ~titled.is_code)
+    as_written = seen & ~titled.is_replaced
+    build.progress(f"encoding {as_written.sum() + len(titled.descriptions):,} texts")
+    encoded = np.empty((seen.sum(), encoder.dimensions), np.float32)
+    encoded[as_written[seen]] = encoder.encode(sample.normalised.filter(as_written).to_list(), build.each)
+    described = encoder.encode(titled.descriptions.to_list(), build.each)
+    encoded[titled.is_replaced[seen]] = unit(titled.weights[titled.is_replaced] @ described)
     titles, narrow, broad = _encoded_subjects(encoder)
     # What all the log's texts have in common tells none of them apart.
     common = encoded.mean(axis=0)
@@ -233,7 +250,8 @@ def _by_encoder(build: Build, sample: Sample) -> Meaning:
     share = sum(subjects.shares(known[block]).sum(axis=0) for block in blocks(len(known))) / len(known)
     words, word_vectors = general_words(encoder)
     word_vectors = word_vectors @ axes - word_vectors.mean(axis=0) @ axes
-    return Meaning(vectors, pl.Series("word", words), word_vectors, rows.with_columns(share=share))
+    placed = unit((described - common) @ axes) if len(described) else None
+    return Meaning(vectors, pl.Series("word", words), word_vectors, rows.with_columns(share=share), placed)
 
 
 def _encoded_subjects(encoder: Encoder) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
@@ -343,15 +361,16 @@ STEPS = [
         [tables.WORD_VECTORS],
         build_word_vectors,
         group="vectors",
-        needs=[CLEANED_LOG, SUPPLIED_PROFILES],
+        needs=[CLEANED_LOG, SUPPLIED_PROFILES, TITLES],
         companions=[
             tables.GENERAL_WORD_VECTORS,
             tables.TEXT_VECTORS,
+            tables.TEXT_TITLES,
             tables.CLICK_VECTORS,
             tables.SITE_NAMES,
             tables.SUBJECT_VECTORS,
         ],
-        settings=[Vectors, "seed", "window"],
+        settings=[Vectors, Catalogue, "seed", "window"],
         files=_local_encoder,
     ),
 ]

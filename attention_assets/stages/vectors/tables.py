@@ -33,6 +33,17 @@ TEXT_VECTORS = Table(
     shared="users >= {min_users}",
     erased=FITTED_ON_EVERYONE,
 )
+TEXT_TITLES = Table(
+    "text_titles",
+    "The items that each row of `text_vectors` led to, or is. It is empty if the catalogue has none of them.",
+    [
+        Column("text", "VARCHAR", "The query or the item"),
+        Column("supplied", "BOOLEAN", "Whether it is an item of a profile"),
+        Column("id", "VARCHAR", "The row of `titles`; NULL for an item without a title"),
+        Column("share", "FLOAT", "Its share of the query's clicks, a user counting once; 1 for the item itself"),
+    ],
+    erased=FITTED_ON_EVERYONE,
+)
 CLICK_VECTORS = Table(
     "click_vectors",
     "The mean of the queries that led to each site, where two or more of `text_vectors` did.",
