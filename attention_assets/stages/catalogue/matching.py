@@ -17,11 +17,11 @@ def build_titles(build: Build) -> None:
     if not build.value("SELECT count(*) FROM catalogue"):
         return
     build.db.execute(
-        f"""CREATE TEMP VIEW uses AS SELECT site AS id, user_id, false AS supplied FROM window_log WHERE site NOTNULL
-            UNION ALL SELECT attention, user_id, true FROM ({supplied_in_window(build)});
+        f"""CREATE TEMP VIEW uses AS
+            SELECT site AS id, user_id, searches AS clicks, 0 AS rows FROM window_log WHERE site NOTNULL
+            UNION ALL SELECT attention, user_id, 0, 1 FROM ({supplied_in_window(build)});
         CREATE TEMP TABLE used AS
-        SELECT id, count(DISTINCT user_id) AS users, count_if(NOT supplied) AS clicks, count_if(supplied) AS rows
-        FROM uses GROUP BY id"""
+        SELECT id, count(DISTINCT user_id) AS users, sum(clicks) AS clicks, sum(rows) AS rows FROM uses GROUP BY id"""
     )
     # The very text wins over another spelling of the page, and that over a path whose host one side leaves out.
     build.insert(

@@ -8,7 +8,7 @@ import polars as pl
 from attention_assets.engine.step import Build
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
-from attention_assets.stages.catalogue.tables import CATALOGUE, CATALOGUE_FILE
+from attention_assets.stages.catalogue.tables import CATALOGUE, CATALOGUE_FILE, FILE_STEMS
 from attention_assets.stages.ingest.columns import Kind, identifier, present
 from attention_assets.stages.ingest.containers import read_rows
 from attention_assets.stages.ingest.knowledge_base import files_named
@@ -38,7 +38,7 @@ _NO_CATEGORY = (*_NO_TEXT, "NA", "None", "none", "Uncategorized", "Uncategorised
 
 def catalogue_files(folder: DataFolder) -> list[Path]:
     """`catalogue.csv` or `catalog.csv`, or either name in another format."""
-    return files_named(folder, "catalogue", "catalog")
+    return files_named(folder, *FILE_STEMS)
 
 
 def build_catalogue(build: Build) -> None:

@@ -1,6 +1,9 @@
 """Tables of what items are called."""
 
-from attention_assets.engine.table import ALL_ROWS, FILE, Column, Table
+from attention_assets.engine.table import ALL_ROWS, FILE, FITTED_ON_EVERYONE, Column, Table
+
+FILE_STEMS = ("catalogue", "catalog")
+"""What the file may be called, before the ending of its format."""
 
 _ITEM = Column("item", "VARCHAR", "The item's id or address, as the catalogue writes it")
 _TITLE = Column("title", "VARCHAR", "What it is called")
@@ -42,4 +45,5 @@ CATEGORY_NAMES = Table(
         Column("users", "INTEGER", "Distinct users who clicked or supplied any item with that name"),
     ],
     shared="category IN (SELECT category FROM titles WHERE users >= {min_users})",
+    erased=FITTED_ON_EVERYONE,
 )
