@@ -146,6 +146,14 @@ def test_a_threshold_without_distances_is_refused():
         parse_settings({"mappings": {"max_distance": 1}})
 
 
+def test_without_a_half_life_a_search_counts_as_it_does_under_an_endless_one(planted, tmp_path):
+    endless = built(tmp_path, planted_log(), "[profiles]\nhalf_life_days = 1e15")
+    scores = "SELECT round(sum(score), 2) FROM user_site_mappings"
+    assert rows(endless, scores) == rows(planted, scores)
+    vectors = "SELECT vector FROM user_vectors ORDER BY user_id"
+    assert np.abs(np.array(rows(endless, vectors)) - np.array(rows(planted, vectors))).max() <= 1
+
+
 def test_a_half_life_moves_a_user_to_the_recent_interest(tmp_path):
     rng = random.Random(2)
     log = [*planted_log(), *searches("pets", "mover", rng, -30, 20), *searches("food", "mover", rng, 4, 2)]

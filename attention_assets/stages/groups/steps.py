@@ -50,8 +50,6 @@ SHORTEST_HOST_WORD = 4
 """Keywords with fewer letters are not looked for in a site's name."""
 DECAY_FLOOR = 1e-6
 """The least that an old search counts."""
-UNDECAYED_WEIGHT = 1e-6
-"""What a search counts when no half-life is set. At this size, repeats add up linearly instead of being damped."""
 FIXED_POINT = 10**9
 """Weights are summed as whole multiples of 1 / this, so that the order of the sum does not matter."""
 
@@ -264,8 +262,7 @@ def _profiles(build: Build, profiles: Table, owners: _Axis) -> _Matrix:
 
 def _search_weight(build: Build) -> str:
     """SQL for what a search counts, in fixed point."""
-    weight = decay_sql(build, floor=DECAY_FLOOR) if build.settings[Profiles].half_life_days else UNDECAYED_WEIGHT
-    return f"({weight})::DOUBLE * {FIXED_POINT}"
+    return f"({decay_sql(build, floor=DECAY_FLOOR)})::DOUBLE * {FIXED_POINT}"
 
 
 def host_words(sites: pl.Series, vocabulary: pl.DataFrame) -> sparse.csr_array:
