@@ -84,6 +84,13 @@ WITH used AS (
 SELECT text FROM used WHERE text IN (SELECT text FROM used WHERE user_id IN $users)
 GROUP BY text HAVING bool_and(user_id IN $users)
 """
+_OWN_TITLE_WORDS = r"""
+CREATE TEMP TABLE own_title_words AS
+SELECT word AS text
+FROM titles, unnest(regexp_split_to_array(lower(concat_ws(' ', title, category)), '[\s,:;|>()]+')) AS words(word)
+WHERE word <> '' GROUP BY word HAVING bool_and(id IN (FROM own_texts))
+"""
+"""A topic may be named from the catalogue's words for items that only they clicked or supplied."""
 
 
 def scrub(db: duckdb.DuckDBPyConnection, users: list[str], forgotten: Forgotten) -> None:
@@ -99,7 +106,7 @@ def scrub(db: duckdb.DuckDBPyConnection, users: list[str], forgotten: Forgotten)
             [users],
         )
         withdraw(db, forgotten.in_raw_log())
-        db.execute(_OWN_TEXTS, {"users": users})
+        db.execute(_OWN_TEXTS, {"users": users}).execute(_OWN_TITLE_WORDS)
         # These conditions may look at other tables, so they come while those are whole.
         for table in TABLES:
             if table.erased:
@@ -109,7 +116,7 @@ def scrub(db: duckdb.DuckDBPyConnection, users: list[str], forgotten: Forgotten)
             for schema in ("main", "previous") if table.remembered else ("main",):
                 _scrub_table(db, f"{schema}.{table.name}", table, users)
         db.execute("DELETE FROM state.published")
-        db.execute("DROP TABLE own_texts")
+        db.execute("DROP TABLE own_texts; DROP TABLE own_title_words")
 
 
 def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: list[str]) -> None:
@@ -122,10 +129,11 @@ def _scrub_table(db: duckdb.DuckDBPyConnection, name: str, table: Table, users: 
             db.execute(f"DELETE FROM {name} WHERE trim({column.name}) IN ?", [users])
         elif column.holds == "title":
             # Topics outlive the build, in the history, and keep their place without the name.
-            words = f"' ' || lower(replace(t.{column.name}, ',', '')) || ' '"
+            words = f"' ' || lower(translate(t.{column.name}, ',:', '')) || ' '"
             db.execute(
                 f"""UPDATE {name} t SET {column.name} = 'unnamed'
-                    WHERE EXISTS (FROM own_texts WHERE contains({words}, ' ' || lower(text) || ' '))"""
+                    WHERE EXISTS (FROM (FROM own_texts UNION ALL FROM own_title_words)
+                        WHERE contains({words}, ' ' || lower(text) || ' '))"""
             )
         elif column.type == "VARCHAR":
             db.execute(f'DELETE FROM {name} WHERE "{column.name}" IN (FROM own_texts)')

@@ -25,6 +25,7 @@ from attention_assets.explain import explain, find, similar_names
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Answer, Kind, plain
 from attention_assets.folder import DataFolder
+from attention_assets.stages.catalogue.tables import FILE_STEMS
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.keywords.settings import Senses
 
@@ -170,7 +171,8 @@ class PublishedWarehouse:
         """The full path of an export, which must not become the input of a later build."""
         target, folder = Path(path).expanduser().resolve(), self.folder
         own = folder.logs, folder.profiles, folder.knowledge_base, folder.published, folder.settings, folder.overrides
-        if any(target.is_relative_to(place) for place in (*own, folder.forgotten, folder.state)):
+        is_catalogue = target.parent == folder.root and target.name.partition(".")[0].lower() in FILE_STEMS
+        if is_catalogue or any(target.is_relative_to(place) for place in (*own, folder.forgotten, folder.state)):
             raise UserError(f"{path} is a place that builds read from; write the export somewhere else.")
         return target
 

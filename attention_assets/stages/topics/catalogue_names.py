@@ -16,6 +16,8 @@ CATEGORY_FACTOR, WITH_PARENT_FACTOR = 1.2, 1.0
 """The factors of the score of a category, and of one that is named with the one above it, as in `Men: Shoes`."""
 WHOLE_FACTOR, PART_FACTOR, ONE_WORD_FACTOR = 1.1, 0.8, 0.5
 """The factors for a phrase that is all of some item's name, for a part of one, and for a part of just one word."""
+WORD_FACTOR, MOST_FURTHER_WORDS = 1.1, 2
+"""The factor for each word of a phrase or an attention after its first, up to so many."""
 UNTYPED_FACTOR, UNTYPED_SHARE = 0.8, 0.1
 """The factor for each word of a phrase that is typed by less than this share of the users of its most typed word."""
 
@@ -23,8 +25,10 @@ UNTYPED_FACTOR, UNTYPED_SHARE = 0.8, 0.1
 class CatalogueNames(NamedTuple):
     names: pl.DataFrame
     """name, users, factor, is_category and is_whole. Each has at least `min_users` users."""
-    covers: Matrix
-    """The share of each text's clicks that goes to items with each name. A supplied item has its own names in full."""
+    led_to: Matrix
+    """The share of each text's clicks that goes to each item. A supplied item leads to itself."""
+    having: Matrix
+    """1 for each item and each of its names."""
     is_used: np.ndarray
     """Whether each text has clicks or is an item, with a title or not."""
 
@@ -35,7 +39,7 @@ class CatalogueNames(NamedTuple):
 
 
 def catalogue_names(build: Build, texts: pl.DataFrame, word_users: Mapping[str, int]) -> CatalogueNames:
-    """`texts` has text and supplied, and gives the rows of the matrix."""
+    """`texts` has text and supplied, and gives the rows of `led_to`."""
     links = build.frame("FROM text_titles").join(
         texts.select("text", "supplied").with_row_index("row"), on=["text", "supplied"]
     )
@@ -44,13 +48,16 @@ def catalogue_names(build: Build, texts: pl.DataFrame, word_users: Mapping[str, 
     named = named.with_columns(column=pl.struct("is_category", "name").rle_id())
     names = named.unique("column", maintain_order=True).drop("id", "column")
 
-    # Two sparse products take far less memory than a join of every click with every name.
     ids = named["id"].unique().sort()
     known = links.filter(pl.col("id").is_in(ids.implode())).sort("row", "id")
     led_to = known["share"].to_numpy(), (known["row"].to_numpy(), ids.search_sorted(known["id"]).to_numpy())
     has = np.ones(named.height, np.float32), (ids.search_sorted(named["id"]).to_numpy(), named["column"].to_numpy())
-    covers = Matrix(led_to, (texts.height, len(ids))) @ Matrix(has, (len(ids), names.height))
-    return CatalogueNames(names, Matrix(covers), np.bincount(links["row"].to_numpy(), minlength=texts.height) > 0)
+    return CatalogueNames(
+        names,
+        Matrix(led_to, (texts.height, len(ids))),
+        Matrix(has, (len(ids), names.height)),
+        np.bincount(links["row"].to_numpy(), minlength=texts.height) > 0,
+    )
 
 
 def _categories(build: Build) -> pl.DataFrame:
@@ -100,4 +107,6 @@ def _factor(phrase: str, is_whole: bool, word_users: Mapping[str, int]) -> float
     """Words that searchers leave out, such as `Deluxe Edition`, make a worse name."""
     typed = [word_users.get(word, 0) for word in content_words(phrase)]
     untyped = sum(users < UNTYPED_SHARE * max(typed) for users in typed)
-    return (WHOLE_FACTOR if is_whole else PART_FACTOR if len(typed) > 1 else ONE_WORD_FACTOR) * UNTYPED_FACTOR**untyped
+    factor = WHOLE_FACTOR if is_whole else PART_FACTOR if len(typed) > 1 else ONE_WORD_FACTOR
+    further = sum(not word[0].isdigit() for word in phrase.split()[1:])
+    return factor * WORD_FACTOR ** min(further, MOST_FURTHER_WORDS) * UNTYPED_FACTOR**untyped

@@ -12,6 +12,7 @@ from attention_assets.engine.step import Build
 from attention_assets.language.word_vectors import Subjects
 from attention_assets.numerics.louvain import Graph, renumber
 from attention_assets.numerics.vectors import group_sums, lengths, pack
+from attention_assets.stages.catalogue.settings import Catalogue
 from attention_assets.stages.network.combined import TopicNetwork, combine_networks, filler_sql
 from attention_assets.stages.network.settings import Network, Similarity
 from attention_assets.stages.topics import tables, tree
@@ -42,7 +43,8 @@ def build_hierarchy(build: Build) -> None:
     if network.graph.size:
         subjects = load_subjects(build.frame)
         start, paths, broad = _find_topics(build, network, subjects, digests)
-        _write_topics(build, network, subjects, _with_lasting_ids(build, network.nodes["attention"], paths), broad)
+        paths = _with_lasting_ids(build, network.nodes["attention"], paths)
+        _write_topics(build, network, subjects, paths, broad, _previous_names(build, digests))
     _write_unplaced(build, linked)
     same_leaf = build.value(
         """SELECT avg((now.topic_id = was.topic_id)::INTEGER)
@@ -75,8 +77,22 @@ def _digests(build: Build, network: TopicNetwork) -> dict[str, str]:
         edges.update(array.data)
     shape = build.settings[Hierarchy].model_dump(exclude=Hierarchy.OF_WARM_STARTS)
     sections = [build.settings[Network], build.settings[Similarity], build.settings[Vectors]]
+    # So the first build with a catalogue starts afresh, and an edit to one does not.
+    if _has_titles(build):
+        sections.append(build.settings[Catalogue])
     settings = hashlib.sha256(repr([shape, *sections, build.settings.seed]).encode())
     return {"network_digest": edges.hexdigest()[:20], "settings_digest": settings.hexdigest()[:20]}
+
+
+def _has_titles(build: Build) -> bool:
+    return build.value("SELECT EXISTS (FROM titles)")
+
+
+def _previous_names(build: Build, digests: dict[str, str]) -> dict[int, str]:
+    """There are none for a new catalogue, whose names would otherwise seldom displace them."""
+    if _has_titles(build) and last_published(build).get("settings_digest") != digests["settings_digest"]:
+        return {}
+    return dict(build.frame("SELECT topic_id, name FROM previous.louvain_hierarchy").iter_rows())
 
 
 def _find_topics(
@@ -142,7 +158,12 @@ def _with_lasting_ids(build: Build, attentions: pl.Series, paths: np.ndarray) ->
 
 
 def _write_topics(
-    build: Build, network: TopicNetwork, subjects: Subjects, paths: np.ndarray, broad: np.ndarray
+    build: Build,
+    network: TopicNetwork,
+    subjects: Subjects,
+    paths: np.ndarray,
+    broad: np.ndarray,
+    previous_names: dict[int, str],
 ) -> None:
     weight_inside = [network.graph.weight_inside(row) for row in paths]
     members = pl.DataFrame(
@@ -158,7 +179,7 @@ def _write_topics(
     build.progress("naming topics")
     left_over = broad_topics.filter("left_over")["topic_id"]
     named, telling = name_topics(
-        build, _topic_rows(paths), members.select("topic_id", "attention"), centres, subjects, left_over
+        build, _topic_rows(paths), members.select("topic_id", "attention"), centres, subjects, left_over, previous_names
     )
     build.insert(tables.LOUVAIN_HIERARCHY, named)
     build.insert(tables.TOPIC_MEMBERS, members)

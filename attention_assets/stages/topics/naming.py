@@ -20,7 +20,7 @@ from attention_assets.language.word_vectors import Subjects
 from attention_assets.numerics.sparse_rows import Matrix, incidence, reachable, scale, strongest
 from attention_assets.numerics.vectors import blocks, unpack
 from attention_assets.stages.ingest.notes import unmatched_notes
-from attention_assets.stages.topics.catalogue_names import catalogue_names
+from attention_assets.stages.topics.catalogue_names import MOST_FURTHER_WORDS, WORD_FACTOR, catalogue_names
 from attention_assets.stages.topics.tagger import Leaves
 from attention_assets.stages.vectors.stored import texts_of_attentions
 from attention_assets.text import lowered
@@ -31,8 +31,6 @@ PRECISION_POWER = 0.4
 """A name scores its recall times its precision to this power, since covering the topic matters most."""
 SUBJECT_FACTOR = 1.1
 """The factor of the score of a general subject."""
-WORD_FACTOR, MOST_FURTHER_WORDS = 1.1, 2
-"""The factor for each word of an attention after its first, up to so many."""
 NO_NOUN_FACTOR = 0.3
 """The factor for a verb, an adjective or an adverb."""
 PAIR_FACTOR = 0.7
@@ -93,18 +91,19 @@ def name_topics(
     centres: pl.DataFrame,
     subjects: Subjects,
     left_over: pl.Series,
+    previous: dict[int, str],
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of `louvain_hierarchy` and of `topic_attentions`.
 
     `topics` has topic_id, in order, with parent_id and depth. `members` has each attention's leaf, and `centres` the
     rows of `topic_centres`. `left_over` has the id of the heading over the smallest topics, if there is one.
+    `previous` has the names that topics should keep if they can.
     """
     texts = TopicTexts(build, topics, members, centres, subjects)
     telling = texts.telling_attentions()
     candidates = [*texts.attention_names(), *texts.subject_names(), *texts.listed_names()]
 
     fixed = dict.fromkeys(topics.filter(depth=0)["topic_id"], ROOT_NAME) | dict.fromkeys(left_over, LEFT_OVER_NAME)
-    previous = dict(build.frame("SELECT topic_id, name FROM previous.louvain_hierarchy").iter_rows())
     names = choose_names(topics, candidates, previous, fixed)
     # Corrections come last, so that they change no other name.
     names |= {topic: (name, None) for topic, name in _given_names(build, set(names), members).items()}
@@ -275,14 +274,16 @@ class TopicTexts:
 
     def listed_names(self) -> Iterator[Candidate]:
         """Each topic's best categories and phrases of titles, by the clicks and the supplied items that they cover."""
-        names, covers, is_used = self._listed
-        if not covers.nnz:
-            return
+        names, led_to, having, is_used = self._listed
         texts = Matrix(self._above @ self._of_leaves)
-        totals, covered = texts @ np.where(is_used, 1, UNCLICKED_WEIGHT), Matrix(texts @ covers)
+        totals, items = texts @ np.where(is_used, 1, UNCLICKED_WEIGHT), Matrix(texts @ led_to)
+        if not (covered := Matrix(items @ having)).nnz:
+            return
         cells = covered.tocoo()
         overall, shares = covered.max(axis=0).toarray()[cells.col], cells.data / totals[cells.row]
         is_apt = (shares >= LEAST_LISTED_SHARE) & ~_is_too_common(cells.data, overall, totals.max())
+        # A part of a title must be shared, or one much used `Bald Eagle` would make `Eagle` of a topic of birds.
+        is_apt &= names["is_whole"].to_numpy()[cells.col] | ((items.sign() @ having)[cells.row, cells.col] > 1)
         scores = _score(cells.data, totals[cells.row], overall) * names["factor"].to_numpy()[cells.col] * is_apt
         for topic, column, score in _cells(strongest(Matrix((scores, cells.coords), cells.shape), BEST_ATTENTIONS)):
             row, share = names.row(column, named=True), covered[topic, column] / totals[topic]

@@ -11,6 +11,7 @@ from attention_assets.numerics.sparse_rows import incidence, scale
 from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.stages.attentions.tables import ATTENTIONS, USER_ATTENTIONS
 from attention_assets.stages.attentions.weights import CORE_WEIGHT
+from attention_assets.stages.catalogue.settings import Catalogue
 from attention_assets.stages.catalogue.tables import CATEGORY_NAMES, TITLES
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
 from attention_assets.stages.ingest.tables import (
@@ -183,7 +184,7 @@ STEPS = [
             tables.MEMBER_HISTORY,
             tables.TOPIC_EVENTS,
         ],
-        settings=[Hierarchy, Network, Similarity, Vectors, "seed", "min_users", "retention_days"],
+        settings=[Hierarchy, Network, Similarity, Vectors, Catalogue, "seed", "min_users", "retention_days"],
         overrides=["topic_names"],
         checks=[Check(is_a_tree)],
     ),
