@@ -14,9 +14,9 @@ from attention_assets.stages.attentions.settings import Attentions
 from attention_assets.stages.attentions.tables import ATTENTIONS, BASKETS, USER_ATTENTIONS
 from attention_assets.stages.ingest.notes import unmatched_notes
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
-from attention_assets.stages.ingest.tables import CLEANED_LOG, SUPPLIED_PROFILES
+from attention_assets.stages.ingest.tables import CLEANED_LOG, STAND_IN, SUPPLIED_PROFILES
 from attention_assets.stages.keywords.tables import KEYWORDS, QUERY_KEYWORDS, SEARCHERS
-from attention_assets.stages.profiles.searches import Searches, by_keyword, numbered_users_sql, renumbered
+from attention_assets.stages.profiles.searches import Searches, by_keyword, lacks_users, numbered_users_sql, renumbered
 from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.text import lowered, lowered_sql
 
@@ -175,7 +175,11 @@ def _write_weights(build: Build, users: _Users, catalogue: _Catalogue) -> Sharde
         ids = users.ids[shard]
         user_id = ids["user_id"].gather(kept["user_number"] - (ids["user_number"].first() or 0))
         rows = kept.select("weight", user_id=user_id, attention=texts.gather(kept["attention_id"]))
-        return rows, kept["attention_id"].to_numpy(), every.height - kept.height
+        return (
+            rows.filter(~pl.col("user_id").str.starts_with(STAND_IN)),
+            kept["attention_id"].to_numpy(),
+            every.height - kept.height,
+        )
 
     dropped = 0
     for rows, attention_ids, surplus in users.searches.shards.map(weigh):
@@ -187,6 +191,8 @@ def _write_weights(build: Build, users: _Users, catalogue: _Catalogue) -> Sharde
             f"Some users have more attentions than attentions.max_per_user = {limit}; "
             f"their lightest, {dropped:,} in all, were set aside."
         )
+    if not build.value("SELECT count(*) FROM user_attentions"):
+        lacks_users(build, USER_ATTENTIONS)
     if not catalogue.size:
         build.notes.append("There are no attentions: the window holds no search with a keyword and no profile row.")
     catalogue.keep(

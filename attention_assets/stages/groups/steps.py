@@ -19,7 +19,7 @@ from attention_assets.stages.attentions.weights import CORE_WEIGHT
 from attention_assets.stages.groups import mappings, tables
 from attention_assets.stages.groups.grouping import LISTED, Population, find_groups
 from attention_assets.stages.groups.settings import Groups, Mappings
-from attention_assets.stages.ingest.tables import CLEANED_LOG, SUPPLIED_PROFILES
+from attention_assets.stages.ingest.tables import CLEANED_LOG, HAS_USER, SUPPLIED_PROFILES
 from attention_assets.stages.keywords.tables import (
     CLICKED_SITES,
     KEYWORDS,
@@ -29,7 +29,7 @@ from attention_assets.stages.keywords.tables import (
     SEARCHERS,
 )
 from attention_assets.stages.network.tables import ATTENTION_VECTORS
-from attention_assets.stages.profiles.searches import decay_sql, numbered_users_sql
+from attention_assets.stages.profiles.searches import decay_sql, lacks_users, numbered_users_sql
 from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.stages.profiles.tables import SITE_PROFILES, USER_PROFILES
 from attention_assets.stages.taxonomy.tables import CLUSTER_SUMMARIES, CLUSTERS, NUMBERED_CLUSTERS
@@ -56,6 +56,8 @@ FIXED_POINT = 10**9
 
 def build_user_communities(build: Build) -> None:
     vocabulary, users, settings = _read_vocabulary(build), _number_users(build), build.settings[Groups]
+    if users.rows.is_empty() and lacks_users(build, tables.USER_COMMUNITIES):
+        return
     counts, idf = _user_attentions(build, users, vocabulary), vocabulary.rows["rarity"].to_numpy()
     population = Population(
         owners=users.rows,
@@ -116,9 +118,11 @@ def build_site_categories(build: Build) -> None:
 
 def build_mappings(build: Build) -> None:
     settings = build.settings[Mappings]
+    if lacks_users(build, tables.USER_SITE_MAPPINGS):
+        return
     sites = _number_sites(build, settings.candidates)
     if sites.rows.is_empty():
-        build.notes.append("`user_site_mappings` is empty because the log has no clicks.")
+        build.notes.append("`user_site_mappings` is empty because the log has no clicks on a site or item.")
         return
     vocabulary, users = _read_vocabulary(build), _number_users(build)
     idf, all_sites = vocabulary.rows["rarity"].to_numpy(), np.arange(sites.rows.height)
@@ -155,7 +159,9 @@ class _Axis(NamedTuple):
 
 def _number_users(build: Build) -> _Axis:
     """Every user, in an order that makes the first ones a fair sample."""
-    numbered = numbered_users_sql("SELECT DISTINCT user_id FROM user_attentions", shuffled=True)
+    numbered = numbered_users_sql(
+        "SELECT DISTINCT user_id FROM user_attentions", shuffled=True, searchers=f"FROM searchers WHERE {HAS_USER}"
+    )
     build.db.execute(f"CREATE TEMP TABLE numbered_users AS SELECT user_id, searcher_id, number FROM ({numbered})")
     return _Axis("numbered_users", build.frame("SELECT user_id FROM numbered_users ORDER BY number"))
 

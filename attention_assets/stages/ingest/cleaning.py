@@ -5,17 +5,18 @@ Every rule looks at one user's day at most, so the result does not depend on whi
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
-from typing import Any
 
 import duckdb
 import polars as pl
 
 from attention_assets.engine.shards import Shards
 from attention_assets.engine.step import Build
+from attention_assets.stages.ingest.events import figures_of_searches, join_events, restated
 from attention_assets.stages.ingest.notes import PERSONAL_NUMBER, rejection_notes, unmatched_notes
 from attention_assets.stages.ingest.settings import Cleaning
+from attention_assets.stages.ingest.stand_ins import HIGHEST_COUNT, SIZE, check_reports, shared_out, with_stand_ins
 from attention_assets.stages.ingest.tables import CLEANED_LOG, REJECTED_ROWS
 from attention_assets.text import WEB_ADDRESS, normalise, normalise_all, page_sql, site_sql
 
@@ -28,17 +29,12 @@ EMAIL = r"[\w.+-]@[\w-]+\.\pL{2}"
 _ADDRESS = r"(?:^| )(?:https?:|www\.)|\w\.(?:com|net|org|edu|gov|mil|info|biz|[a-z]{2})(?:$|[/ ])"
 _CONTACT = r"(?i)^(?:tel|callto|sms|mailto|whatsapp):"
 _QUERY, _TIME, _SITE = pl.col("query"), pl.col("searched_at"), pl.col("site")
-
-
-_DAYS = """(SELECT * EXCLUDE (account_id, utc_offset, searches, clicks, results, revenue, segments, follows)
-    FROM raw_log WHERE log_date BETWEEN $first AND $last AND log_date IN (FROM build_days))"""
-# A click that names no user belongs to the user of its search.
-_OWNED = f"""(SELECT * EXCLUDE (owner) REPLACE (coalesce(user_id, owner, '') AS user_id) FROM {_DAYS}
-    LEFT JOIN (SELECT log_date, query_id, min(user_id) AS owner FROM {_DAYS} WHERE query_id IS NOT NULL GROUP BY ALL)
-    USING (log_date, query_id))"""
+_FOLLOWS, _REVENUE = pl.col("follows"), pl.col("revenue")
+_LINE = ["log_date", "file", "line"]
 
 
 def build_cleaned_log(build: Build) -> None:
+    check_reports(build)
     users = [user.strip() for user in build.overrides.blocked_users]
     blocked = _blocked_clicks(build.db, "raw_log", build.overrides.blocked_sites)
     read = (_with_sites(build, rows, blocked["click"]) for rows in _batches(build))
@@ -76,17 +72,20 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     clicks stay, and placeholders, keystrokes and robots go. Personal numbers always go. The section's later rules, on
     words and WordNet, belong to the keywords stage.
 
-    `rows` has the columns of `raw_log`, with `site` and `blocked_site` in place of `click`. A day's sessions and
-    searches are numbered from 1, by user and then time.
+    `rows` has the columns of `raw_log`, with `site` and `blocked_site` in place of `click`, and a stand-in where there
+    is no user. A day's sessions and searches are numbered from 1, by user and then time.
     """
-    rows = _join_clicks(rows.with_columns(query=normalise_all(rows["query"])))
+    rows = join_events(_as_meant(rows), timedelta(minutes=rules.session_minutes))
     # The rules from here on rely on this order.
-    rows = rows.sort("log_date", "user_id", "searched_at", "query", "file", "line")
+    rows = rows.sort("log_date", "user_id", "searched_at", "query", "follows", "file", "line", "site")
     rows = rows.with_columns(user_day=(_changes("log_date") | _changes("user_id")).cum_sum())
 
+    is_lost = _QUERY.is_null() & (_FOLLOWS | _SITE.is_not_null() & pl.col("query_id").is_not_null())
     query_rules = {
         "blocked user": pl.col("user_id").is_in(blocked_users),
-        "click without its search": _QUERY.is_null() & _SITE.is_not_null() & pl.col("query_id").is_not_null(),
+        "purchase without its search": is_lost & _REVENUE.is_not_null(),
+        "click without its search": is_lost,
+        "impossible count": ~pl.col("searches").is_between(1, HIGHEST_COUNT),
         "empty query": ~_QUERY.str.contains(r"[^[:punct:] ]").fill_null(False),
         "placeholder": _QUERY.is_in([normalise(text) for text in rules.placeholders]),
         "query too long": _QUERY.str.len_chars() > rules.max_query_length,
@@ -96,6 +95,7 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
         PERSONAL_NUMBER: _shows_personal_number(rows, rules),
         # Keystrokes are found before any row is dropped, or the start of an e-mail address would stand as a search.
         "keystroke": _is_keystroke(rows, rules.typing_seconds) if rules.typing_seconds else None,
+        **restated(rows),
     }
     rows, unusable = _set_aside(rows, query_rules)
     rejected = [unusable]
@@ -108,19 +108,45 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     idle = _TIME.diff() > pl.duration(minutes=rules.session_minutes)
     rows = _with_searches(rows.with_columns(session_id=(_changes("user_day") | idle).cum_sum()))
     search = pl.col("search_id")
-    clicked = search.is_in(search.filter(_SITE.is_not_null()).implode())
-    repeated = rows.select(~_pair("search_id", "site").is_first_distinct() | _SITE.is_null() & clicked).to_series()
+    has_site, clicked = (
+        search.is_in(search.filter(test).implode())
+        for test in (_SITE.is_not_null(), _SITE.is_not_null() | pl.col("flagged"))
+    )
+    figures, rows = figures_of_searches(rows), rows.with_columns(clicked=clicked)
+    repeated = rows.select(~_pair("search_id", "site").is_first_distinct() | _SITE.is_null() & has_site).to_series()
     search_rules = {
         "extended by the next search": None if rules.keep_extended else _is_extended(),
-        "no click": None if rules.keep_unclicked else ~clicked,
+        "no click": None if rules.keep_unclicked else ~pl.col("clicked"),
         "blocked site": pl.lit(repeated) & pl.col("blocked_site"),
+        "counted with its search": pl.lit(repeated) & _FOLLOWS & (_SITE.is_null() | _REVENUE.is_not_null()),
         "duplicate": pl.lit(repeated),
         "further click": None if rules.keep_further_clicks else _SITE.is_not_null().cum_sum().over("search_id") > 1,
     }
     rows, surplus = _set_aside(rows, search_rules)
-    kept = rows.with_columns(session_id=_numbered("session_id"), search_id=_numbered("search_id"))
-    kept = kept.with_columns(searches=1, clicked=_SITE.is_not_null())
-    return kept.drop("user_day", "blocked_site"), pl.concat([*rejected, surplus])
+    kept = rows.select(name for name in CLEANED_LOG.column_names if name == "search_id" or name not in figures)
+    # A line with several clicks is kept if one of them is, and else is set aside once.
+    aside = pl.concat([*rejected, surplus]).join(kept, on=_LINE, how="anti").group_by(_LINE).agg(pl.min("reason"))
+    kept = kept.join(figures, on="search_id", how="left", maintain_order="left").with_columns(
+        pl.col("searches").fill_null(1), revenue=pl.when(_changes("search_id")).then(_REVENUE)
+    )
+    kept = shared_out(kept, rules.keep_unclicked).drop("clicks")
+    return kept.with_columns(session_id=_numbered("session_id"), search_id=_numbered("search_id")), aside.sort(_LINE)
+
+
+def _as_meant(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with their queries normalised, and with `flagged` for a click that need not have a site."""
+    clicks, follows = pl.col("clicks"), _FOLLOWS.fill_null(False)
+    says_nothing_else = follows & _SITE.is_null() & _REVENUE.is_null() & ~pl.col("blocked_site")
+    return rows.with_columns(
+        query=normalise_all(rows["query"]),
+        logged_at=_TIME,
+        follows=follows,
+        flagged=(clicks > 0).fill_null(says_nothing_else),
+        # An item beside a count of no clicks was only shown.
+        site=pl.when(clicks.ne_missing(0)).then(_SITE),
+        # Some engines write -1 for a count that they did not make.
+        results=pl.when(pl.col("results") >= 0).then("results"),
+    )
 
 
 def _set_aside(rows: pl.DataFrame, rules: Mapping[str, pl.Expr | None]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -128,28 +154,8 @@ def _set_aside(rows: pl.DataFrame, rules: Mapping[str, pl.Expr | None]) -> tuple
     tests = rows.select(**{reason: test for reason, test in rules.items() if test is not None}).fill_null(False)
     hit = tests.select(pl.any_horizontal(pl.all())).to_series()
     first = pl.coalesce(pl.when(reason).then(pl.lit(reason)) for reason in tests.columns)
-    places = rows.select("log_date", "file", "line").filter(hit)
+    places = rows.select(_LINE).filter(hit)
     return rows.filter(~hit), places.hstack(tests.filter(hit).select(reason=first))
-
-
-def _join_clicks(rows: pl.DataFrame) -> pl.DataFrame:
-    """A click recorded apart from its search takes query and time from its user's nearest search with that id."""
-    has_id, is_click = pl.col("query_id").is_not_null(), _SITE.is_not_null() | pl.col("blocked_site")
-    clicks = rows.filter(has_id & is_click).sort("searched_at")
-    if clicks.is_empty():
-        return rows
-    keys = ["log_date", "user_id", "query_id"]
-    searches = (
-        rows.filter(has_id & ~is_click & _QUERY.is_not_null())
-        .select(*keys, its_time=_TIME, its_query=_QUERY)
-        .sort("its_time", "its_query")
-    )
-    joined = clicks.join_asof(
-        searches, left_on="searched_at", right_on="its_time", by=keys, strategy="nearest", check_sortedness=False
-    ).with_columns(_QUERY.fill_null(pl.col("its_query")))
-    # Some logs use an id for more than one query.
-    joined = joined.with_columns(searched_at=pl.when(pl.col("its_query") == _QUERY).then("its_time").otherwise(_TIME))
-    return pl.concat([rows.filter(~(has_id & is_click)), joined.select(rows.columns)])
 
 
 def _is_keystroke(rows: pl.DataFrame, seconds: float) -> pl.Expr:
@@ -160,7 +166,8 @@ def _is_keystroke(rows: pl.DataFrame, seconds: float) -> pl.Expr:
     time, query = pl.col("searched_at"), pl.col("query")
     soon = ((pl.col("user_day").diff() == 0) & (time.diff() <= pl.duration(seconds=seconds))).fill_null(False)
     # Most rows of most logs have no other near them in time.
-    near = rows.select("searched_at", "query", soon=soon, clicked=pl.col("site").is_not_null() | pl.col("blocked_site"))
+    acted = _SITE.is_not_null() | pl.any_horizontal("blocked_site", "flagged", "follows") | (_REVENUE > 0)
+    near = rows.select("searched_at", "query", soon=soon, clicked=acted)
     near = near.with_row_index().filter(pl.col("soon") | pl.col("soon").shift(-1))
     # A state of the box may be logged again, by its click or by a second export.
     near = near.with_columns(state=(~pl.col("soon") | query.ne_missing(query.shift())).cum_sum())
@@ -222,7 +229,7 @@ def _numbered(column: str) -> pl.Expr:
 
 def _batches(build: Build) -> Iterator[pl.DataFrame]:
     """The rows to clean, in batches that fit in memory: whole days, or a range of the users of one large day."""
-    sizes = "SELECT log_date, sum(rows) FROM source_days WHERE log_date IN (FROM build_days) GROUP BY 1 ORDER BY 1"
+    sizes = f"SELECT log_date, sum({SIZE}) FROM raw_log WHERE log_date IN (FROM build_days) GROUP BY 1 ORDER BY 1"
     counted = dict(build.db.execute(sizes).fetchall())
     most, total = build.rows_that_fit(BYTES_PER_ROW), 0
     runs: list[list[date]] = []
@@ -233,16 +240,18 @@ def _batches(build: Build) -> Iterator[pl.DataFrame]:
         runs[-1].append(day)
         total += rows
     for days in runs:
-        span: dict[str, Any] = {"first": days[0], "last": days[-1]}
-        table = _OWNED if build.value(f"SELECT count(*) FROM {_DAYS} WHERE user_id IS NULL", **span) else _DAYS
-        sql = f"FROM {table}"
+        table = with_stand_ins(
+            build,
+            f"""(SELECT * EXCLUDE (account_id, utc_offset) FROM raw_log
+            WHERE log_date BETWEEN '{days[0]}' AND '{days[-1]}' AND log_date IN (FROM build_days))""",
+        )
         if counted[days[0]] <= most:
-            yield build.frame(sql, **span)
+            yield build.frame(f"FROM {table}")
             continue
         shards = Shards(build, -(-counted[days[0]] // most))
-        share = f"(sum(count(*)) OVER (ORDER BY user_id) - 1) * {len(shards)} // {counted[days[0]]}"
+        share = f"(sum(sum({SIZE})) OVER (ORDER BY user_id) - 1) * {len(shards)} // {counted[days[0]]}"
         users = f"SELECT user_id, ({share})::INTEGER AS shard FROM {table} GROUP BY user_id"
-        dealt = shards.send(f"FROM ({sql}) JOIN ({users}) USING (user_id)", **span)
+        dealt = shards.send(f"FROM {table} JOIN ({users}) USING (user_id)")
         for shard in shards:
             yield dealt[shard]
             dealt.drop(shard)

@@ -149,8 +149,8 @@ def _reject_undated(build: Build, files: LogFiles, days: list[FileDay]) -> None:
     misdated = store.among(build.db, (day.key for day in days if day.state == "misdated"))
     build.insert(
         REJECTED_ROWS,
-        f"""SELECT file, line, coalesce(reason, $stray) AS reason FROM {files.rows_sql(files.parsed)}
-        WHERE log_date IS NULL OR {misdated}""",
+        f"""SELECT file, line, min(coalesce(reason, $stray)) AS reason FROM {files.rows_sql(files.parsed)}
+        WHERE log_date IS NULL OR {misdated} GROUP BY file, line""",
         stray=OFF_CALENDAR,
     )
 

@@ -17,6 +17,9 @@ ADVICE = {
     "robot": "see cleaning.robot_queries",
     "keystroke": "if the search box does not search as one types, set cleaning.typing_seconds to 0",
     PERSONAL_NUMBER: "if they hold item numbers and not card or phone numbers, set cleaning.own_numbers",
+    "impossible count": "a report's row must count from one search to a trillion",
+    "counted higher in another report": "if the reports count different searches, give each a column that says which, "
+    "and name it in input.segments",
     "placeholder": "see cleaning.placeholders",
     "query too long": "see cleaning.max_query_length",
     "no click": "see cleaning.keep_unclicked",
@@ -30,6 +33,7 @@ ADVICE = {
 
 _ROUTINE = [
     "duplicate",
+    "counted with its search",
     "empty query",
     "e-mail address",
     "web address",

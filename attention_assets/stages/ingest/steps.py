@@ -34,12 +34,21 @@ def _forgotten(folder: DataFolder) -> list[Path]:
 def rows_add_up(db: duckdb.DuckDBPyConnection) -> list[str]:
     """On every day that is built, rows read = rows kept + rows set aside."""
     days = db.execute(
-        """SELECT log_date, coalesce(read, 0) AS read_rows, coalesce(placed, 0) AS placed_rows
-           FROM (SELECT log_date, sum(rows) AS read FROM source_days GROUP BY 1)
-           FULL JOIN (SELECT log_date, count(*) AS placed
-                      FROM (SELECT log_date FROM cleaned_log UNION ALL SELECT log_date FROM rejected_rows)
-                      WHERE log_date IS NOT NULL GROUP BY 1) USING (log_date)
-           WHERE read_rows <> placed_rows AND log_date NOT IN (FROM stale_days) ORDER BY 1"""
+        """WITH read AS (SELECT log_date, sum(rows) AS read FROM source_days GROUP BY 1),
+        fates AS (SELECT log_date FROM cleaned_log UNION ALL SELECT log_date FROM rejected_rows),
+        doubtful AS (
+            SELECT log_date, coalesce(read, 0) AS read_rows FROM read
+            FULL JOIN (SELECT log_date, count(*) AS placed FROM fates GROUP BY 1) USING (log_date)
+            WHERE read_rows <> coalesce(placed, 0) AND log_date NOTNULL AND log_date NOT IN (FROM stale_days)
+        ), placed AS (
+            -- A list of clicks, or a report's row, is several rows of cleaned_log. Only such days need this count.
+            SELECT log_date, count(*) AS placed FROM (
+                SELECT DISTINCT log_date, file, line FROM cleaned_log SEMI JOIN doubtful USING (log_date)
+                UNION ALL SELECT log_date, file, line FROM rejected_rows
+            ) GROUP BY 1
+        )
+        SELECT log_date, read_rows, coalesce(placed, 0) AS placed_rows FROM doubtful LEFT JOIN placed USING (log_date)
+        WHERE read_rows <> placed_rows ORDER BY 1"""
     ).fetchall()
     return [f"{day}: {read} read, {placed} kept or set aside." for day, read, placed in days]
 

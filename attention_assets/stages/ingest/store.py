@@ -39,7 +39,10 @@ Key = tuple[str, date | None]
 
 
 _FIELDS = ["user_id", "query", "searched_at", "click", "query_id"]
-"""Two rows that agree in these are copies."""
+"""Two rows that agree in these are copies, unless their figures differ."""
+_FIGURES = ["searches", "clicks", "results", "revenue", "segments", "follows"]
+_ADDS_UP = "(user_id ISNULL OR searches NOTNULL OR revenue NOTNULL)"
+"""Equal rows of this kind may each count, or share a line's revenue, so one cannot stand for another."""
 
 
 @dataclass(frozen=True)
@@ -170,9 +173,10 @@ class _Edits:
         is_small = goes_on and new.rows <= LATE_ROWS * self._rows[new.log_date]
         if last.last <= self._ended[old.origin] or not (new.first > old.first or is_small):
             return True
+        search = "(coalesce(user_id, query, ''), searched_at)"
         [(later, shared)] = self._build.db.execute(
-            f"""SELECT count(*) FILTER (searched_at > $first), count(*) FILTER ((user_id, searched_at) IN (
-                SELECT (user_id, searched_at) FROM {self._files.rows_sql([new.file])} WHERE log_date = $day))
+            f"""SELECT count(DISTINCT line) FILTER (searched_at > $first), count(DISTINCT line) FILTER ({search} IN (
+                SELECT {search} FROM {self._files.rows_sql([new.file])} WHERE log_date = $day))
             FROM raw_log WHERE {among(self._build.db, [old.key])}""",
             {"first": new.first, "day": new.log_date},
         ).fetchall()
@@ -202,8 +206,8 @@ def describe(build: Build, rows: str) -> list[FileDay]:
     """The days of any rows that have the columns of `raw_log`."""
     found = build.db.execute(
         f"""SELECT * FROM (
-            SELECT file, log_date, count(*), bit_xor(hash(hash(line, {", ".join(_FIELDS)}, account_id, utc_offset,
-                searches, clicks, results, revenue, segments, follows))),
+            SELECT file, log_date, count(DISTINCT line),
+                (sum(hash(hash(line, {", ".join(_FIELDS + _FIGURES)}, account_id, utc_offset))) % {2**64})::UBIGINT,
                 min(searched_at), max(searched_at)
             FROM {rows} WHERE log_date IS NOT NULL GROUP BY ALL
         ) LEFT JOIN ({_busiest_hosts_sql(rows)}) USING (file, log_date) ORDER BY file, log_date"""
@@ -306,10 +310,20 @@ def move_to_zone(build: Build, days: list[FileDay]) -> list[FileDay]:
 
 def drop_copies(build: Build, held: list[FileDay], read: list[FileDay]) -> list[FileDay]:
     """Held rows that a present file has too are stored once, under that file. Returns what is left of `held`."""
-    same = " AND ".join(f"r.{name} IS NOT DISTINCT FROM raw_log.{name}" for name in _FIELDS)
+    is_held, is_read = among(build.db, (day.key for day in held)), among(build.db, (day.key for day in read), "present")
+    same = [f"r.{name} IS NOT DISTINCT FROM raw_log.{name}" for name in _FIELDS]
+    # A file may give figures that its earlier copy lacks.
+    same += [f"(raw_log.{name} ISNULL OR r.{name} = raw_log.{name})" for name in _FIGURES]
+    # Rows that add up go only together: all that a file has of one user, or of nobody, at one time.
+    moments = f"""SELECT file, hash(user_id, searched_at) AS moment,
+            (count(*), sum(hash(hash({", ".join(_FIELDS + _FIGURES)})))) AS content
+        FROM raw_log WHERE {_ADDS_UP} AND {{}} GROUP BY ALL"""
     build.db.execute(
-        f"""DELETE FROM raw_log WHERE {among(build.db, (day.key for day in held))} AND EXISTS (
-            FROM (FROM raw_log WHERE {among(build.db, (day.key for day in read), "present")}) r WHERE {same})"""
+        f"""DELETE FROM raw_log WHERE {is_held} AND NOT {_ADDS_UP} AND EXISTS (
+            FROM (FROM raw_log WHERE {is_read}) r WHERE {" AND ".join(same)});
+        DELETE FROM raw_log WHERE {is_held} AND {_ADDS_UP} AND (file, hash(user_id, searched_at)) IN (
+            SELECT (file, moment) FROM ({moments.format(is_held)})
+            SEMI JOIN ({moments.format(is_read)}) USING (moment, content))"""
     )
     return describe_again(build, held)
 

@@ -23,6 +23,8 @@ Real ids are trimmed, so none begins like these."""
 STAND_IN = " ("
 HAS_USER = f"NOT starts_with(user_id, '{STAND_IN}')"
 """An SQL condition for `cleaned_log`, `searchers` and `search_keywords`: the `user_id` is a person's."""
+FURTHER_SEARCHES = "(SELECT DISTINCT search_id, query, searches - 1 AS further FROM window_log WHERE searches > 1)"
+"""SQL for what a count of search ids misses of a report's searches."""
 
 USER_OR_STAND_IN = USER_ID._replace(
     description="The user. A search without one has a stand-in id of its own, which begins with a space"
@@ -98,12 +100,13 @@ FILE_DAYS = Table(
 )
 RAW_LOG = Table(
     "raw_log",
-    "Every row read that has a day on the calendar, with its fields as read. Rows outlast their file.",
+    "Every row read that has a day on the calendar, with its fields as read, once for each of its clicks. "
+    "Rows outlast their file.",
     [
         LOG_DATE,
         FILE.repeating,
         LINE,
-        USER_ID.varied,
+        USER_ID._replace(description="The user, as the input names them; NULL if it names none").varied,
         Column("query", "VARCHAR", "The query as typed").varied,
         Column("searched_at", "TIMESTAMP", "The time, in the data folder's time zone"),
         Column("click", "VARCHAR", "The clicked address or item; NULL without a click").varied,

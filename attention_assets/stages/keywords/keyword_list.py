@@ -14,6 +14,7 @@ from attention_assets.engine.shards import Shard, ShardedFrame
 from attention_assets.engine.step import Build
 from attention_assets.language.tokens import bounds, expand
 from attention_assets.numerics.hashing import Keys, hash_runs, hash_texts, pair
+from attention_assets.stages.ingest.tables import FURTHER_SEARCHES
 from attention_assets.stages.keywords.corpus import Log, LogShard
 from attention_assets.stages.keywords.keyword_model import name_keys, query_rows
 from attention_assets.stages.keywords.names import keys_of, letters_of, unmatched
@@ -277,7 +278,10 @@ def _write_lists(build: Build, spellings: Spellings, keywords: str) -> None:
         f"""SELECT keyword_id, attention, keyword, synset_name AS synset, users, searches,
             coalesce($kinds[list_position($letters, pos)], 'name') AS kind
         FROM {keywords}
-        JOIN (SELECT keyword_id, count(*) AS searches FROM search_keywords GROUP BY 1) USING (keyword_id)
+        JOIN (
+            SELECT keyword_id, count(*) + coalesce(sum(further), 0) AS searches
+            FROM search_keywords LEFT JOIN {FURTHER_SEARCHES} USING (search_id) GROUP BY 1
+        ) USING (keyword_id)
         LEFT JOIN {synset_view(build)} USING (synset) ORDER BY keyword_id""",
         kinds=[*KINDS.values()],
         letters=[*KINDS],

@@ -11,11 +11,11 @@ from attention_assets.engine.table import (
     SESSION_ID,
     SITE,
     SYNSET,
-    USER_ID,
     USERS,
     Column,
     Table,
 )
+from attention_assets.stages.ingest.tables import USER_OR_STAND_IN
 
 FIRST_WORD = Column("first_word", "SMALLINT", "Where the span starts, counting the query's words from 0")
 LAST_WORD = Column("last_word", "SMALLINT", "Where it ends, inclusive")
@@ -86,7 +86,7 @@ KEYWORDS = Table(
 SEARCH_KEYWORDS = Table(
     "search_keywords",
     "A row for each search in the window and each distinct keyword in it, in order of user and search.",
-    [LOG_DATE, USER_ID.repeating, SESSION_ID, SEARCH_ID, KEYWORD_ID, SEARCHER_ID],
+    [LOG_DATE, USER_OR_STAND_IN.repeating, SESSION_ID, SEARCH_ID, KEYWORD_ID, SEARCHER_ID],
 )
 SEARCH_CLICKS = Table(
     "search_clicks",
@@ -96,13 +96,18 @@ SEARCH_CLICKS = Table(
 )
 SEARCHERS = Table(
     "searchers",
-    "Each user who has a search in the window.",
-    [SEARCHER_ID, USER_ID, SEARCHES, Column("keywords", "BIGINT", "Their rows of `search_keywords`")],
+    "Each user who has a search in the window, and each stand-in for a search without one.",
+    [
+        SEARCHER_ID,
+        USER_OR_STAND_IN,
+        SEARCHES._replace(description="Their search ids"),
+        Column("keywords", "BIGINT", "Their rows of `search_keywords`"),
+    ],
 )
 CLICKED_SITES = Table(
     "clicked_sites",
     "Each site that was clicked in the window.",
-    [SITE_ID, SITE, USERS, Column("clicks", "BIGINT", "The searches that led to it")],
+    [SITE_ID, SITE, USERS, Column("clicks", "BIGINT", "The searches that led to it; a report's are damped")],
     shared="site IN {sites}",
 )
 LOG_USABILITY = Table(

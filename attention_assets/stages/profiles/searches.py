@@ -8,6 +8,8 @@ import polars as pl
 from attention_assets.engine.database import age_sql
 from attention_assets.engine.shards import Shard, Shards, shards_for
 from attention_assets.engine.step import Build
+from attention_assets.engine.table import Table
+from attention_assets.stages.ingest.tables import HAS_USER
 from attention_assets.stages.profiles.settings import Profiles
 
 
@@ -38,6 +40,13 @@ def searches_in_shards(build: Build, bytes_per_row: int) -> Searches:
     sizes = build.frame("SELECT searches + keywords FROM searchers ORDER BY searcher_id").to_series().to_numpy()
     shards = shards_for(build, int(sizes.sum()), bytes_per_row)
     return Searches(shards, shards.bounds(sizes))
+
+
+def lacks_users(build: Build, table: Table) -> bool:
+    """Whether there are searches and none has a user. If so, it notes that this is why the table is empty."""
+    if lacks := bool(build.value(f"SELECT NOT bool_or({HAS_USER}) FROM searchers")):
+        build.notes.append(f"`{table.name}` is empty because no search names its user.")
+    return lacks
 
 
 def site_bounds(shards: Shards) -> np.ndarray:

@@ -11,9 +11,9 @@ from attention_assets.engine.database import age_sql
 from attention_assets.engine.shards import Shard, Shards
 from attention_assets.engine.step import Build, Step
 from attention_assets.engine.table import Table
-from attention_assets.stages.ingest.tables import CLEANED_LOG
+from attention_assets.stages.ingest.tables import CLEANED_LOG, HAS_USER
 from attention_assets.stages.keywords.tables import CLICKED_SITES, KEYWORDS, QUERY_KEYWORDS, SEARCH_KEYWORDS, SEARCHERS
-from attention_assets.stages.profiles.searches import by_keyword, decay, searches_in_shards, site_bounds
+from attention_assets.stages.profiles.searches import by_keyword, decay, lacks_users, searches_in_shards, site_bounds
 from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.stages.profiles.tables import SITE_PROFILES, USER_PROFILES
 from attention_assets.stages.profiles.weights import profiles, with_inherited
@@ -39,7 +39,7 @@ class _Model:
 
 
 def build_user_profiles(build: Build) -> None:
-    if not (model := _read_model(build, USER_PROFILES)):
+    if lacks_users(build, USER_PROFILES) or not (model := _read_model(build, USER_PROFILES)):
         return
     searches = searches_in_shards(build, BYTES_PER_ROW)
 
@@ -47,7 +47,7 @@ def build_user_profiles(build: Build) -> None:
         rows = searches.keywords(shard, f"searcher_id AS owner, {_age(build)}", model.of_keyword, "cluster")
         return rows.with_columns(searches=1)
 
-    users = "SELECT searcher_id AS owner, user_id AS name FROM searchers"
+    users = f"SELECT searcher_id AS owner, if({HAS_USER}, user_id, NULL) AS name FROM searchers"
     _write_profiles(USER_PROFILES, model, users, searches.shards, searches.bounds, counts)
 
 
@@ -95,8 +95,8 @@ def _write_profiles(
 ) -> bool:
     """Fill the table, and return whether any search counted.
 
-    `owners` is a query for each `owner` (a number) and its `name`, and `bounds` has the first owner of each shard.
-    `counts_of` gives a shard's rows of `owner`, `cluster`, `age` and `searches`.
+    `owners` is a query for each `owner` (a number) and its `name`, without which it gets no row. `bounds` has the first
+    owner of each shard. `counts_of` gives a shard's rows of `owner`, `cluster`, `age` and `searches`.
     """
     build, settings = shards.build, shards.build.settings[Profiles]
 
@@ -113,7 +113,7 @@ def _write_profiles(
         owner = np.repeat(np.arange(end - first, dtype=np.uint32), np.diff(weights.indptr))
         columns = [names.rechunk().gather(owner), model.ids[weights.indices], weights.data.astype(np.float32)]
         rows = pl.DataFrame(dict(zip(table.column_names, columns, strict=True)))
-        return rows.filter(pl.col("weight") >= settings.min_weight), counts.height > 0
+        return rows.filter(pl.col("weight") >= settings.min_weight).drop_nulls(), counts.height > 0
 
     any_counted = False
     for rows, counted in shards.map(rows_of):

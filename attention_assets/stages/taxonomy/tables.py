@@ -24,7 +24,7 @@ TAXONOMY_SYNSETS = Table(
         SYNSET,
         LEVEL,
         FREQUENCY,
-        Column("users", "INTEGER", "Distinct users who searched for this very sense"),
+        Column("users", "INTEGER", "Distinct users and stand-ins who searched for this very sense"),
         Column("word", "VARCHAR", "Its keyword; for an ancestor that nobody searched for, its first word in WordNet"),
         Column("gloss", "VARCHAR", "WordNet's definition"),
     ],

@@ -25,7 +25,7 @@ from attention_assets.stages.ingest.tables import (
 from attention_assets.stages.keywords.tables import CLICKED_SITES, KEYWORDS, QUERY_KEYWORDS, SEARCH_CLICKS, SEARCHERS
 from attention_assets.stages.network.settings import Network, Similarity
 from attention_assets.stages.network.tables import ATTENTION_SIMILARITY, ATTENTION_VECTORS, USER_ATTENTION_NETWORK
-from attention_assets.stages.profiles.searches import decay_sql
+from attention_assets.stages.profiles.searches import decay_sql, lacks_users
 from attention_assets.stages.profiles.settings import Profiles
 from attention_assets.stages.topics import tables
 from attention_assets.stages.topics.hierarchy import build_hierarchy
@@ -123,6 +123,8 @@ def build_user_topics(build: Build) -> None:
         SELECT user_id, topic_id, amount / total AS weight
         FROM sums JOIN (SELECT user_id, sum(amount) AS total FROM sums GROUP BY ALL) USING (user_id)""",
     )
+    if not build.value("SELECT count(*) FROM user_topics"):
+        lacks_users(build, tables.USER_TOPICS)
 
 
 def is_a_tree(db: duckdb.DuckDBPyConnection) -> list[str]:
@@ -217,7 +219,7 @@ STEPS = [
         assets=[tables.USER_TOPICS],
         build=build_user_topics,
         group="topics",
-        needs=[tables.SEARCH_TOPICS, USER_ATTENTIONS, SUPPLIED_PROFILES, tables.TOPIC_MEMBERS],
+        needs=[tables.SEARCH_TOPICS, USER_ATTENTIONS, SUPPLIED_PROFILES, SEARCHERS, tables.TOPIC_MEMBERS],
         settings=[Profiles, "window"],
     ),
     Step(

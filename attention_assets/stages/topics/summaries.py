@@ -27,8 +27,9 @@ _COUNTS = """sum(searches) AS searches, sum(searches) FILTER (kind = 'site') AS 
     sum(searches) FILTER (clicked NOTNULL) AS with_clicks, sum(searches) FILTER (NOT clicked) AS unclicked,
     sum(searches) FILTER (results NOTNULL) AS with_results, sum(searches) FILTER (results = 0) AS found_nothing,
     sum(searches) FILTER (converted NOTNULL) AS with_conversions, sum(searches) FILTER (converted) AS converted,
-    sum(revenue::DECIMAL(38, 6)) AS revenue"""
+    sum(searches) FILTER (user_id ISNULL) AS anonymous, sum(revenue::DECIMAL(38, 6)) AS revenue"""
 """Sums over rows of `search_topics`. Revenue is a decimal, which adds up the same in any order."""
+_SUMMARIES_ONLY = "site_searches, anonymous, conversion_rate"
 
 
 class TopicTree:
@@ -77,7 +78,7 @@ def _figures_sql(build: Build, *by: str, searches: str = "search_topics") -> str
     ).row(0)
     columns = "".join(f"{column}, " for column in by)
     return f"""SELECT ancestor_id AS topic_id, {columns} sum(searches)::BIGINT AS searches,
-            sum(site_searches)::BIGINT AS site_searches,
+            sum(site_searches)::BIGINT AS site_searches, coalesce(sum(anonymous), 0)::BIGINT AS anonymous,
             if({has_clicks}, coalesce(sum(unclicked), 0) / sum(with_clicks), NULL) AS no_click_rate,
             coalesce(sum(found_nothing), 0) / sum(with_results) AS no_result_rate,
             if({has_revenue}, coalesce(sum(revenue), 0), NULL)::DOUBLE AS revenue,
@@ -102,7 +103,7 @@ def _write_trends(build: Build, tree: TopicTree) -> None:
     users = shards.collect(count)
     build.insert(
         TOPIC_TRENDS,
-        f"""SELECT * EXCLUDE (site_searches, conversion_rate) REPLACE (coalesce(users, 0) AS users)
+        f"""SELECT * EXCLUDE ({_SUMMARIES_ONLY}) REPLACE (coalesce(users, 0) AS users)
         FROM ({_figures_sql(build, "log_date")}) LEFT JOIN (
             SELECT topic_id, DATE '1970-01-01' + day::INTEGER AS log_date, sum(count) AS users
             FROM {users} GROUP BY ALL
@@ -130,7 +131,7 @@ def _write_segments(build: Build) -> None:
     searches = "search_topics JOIN segment_values ON segments IS NOT DISTINCT FROM given"
     build.insert(
         TOPIC_SEGMENTS,
-        f"""SELECT * EXCLUDE (site_searches, conversion_rate),
+        f"""SELECT * EXCLUDE ({_SUMMARIES_ONLY}),
             searches / sum(searches) OVER (PARTITION BY topic_id, segment) AS share
         FROM ({_figures_sql(build, "segment", "value", searches=searches)})""",
     )
@@ -160,9 +161,20 @@ def _write_sites(build: Build, tree: TopicTree) -> None:
     # Sites rank by users times share, since a site that every topic leads to tells little about any.
     build.insert(
         TOPIC_SITES,
-        f"""SELECT topic_id, site, count AS users, count / clicked_sites.users AS share,
-            row_number() OVER (PARTITION BY topic_id ORDER BY count * count / clicked_sites.users DESC, site_id) AS rank
-        FROM {counts} JOIN clicked_sites USING (site_id) QUALIFY rank <= {LISTED_SITES}""",
+        f"""WITH listed AS MATERIALIZED (
+            SELECT topic_id, site_id, site, count, count / users AS share,
+                row_number() OVER (PARTITION BY topic_id ORDER BY count * count / users DESC, site_id) AS rank
+            FROM {counts} JOIN clicked_sites USING (site_id) QUALIFY rank <= {LISTED_SITES}
+        ), anonymous AS (
+            SELECT ancestor_id AS topic_id, site_id, sum(stand_ins) AS stand_ins, sum(searches) AS searches FROM (
+                SELECT topic_id, site_id, count(*) AS stand_ins, sum(searches) AS searches
+                FROM search_topics JOIN search_clicks USING (search_id)
+                WHERE user_id ISNULL AND site_id IN (SELECT site_id FROM listed) GROUP BY ALL
+            ) JOIN topic_paths USING (topic_id) GROUP BY ALL
+        )
+        SELECT topic_id, rank, site, share, count - coalesce(stand_ins, 0) AS users,
+            coalesce(searches, 0) AS anonymous_searches
+        FROM listed LEFT JOIN anonymous USING (topic_id, site_id)""",
     )
 
 
@@ -181,7 +193,7 @@ def _write_summaries(build: Build, tree: TopicTree) -> None:
                 FROM (SELECT topic_id FROM louvain_hierarchy) LEFT JOIN ({_figures_sql(build)}) USING (topic_id)
             )
             SELECT counted.*, parent_id, searches / (SELECT sum(searches) FROM search_topics) AS share,
-                site, coalesce(users, 0) AS site_users, coalesce(share, 0) AS share_of_site,
+                site, coalesce(users + anonymous_searches, 0) AS site_users, coalesce(share, 0) AS share_of_site,
                 list_contains($given::TEXT[], name) AS renamed
             FROM louvain_hierarchy JOIN counted USING (topic_id)
             LEFT JOIN (FROM topic_sites WHERE rank = 1) USING (topic_id)""",
@@ -220,7 +232,9 @@ def _leaders(ranked: pl.DataFrame) -> pl.DataFrame:
 def _with_focus(summaries: pl.DataFrame) -> pl.DataFrame:
     """A topic gathers around a site if the two share most of their users. Otherwise its first attention decides."""
     is_root = pl.col("parent_id").is_null()
-    is_site = (pl.col("site_users") * 2 > pl.col("users")) & (pl.col("share_of_site") > 0.5)
+    is_site = (pl.col("site_users") * 2 > pl.col("users") + pl.col("anonymous").fill_null(0)) & (
+        pl.col("share_of_site") > 0.5
+    )
     kind = pl.when(is_site).then(pl.lit("site")).when("leader_is_name").then(pl.lit("name"))
     focus = pl.when(is_site).then("site").when("leader_is_name").then("leader")
     return summaries.with_columns(

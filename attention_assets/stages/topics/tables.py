@@ -35,7 +35,11 @@ LOUVAIN_HIERARCHY = Table(
     [
         *_TREE,
         Column("words", "VARCHAR", "Up to three of its most telling attentions", holds="title"),
-        Column("name_users", "INTEGER", "The fewest users of an attention in its name; NULL if the name has none"),
+        Column(
+            "name_users",
+            "INTEGER",
+            "For `min_users`: the fewest users and stand-ins of an attention in its name, if it has one",
+        ),
     ],
     remembered=True,
     is_result=True,
@@ -255,13 +259,15 @@ TOPIC_ATTENTIONS = Table(
 )
 TOPIC_SITES = Table(
     "topic_sites",
-    "The most telling sites of each topic, inner ones too. Each was reached from it by at least `min_users` users.",
+    "The most telling sites of each topic, inner ones too. Each was reached from it by at least `min_users` users "
+    "and searches without one.",
     [
         TOPIC_ID,
         RANK,
         SITE,
         Column("users", "INTEGER", "Distinct users who reached the site from a search of this topic"),
-        Column("share", "DOUBLE", "Their share of all the site's users"),
+        Column("share", "DOUBLE", "Their share of all the site's users; a search without one counts as a user here"),
+        Column("anonymous_searches", "BIGINT", "Searches of this topic without a user that led to it", if_missing="0"),
     ],
     is_result=True,
     shared="site IN {sites}",

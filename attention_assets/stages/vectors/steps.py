@@ -38,7 +38,7 @@ from attention_assets.numerics.vectors import DIMENSIONS, blocks, group_sums, le
 from attention_assets.stages.catalogue.settings import Catalogue
 from attention_assets.stages.catalogue.tables import TITLES
 from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
-from attention_assets.stages.ingest.tables import CLEANED_LOG, SUPPLIED_PROFILES
+from attention_assets.stages.ingest.tables import CLEANED_LOG, FURTHER_SEARCHES, SUPPLIED_PROFILES
 from attention_assets.stages.vectors import tables
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import with_words
@@ -153,7 +153,11 @@ def _read_sample(build: Build) -> Sample:
         SELECT *, (row_number() OVER (ORDER BY supplied, users DESC, md5_number(text)) - 1)::INTEGER AS row
         FROM counted"""
     )
-    texts = build.frame("SELECT * EXCLUDE (row) FROM texts ORDER BY row")
+    texts = build.frame(
+        f"""SELECT text, supplied, users, searches + coalesce(further, 0) AS searches FROM texts
+        LEFT JOIN (SELECT query, sum(further)::BIGINT AS further FROM {FURTHER_SEARCHES} GROUP BY 1)
+        ON query = text AND NOT supplied ORDER BY row"""
+    )
     queries = "window_log JOIN (FROM texts WHERE NOT supplied) ON text = query"
     clicks = build.frame(
         f"""SELECT row, site, count(DISTINCT user_id) AS clickers FROM {queries} WHERE site NOTNULL GROUP BY ALL
@@ -163,7 +167,7 @@ def _read_sample(build: Build) -> Sample:
         f"""SELECT DISTINCT row, user_id, session_id FROM (
             SELECT row, user_id, session_id FROM {queries}
             UNION ALL SELECT row, user_id, -1 FROM items JOIN (FROM texts WHERE supplied) ON text = attention)
-        WHERE hash(user_id) % {1 + int(texts["searches"].sum()) // MOST_ROWS} = 0"""
+        WHERE hash(user_id) % {1 + build.value("SELECT coalesce(sum(searches), 0) FROM texts") // MOST_ROWS} = 0"""
     )
     shared = uses.filter(pl.len().over("user_id", "session_id") > 1)
     sites = clicks["site"].unique().sort()
