@@ -36,9 +36,10 @@ quality: setup
 docs: .venv/installed
 	$(BIN)/python -m attention_assets.reference docs
 
+# Of the extras, only those that the tests use.
 lock: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml -o requirements.lock
+		--extra dask --extra postgres --extra s3 --group dev pyproject.toml -o requirements.lock
 
 # Without apt, WordNet comes through NLTK's downloader.
 setup: .venv/installed

@@ -18,6 +18,7 @@ from attention_assets.engine.table import Table
 from attention_assets.engine.warehouse import Warehouse, transaction
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
+from attention_assets.sources.copies import delete_copies
 from attention_assets.stages.ingest.store import Forgotten, forget, load_forgotten, withdraw
 from attention_assets.stages.ingest.tables import RAW_LOG
 
@@ -155,6 +156,7 @@ def erase_users(folder: DataFolder, ids: list[str]) -> Matches:
             # A visitor id that only this account has used is the same person, signed in or not.
             for user_id in [*ids, *sorted(found.users - found.shared)]:
                 forget(folder, user_id)
+            delete_copies(folder)
             if found.ids:
                 for database in filter(None, [folder.working, copy]):
                     with warehouse.open_copy(database) as db:

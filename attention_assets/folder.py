@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
-from pathlib import Path
+from pathlib import Path, PurePath
 from stat import S_ISDIR, S_ISREG
 from typing import Any
 from uuid import uuid4
@@ -45,6 +45,9 @@ class DataFolder:
         self.state = self.root / ".attention"
         self.working = self.state / "working.duckdb"
         self.scratch = self.state / "scratch"
+        self.sources = self.state / "sources"
+        """What has been fetched, in a folder for each source."""
+        self.fetching = self.state / "fetching"
         self.dagster_home = self.state / "dagster"
         self.needs_compaction = self.state / "compact-before-publishing"
         """There while the working database's freed blocks hold rows that must not be published."""
@@ -63,7 +66,10 @@ class DataFolder:
         return folder
 
     def log_files(self) -> list[Path]:
-        return self._files_under(self.logs)
+        return [*self._files_under(self.logs), *self.fetched_files()]
+
+    def fetched_files(self) -> list[Path]:
+        return self._files_under(self.sources)
 
     def profile_files(self) -> list[Path]:
         return self._files_under(self.profiles)
@@ -74,8 +80,9 @@ class DataFolder:
         return not self.report.exists() or self.report.stat().st_mtime_ns < self.published.stat().st_mtime_ns
 
     def name_of(self, path: Path) -> str:
-        """How tables and messages name an input file: `logs/march.tsv`."""
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+        """How tables and messages name an input file: `logs/march.tsv`, or `sources/shop/march.tsv` if fetched."""
+        start = self.state if path.is_relative_to(self.sources) else self.root
+        return (path.relative_to(start) if path.is_relative_to(start) else path).as_posix()
 
     def digests(self, paths: list[Path]) -> dict[str, str]:
         """The SHA-256 of each file, by name. A file is read again only when the file system says it was touched."""
@@ -84,9 +91,13 @@ class DataFolder:
         for path in paths:
             with self._reading(path):
                 name, stamp = self.name_of(path), file_stamp(path)
-                found[name] = known[name] if known.get(name, [None])[0] == stamp else [stamp, _sha256(path)]
+                found[name] = known[name] if known.get(name, [None])[0] == stamp else [stamp, sha256_of(path)]
         if not found.items() <= known.items():
-            still_there = {name: entry for name, entry in known.items() if os.path.lexists(self.root / name)}
+            still_there = {
+                name: entry
+                for name, entry in known.items()
+                if os.path.lexists(self.root / name) or os.path.lexists(self.state / name)
+            }
             write_text(self._digests, json.dumps(still_there | found))
         return {name: digest for name, (_, digest) in found.items()}
 
@@ -133,7 +144,7 @@ def file_stamp(path: Path) -> str:
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -152,6 +163,11 @@ def _may_be_data(path: Path) -> bool:
         and path.name not in {"_SUCCESS", "Thumbs.db", "desktop.ini", "lost+found"}
         and path.suffix not in {".part", ".partial", ".tmp", ".crdownload"}
     )
+
+
+def may_be_data_at(relative: PurePath) -> bool:
+    """Whether a file at that place below logs/ would be read."""
+    return all(_may_be_data(Path(part)) for part in relative.parts)
 
 
 def literal_path(path: Path) -> str:

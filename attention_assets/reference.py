@@ -10,7 +10,7 @@ from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from attention_assets.engine.settings import Section, all_settings, toml_value
+from attention_assets.engine.settings import RemoteSource, Section, all_settings, toml_value
 from attention_assets.engine.table import Table
 
 MADE_BY = "<!-- Made by `make docs` from the declarations in attention_assets/. -->"
@@ -31,6 +31,16 @@ SETTINGS_INTRO = """\
 Settings live in `attention.toml` in the data folder, and all are optional. `attention init DIR` writes the file with
 every key in comments. An unknown key is an error. The column "Published" gives what `preset = "published"` changes.
 Corrections have [their own file](fix-a-wrong-result.md#corrections)."""
+
+SOURCES_HINT = """\
+## A log may also be fetched from a bucket or a database; docs/fetch-your-log.md has a recipe for each. For example:
+##   [sources.shop]
+##   url = "s3://shop-exports/searches/*.csv.gz"
+##
+##   [sources.app]
+##   database = "APP_DATABASE_URL"
+##   query = "SELECT * FROM searches WHERE at >= :start AND at < :end"
+##   first_day = 2026-03-01"""
 
 
 def tables_page() -> str:
@@ -62,6 +72,11 @@ def settings_page() -> str:
     parts = ["# Settings", MADE_BY, SETTINGS_INTRO, "## Top level", _keys(all_settings())]
     for name, section in all_settings().sections().items():
         parts += [f"## `[{name}]`", str(section.__doc__), _keys(section)]
+    parts += [
+        "## `[sources.NAME]`",
+        f"{RemoteSource.__doc__} See [the recipes](fetch-your-log.md).",
+        _keys(RemoteSource),
+    ]
     return "\n\n".join(parts) + "\n"
 
 
@@ -106,11 +121,13 @@ def commented_toml(kind: type[Section]) -> str:
     lines = [f"# {kind.__doc__}", "# To use a line, remove the # before it.", *_commented_keys(kind)]
     for name, section in kind.sections().items():
         lines += ["", "", f"[{name}]  # {section.__doc__}", *_commented_keys(section)]
+    if "sources" in kind.model_fields:
+        lines += ["", "", SOURCES_HINT]
     return "\n".join(lines) + "\n"
 
 
 def plain_fields(kind: type[Section]) -> dict[str, FieldInfo]:
-    return {name: field for name, field in kind.model_fields.items() if name not in kind.sections()}
+    return {name: field for name, field in kind.model_fields.items() if name not in {*kind.sections(), "sources"}}
 
 
 def _commented_keys(kind: type[Section]) -> list[str]:

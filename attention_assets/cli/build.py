@@ -78,25 +78,46 @@ def run(
     data: Data = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Drop earlier ids and history, but no log row.")] = False,
     as_of: AsOf = None,
+    refetch: Annotated[bool, typer.Option("--refetch", help="Fetch every file and day of the sources again.")] = False,
 ) -> None:
-    """Bring every table up to date, doing only what changed."""
+    """Fetch from the sources, and bring every table up to date, doing only what changed."""
     folder = DataFolder.find(data)
     if not _has_data(folder):
         raise UserError(
-            f"There is nothing to read; put a search log in {folder.logs} or profiles in {folder.profiles}."
+            f"There is nothing to read; put a search log in {folder.logs} or profiles in {folder.profiles},"
+            " or name a source in attention.toml."
         )
     started = time.monotonic()
     with show_progress() as progress:
         from attention_assets.orchestration.launch import materialize
 
-        summary = materialize(folder, fresh=fresh, as_of=as_of.date() if as_of else None, progress=progress)
+        day = as_of.date() if as_of else None
+        summary = materialize(folder, fresh=fresh, as_of=day, progress=progress, fetch="all" if refetch else "due")
+    problems = _print_fetches(folder)
     print_summary(folder)
     outcome = f"{summary}\nBuilt in {time.monotonic() - started:.0f} s" if summary else "Already up to date"
     console.print(f"\n{outcome}: {folder.published}")
+    if problems:
+        raise UserError("\n".join([*problems, "All other rows are published, and the next run asks again."]))
+
+
+def _print_fetches(folder: DataFolder) -> list[str]:
+    """Returns what went wrong."""
+    from attention_assets.sources.ledger import known_sources, load_ledger
+
+    ledgers = {name: load_ledger(folder, name) for name in known_sources(folder)}
+    for name, ledger in ledgers.items():
+        console.print(f"Source {name}: {ledger}.")
+        for note in ledger.notes:
+            console.print(f"Note: {note}", style="yellow")
+    return [ledger.problem for ledger in ledgers.values() if ledger.problem]
 
 
 def _has_data(folder: DataFolder) -> bool:
-    return bool(folder.log_files() or folder.profile_files() or folder.published.exists())
+    from attention_assets.engine.settings import load_settings
+
+    has_files = folder.log_files() or folder.profile_files() or folder.published.exists()
+    return bool(has_files or load_settings(folder).sources)
 
 
 def status(data: Data = None, as_of: AsOf = None) -> None:
@@ -116,7 +137,7 @@ def describe_status(pipeline: "Pipeline") -> list[str]:
         with pipeline.warehouse.lock.acquire(timeout=LOCK_WAIT_SECONDS), pipeline.connect() as db:
             plan = pipeline.read_plan(db)
             published = pipeline.is_published(plan)
-            files, held = _changed_logs(db, pipeline.folder), held_notes(db)
+            files, held = _changed_logs(db, pipeline.folder), [*_describe_sources(pipeline), *held_notes(db)]
     except Timeout:
         return ["A run is at work in this folder; ask again when it has ended."]
     calendar = f"The log runs from {plan.days[0]} to {plan.days[-1]}." if plan.days else "No log has been read."
@@ -133,16 +154,36 @@ def describe_status(pipeline: "Pipeline") -> list[str]:
     return [calendar, *held, "Stale:", *(f"  {name:{width}}  {why}" for name, why in stale.items())]
 
 
+def _describe_sources(pipeline: "Pipeline") -> list[str]:
+    """As the last run found them. No source is asked."""
+    from attention_assets.sources.ledger import known_sources, load_ledger
+
+    folder, named, lines = pipeline.folder, pipeline.settings.sources, []
+    for name in sorted({*named, *known_sources(folder)}):
+        ledger = load_ledger(folder, name)
+        if name not in named:
+            lines.append(f"Source {name} has left attention.toml; the next run holds its rows.")
+        elif ledger.asked_at is None:
+            lines.append(f"Source {name} has not been fetched; `attention run` does that.")
+        else:
+            lines.append(f"Source {name} was last asked at {ledger.asked_at:%Y-%m-%d %H:%M}: {ledger}.")
+            lines += filter(None, [ledger.problem])
+    return lines
+
+
 def _changed_logs(db: duckdb.DuckDBPyConnection, folder: DataFolder) -> list[str]:
+    from attention_assets.sources.ledger import still_at_source
+
     read = db.execute(
         "SELECT file, built_at FROM source_files, build_steps WHERE step = 'source_files' AND NOT held"
     ).fetchall()
     read_at = {file: moment.replace(tzinfo=UTC).timestamp() for file, moment in read}
     written_at = {folder.name_of(path): path.stat().st_ctime for path in folder.log_files()}
+    absent = read_at.keys() - written_at.keys()
     return [
         *(f"{file} is new" for file in written_at if file not in read_at),
         *(f"{file} was edited" for file in written_at if written_at[file] > read_at.get(file, written_at[file])),
-        *(f"{file} is gone" for file in sorted(read_at) if file not in written_at),
+        *(f"{file} is gone" for file in sorted(absent - still_at_source(folder, absent))),
     ]
 
 
@@ -195,7 +236,7 @@ def prune(
     with show_progress() as progress:
         from attention_assets.orchestration.launch import materialize
 
-        materialize(folder, progress=progress)
+        materialize(folder, progress=progress, fetch="nothing")
     console.print(f"Dropped {sum(each.rows for each in held):,} rows.")
 
 
@@ -230,7 +271,7 @@ def forget(
 
             wipe_history(folder)
             try:
-                materialize(folder, progress=progress)
+                materialize(folder, progress=progress, fetch="nothing")
             except UserError as error:
                 problem = error
     if found.ids == typed.keys():
@@ -246,5 +287,7 @@ def forget(
     if files := sorted(file for file in found.files if (folder.root / file).exists()):
         console.print("These files of yours still hold them; so may exports and backups that you made:")
         console.print("\n".join(f"  {file}" for file in files))
+    if sources := sorted({file.split("/")[1] for file in found.files if file.startswith(f"{folder.sources.name}/")}):
+        console.print(f"The fetched copies are deleted, but the sources themselves may hold them: {', '.join(sources)}")
     if problem:
         raise UserError(f"Counts still include them until a run succeeds, and this one failed: {problem}")

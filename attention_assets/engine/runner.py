@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cache, partial
@@ -130,18 +130,28 @@ class Pipeline:
 
     def update(self, db: duckdb.DuckDBPyConnection, step: Step, days: list[date] | None = None) -> Outcome:
         """As `build`, for a caller that is connected."""
-        plan = self.read_plan(db)
         if step.kind == "source":
-            if stale := bool(plan.why_stale(step)):
-                self._write(db, plan, step, [])
-            self.folder.save_calendar(self.read_plan(db).calendar)
-            self._rebuilt.setdefault(step.name, False)
-            return Outcome(stale, [])
+            return self._update_source(db, step)
+        plan = self.read_plan(db)
         # What it reads comes first, so that it never builds on a mix of two states, and a model never lacks a day.
         for above in with_ancestors(step)[:-1]:
             if above.kind != "source" and self._update(db, plan, above, days if step.kind == "daily" else None).built:
                 plan = self.read_plan(db)
         return self._update(db, plan, step, days)
+
+    def _update_source(self, db: duckdb.DuckDBPyConnection, step: Step) -> Outcome:
+        with step.around(db, self.folder, self.settings) if step.around else nullcontext():
+            if stale := bool((plan := self.read_plan(db)).why_stale(step)):
+                self._write(db, plan, step, [])
+            fetched = self.folder.fetched_files()
+        if self.folder.fetched_files() != fetched:
+            self._write(db, self.read_plan(db), step, [])
+        self.folder.save_calendar(self.read_plan(db).calendar)
+        self._rebuilt.setdefault(step.name, False)
+        return Outcome(stale, [])
+
+    def has_rebuilt(self, step: Step) -> bool:
+        return self._rebuilt.get(step.name, False)
 
     def _update(self, db: duckdb.DuckDBPyConnection, plan: Plan, step: Step, days: list[date] | None) -> Outcome:
         if step.kind == "daily":

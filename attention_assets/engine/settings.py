@@ -6,6 +6,7 @@ A stage declares its sections in its own `settings.py`. Code asks for one by its
 import difflib
 import json
 import os
+import re
 import tomllib
 from datetime import date, time
 from functools import cache
@@ -33,7 +34,10 @@ from attention_assets.stages import modules_named
 class Section(BaseModel):
     """A field's docstring is its documentation, in `attention init` and in docs/settings.md."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    # A refused value may be a password, and Dagster records the errors behind an error.
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
 
     PUBLISHED: ClassVar[dict[str, Any]] = {}
     """What `preset = "published"` changes in this section."""
@@ -126,6 +130,69 @@ class Compute(Section):
         return int(self.memory) // 4
 
 
+VARIABLE_NAME = re.compile(r"\$?\{?([A-Za-z_][A-Za-z0-9_]*)\}?")
+BOUND = re.compile(r"(?<![:\w]):(start|end|day)\b")
+"""A day's bound in a source's query."""
+_SECRET_NAME = r"(?:pass|pwd|secret|token|sig|key|credential|connection_string|odbc_connect)"
+_SECRET = re.compile(rf"(?i)://[^/@]*:(?!\d+/).*@|https?://[^/]*@|(?:^|[?&; ])[\w-]*{_SECRET_NAME}\w*=")
+
+
+class RemoteSource(Section):
+    """A log outside the data folder, under a name of your choice: a `url`, or a `database` with a `query`."""
+
+    url: str | None = Field(default=None, min_length=1, examples=["s3://shop-exports/searches/*.csv.gz"])
+    """A file, folder or pattern that fsspec can reach, or the name of an environment variable that holds one."""
+    options: dict[str, str | bool | int] = Field(default={}, examples=[{"profile": "analytics"}])
+    """For a `url`: options of its fsspec file system, other than credentials."""
+    database: str | None = Field(default=None, min_length=1, examples=["SHOP_DATABASE_URL"])
+    """A SQLAlchemy URL without a password, the name of an environment variable that holds a URL, or a DuckDB file."""
+    query: str | None = Field(default=None, examples=["SELECT * FROM searches WHERE at >= :start AND at < :end"])
+    """Selects one day's rows. `:start` and `:end` are its midnights in `timezone`, and `:day` is its date."""
+    first_day: date | None = Field(default=None, examples=[date(2026, 3, 1)])
+    """The first day to ask the database for."""
+    last_day: date | None = Field(default=None, examples=[date(2026, 3, 31)])
+    """The last day to ask for, if the log has ended. Unset, yesterday."""
+    include_today: bool = False
+    """Also ask for today's rows so far."""
+    refetch_days: int = Field(default=3, ge=0, le=36_500)
+    """Each run asks again for so many of the last days, since late rows still join them."""
+    timeout_seconds: float = Field(default=120, gt=0, le=86_400)
+    """The longest wait for a listing, a query's first rows, or the next block of an answer."""
+
+    @field_validator("url", "database")
+    @classmethod
+    def _holds_no_secret(cls, address: str) -> str:
+        if _SECRET.search(address):
+            raise ValueError("this holds a password or token; put it in an environment variable, and write its name")
+        return address
+
+    @field_validator("options")
+    @classmethod
+    def _names_no_secret(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for key, value in options.items():
+            if re.search(_SECRET_NAME, key.lower()) or _SECRET.search(str(value)):
+                raise ValueError(f"`{key}` is or holds a credential; set it in the environment instead")
+        return options
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> "RemoteSource":
+        if bool(self.url) == bool(self.database):
+            raise ValueError("give either a `url` of files, or a `database` with a `query` and a `first_day`")
+        own = {"url", "options", "timeout_seconds"} if self.url else type(self).model_fields.keys() - {"options"}
+        if stray := sorted(self.model_fields_set - own):
+            raise ValueError(f"`{stray[0]}` does not go with a `{'url' if self.url else 'database'}`; remove it")
+        if self.url:
+            return self
+        if not (self.query and self.first_day):
+            raise ValueError("a `database` needs a `query` and a `first_day`")
+        bounds = set(BOUND.findall(self.query))
+        if "day" not in bounds and bounds != {"start", "end"}:
+            raise ValueError("the query must select one day; add `WHERE time >= :start AND time < :end`, or use `:day`")
+        if self.first_day > (self.last_day or date.max):
+            raise ValueError("`last_day` is before `first_day`; swap them")
+        return self
+
+
 class Settings(Section):
     """Settings for the whole data folder."""
 
@@ -144,6 +211,7 @@ class Settings(Section):
 
     window: Window = Window()
     compute: Compute = Compute()
+    sources: dict[str, RemoteSource] = {}
 
     def __getitem__(self, section: type[S]) -> S:
         return getattr(self, section.key())
@@ -157,6 +225,17 @@ class Settings(Section):
 
     def replace(self, *sections: Section) -> "Settings":
         return self.model_copy(update={section.key(): section for section in sections})
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _named_plainly(cls, sources: Any) -> Any:
+        """A name becomes a folder's and an asset's."""
+        for name, source in sources.items() if isinstance(sources, dict) else ():
+            if not isinstance(source, dict):
+                raise ValueError("give each source a name, as in [sources.shop]")
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
+                raise ValueError("name each source with up to 40 small letters, digits and _, as in [sources.web_shop]")
+        return sources
 
     @field_validator("timezone")
     @classmethod

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -150,6 +151,8 @@ class Step:
     overrides: list[str] = field(default_factory=list)
     files: Callable[[DataFolder], list[Path]] = lambda _: []
     """The files of the data folder that it reads."""
+    around: Callable[[duckdb.DuckDBPyConnection, DataFolder, Settings], AbstractContextManager[None]] | None = None
+    """For the source: what is done to its files before it reads them, and once their rows are committed."""
     checks: list[Check] = field(default_factory=list)
     needs_a_log: bool = False
     """Its tables are empty without a search log. The run then says so once, in place of these steps' own notes."""

@@ -5,13 +5,13 @@ from functools import partial
 
 import dagster as dg
 
-from attention_assets.engine.code import code_digest
+from attention_assets.engine.code import code_digest, digest
 from attention_assets.engine.plan import Plan
 from attention_assets.engine.registry import STEP_OF, STEPS, asset_of
-from attention_assets.engine.runner import Pipeline
+from attention_assets.engine.runner import Outcome, Pipeline
 from attention_assets.engine.step import Check, Step
 from attention_assets.engine.table import Table
-from attention_assets.orchestration.calendar import requested_days
+from attention_assets.orchestration.calendar import Guard, Partitions, one_run, requested_days
 from attention_assets.orchestration.event_log import trim_history
 from attention_assets.orchestration.materializations import Events, Holding, materializations
 from attention_assets.orchestration.metadata import (
@@ -24,35 +24,31 @@ from attention_assets.orchestration.metadata import (
 )
 from attention_assets.orchestration.resource import WarehouseResource
 from attention_assets.orchestration.runs import PUBLISHED, REPORT
-
-Partitions = dg.PartitionsDefinition | None
-Guard = dg.ResourceParam[None]
-"""Asking for this resource runs `calendar_guard` before the first step."""
+from attention_assets.orchestration.sources import source_assets, source_check, source_key
 
 
-def all_assets(partitions: Partitions) -> list[dg.AssetsDefinition]:
-    return [*(_step_assets(step, partitions) for step in STEPS), _published(partitions), _report(partitions)]
+def all_assets(partitions: Partitions, sources: list[str]) -> list[dg.AssetsDefinition]:
+    built = [_step_assets(step, partitions, sources if step.kind == "source" else []) for step in STEPS]
+    return [*source_assets(sources, partitions), *built, _published(partitions), _report(partitions)]
 
 
-def all_checks() -> list[dg.AssetChecksDefinition]:
-    return [*(_asset_check(step, check) for step in STEPS for check in step.checks), holds_the_latest_build]
+def all_checks(sources: list[str]) -> list[dg.AssetChecksDefinition]:
+    of_steps = [_asset_check(step, check) for step in STEPS for check in step.checks]
+    return [*map(source_check, sources), *of_steps, holds_the_latest_build]
 
 
-def _one_run(partitions: Partitions) -> dg.BackfillPolicy | None:
-    return dg.BackfillPolicy.single_run() if partitions else None
-
-
-def _step_assets(step: Step, partitions: Partitions) -> dg.AssetsDefinition:
+def _step_assets(step: Step, partitions: Partitions, sources: list[str]) -> dg.AssetsDefinition:
     specs = [
         dg.AssetSpec(
             table.name,
-            deps=sorted({*map(asset_of, step.needs)}),
+            deps=[*sorted({*map(asset_of, step.needs)}), *map(source_key, sources)],
             group_name=step.group,
             description=table.description,
             metadata=definition_metadata(step, table),
             kinds={"duckdb"},
             partitions_def=partitions,
-            code_version=code_digest(step),
+            # With another set of sources every day is reported anew, or Dagster would go on calling it unsynced.
+            code_version=digest([code_digest(step), sources]) if sources else code_digest(step),
         )
         for table in step.assets
     ]
@@ -60,7 +56,7 @@ def _step_assets(step: Step, partitions: Partitions) -> dg.AssetsDefinition:
     @dg.multi_asset(
         name=step.name,
         specs=specs,
-        backfill_policy=_one_run(partitions),
+        backfill_policy=one_run(partitions),
         can_subset=len(specs) > 1,
         # The source sets the calendar, so it goes before the steps that do not read it too.
         op_tags={"dagster/priority": int(step.kind == "source")},
@@ -72,6 +68,8 @@ def _step_assets(step: Step, partitions: Partitions) -> dg.AssetsDefinition:
         selected = [table for table in step.assets if dg.AssetKey(table.name) in context.selected_asset_keys]
         with warehouse.pipeline(context) as pipeline, pipeline.connect() as db:
             outcome = pipeline.update(db, step, None if has_model else requested_days(context))
+            if sources:  # Their step has done the reading.
+                outcome = Outcome(pipeline.has_rebuilt(step), [])
             plan = pipeline.read_plan(db)
             days = [day for day in plan.days if step.kind != "daily" or not plan.why_stale(step, day)]
             for note in notes_of(db, step):
@@ -120,7 +118,7 @@ def _published(partitions: Partitions) -> dg.AssetsDefinition:
         group_name="results",
         kinds={"duckdb"},
         partitions_def=partitions,
-        backfill_policy=_one_run(partitions),
+        backfill_policy=one_run(partitions),
     )
     def publish(context: dg.AssetExecutionContext, warehouse: WarehouseResource, calendar: Guard) -> Events:
         """`attention.duckdb`, replaced whole once every table is up to date. Otherwise it fails, and names them."""
@@ -149,7 +147,7 @@ def _report(partitions: Partitions) -> dg.AssetsDefinition:
         kinds={"plotly"},
         metadata=report_link(),
         partitions_def=partitions,
-        backfill_policy=_one_run(partitions),
+        backfill_policy=one_run(partitions),
     )
     def report(context: dg.AssetExecutionContext, warehouse: WarehouseResource, calendar: Guard) -> Events:
         """`report.html`, the explorer of the published topics: one file that works offline and holds no user id."""

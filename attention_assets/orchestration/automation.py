@@ -21,6 +21,7 @@ from attention_assets.orchestration.runs import (
     state_of,
     was_written_within,
 )
+from attention_assets.orchestration.sources import source_names
 
 UI_VARIABLE = "ATTENTION_UI_URL"
 TICK_SECONDS = 10
@@ -45,13 +46,13 @@ def daily_schedule(folder: DataFolder, cron: str, zone: str) -> dg.ScheduleDefin
         job_name=JOB, cron_schedule=cron, execution_timezone=zone, default_status=dg.DefaultScheduleStatus.RUNNING
     )
     def daily_refresh() -> dg.RunRequest:
-        """Builds missing and changed days as one run, and tries again what has failed."""
+        """Fetches from the sources, builds missing and changed days as one run, and tries again what has failed."""
         return dg.RunRequest(tags=last_day_tags(folder.calendar()))
 
     return daily_refresh
 
 
-def files_sensor(folder: DataFolder) -> dg.SensorDefinition:
+def files_sensor(folder: DataFolder, sources: list[str]) -> dg.SensorDefinition:
     @dg.sensor(job_name=JOB, minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
     def changed_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Launches one run when logs, profiles, settings or corrections change, and when a run was cut short."""
@@ -63,6 +64,8 @@ def files_sensor(folder: DataFolder) -> dg.SensorDefinition:
             return dg.SkipReason("A run is already at work.")
         if was_written_within(folder, SETTLE_SECONDS):
             return dg.SkipReason("A file is still being written.")
+        if source_names(folder) != sources:
+            return dg.SkipReason("The sources have changed, so the run waits until the definitions are reloaded.")
 
         runs = [record.dagster_run for record in records]
         current = [run for run in runs if run.tags.get(STATE_TAG) == state]
@@ -89,14 +92,18 @@ def _is_at_work(record: dg.RunRecord, alive: set[str]) -> bool:
     return not record.dagster_run.is_finished and (is_recent or record.dagster_run.run_id in alive)
 
 
-def calendar_sensor(folder: DataFolder, calendar: Calendar | None, daily: tuple[str, str]) -> dg.SensorDefinition:
+def calendar_sensor(
+    folder: DataFolder, calendar: Calendar | None, daily: tuple[str, str], sources: list[str]
+) -> dg.SensorDefinition:
     @dg.sensor(minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
     def follow_calendar(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        """Reloads this code location when the log's first or last day changes, or the time of the daily run."""
-        if (folder.calendar(), daily_time(folder)) == (calendar, daily):
+        """Reloads this code location when the log's first or last day changes, the daily time, or the sources."""
+        if (folder.calendar(), daily_time(folder), source_names(folder)) == (calendar, daily, sources):
             return dg.SkipReason("The calendar is current.")
         if not (address := os.environ.get(UI_VARIABLE)) or context.code_location_origin is None:
-            return dg.SkipReason(f"The calendar has changed. Reload definitions, or set {UI_VARIABLE} to have it done.")
+            return dg.SkipReason(
+                f"The days or sources have changed. Reload definitions, or set {UI_VARIABLE} to have it done."
+            )
         reload_location(address, context.code_location_origin.location_name)
         return dg.SkipReason("Reloaded the calendar.")
 

@@ -6,6 +6,14 @@ import dagster as dg
 
 from attention_assets.folder import Calendar
 
+Partitions = dg.PartitionsDefinition | None
+Guard = dg.ResourceParam[None]
+"""Asking for this resource runs `calendar_guard` before the first step."""
+
+
+def one_run(partitions: Partitions) -> dg.BackfillPolicy | None:
+    return dg.BackfillPolicy.single_run() if partitions else None
+
 
 def daily_partitions(calendar: Calendar | None) -> dg.DailyPartitionsDefinition | None:
     if calendar is None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from datetime import date
+from typing import Literal
 from uuid import uuid4
 
 import dagster as dg
@@ -15,12 +16,18 @@ from attention_assets.orchestration.assembly import definitions_for
 from attention_assets.orchestration.calendar import last_day_tags
 from attention_assets.orchestration.home import prepare_home
 from attention_assets.orchestration.runs import JOB, SUMMARY_TAG, close_dead_runs, shows_all_green, working_on
+from attention_assets.sources.fetch import fetch_sources
+from attention_assets.sources.ledger import known_sources, problems_of
 
 FROM_COMMAND = {"attention/launched_by": "attention run"}
 
 
 def materialize(
-    folder: DataFolder, fresh: bool = False, as_of: date | None = None, progress: Callable[[str], None] = lambda _: None
+    folder: DataFolder,
+    fresh: bool = False,
+    as_of: date | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+    fetch: Literal["due", "all", "nothing"] = "due",
 ) -> str | None:
     """Bring the folder up to date. Returns what was rebuilt and skipped, or None if there was nothing to do."""
     pipeline = Pipeline(folder, as_of, progress)
@@ -35,10 +42,12 @@ def materialize(
         close_dead_runs(folder, instance)
         if fresh:
             pipeline.warehouse.reset()
-        if _is_up_to_date(pipeline) and shows_all_green(instance):
+        has_news = _fetch(pipeline, fetch)
+        if not has_news and _is_up_to_date(pipeline) and shows_all_green(instance):
             return None
         progress("starting the Dagster run")
-        job = definitions_for(folder, as_of, {"progress": _progress_logger(progress)}).resolve_job_def(JOB)
+        loggers = {"progress": _progress_logger(progress)}
+        job = definitions_for(folder, as_of, loggers, fetch=False).resolve_job_def(JOB)
         try:
             with working_on(folder, run_id := str(uuid4())):
                 tags = FROM_COMMAND | last_day_tags(folder.calendar())
@@ -64,6 +73,19 @@ def _failed_checks(instance: dg.DagsterInstance, run_id: str) -> str:
         for verdict in verdicts
         if verdict.blocking and not verdict.passed
     )
+
+
+def _fetch(pipeline: Pipeline, wanted: str) -> bool:
+    """Before the run, so that none is started for sources with nothing new. True if one began or ceased to fail."""
+    folder, names = pipeline.folder, [*pipeline.settings.sources]
+    before = problems_of(folder, names)
+    if names or known_sources(folder):
+        asked = [] if wanted == "nothing" else names
+        fetch_sources(pipeline.warehouse, pipeline.settings, asked, pipeline.progress, refetch=wanted == "all")
+    problems = problems_of(folder, names)
+    if problems and not (folder.published.exists() or folder.log_files() or folder.profile_files()):
+        raise UserError("\n".join(problems))
+    return problems != before
 
 
 def _is_up_to_date(pipeline: Pipeline) -> bool:

@@ -41,7 +41,7 @@ class Holding:
 
 
 def materializations(context: dg.AssetExecutionContext, plan: Plan, holding: Holding) -> Events:
-    instance, key = context.instance, dg.AssetKey(holding.asset)
+    instance, key = context.instance, dg.AssetKey.from_user_string(holding.asset)
     requested = requested_days(context) or []
     further = _behind(context, plan, holding) | set(() if requested else holding.days[-1:])
     # Dagster gives all days of a range one version. A day that changed nothing keeps its own, or what lies below it
@@ -76,7 +76,7 @@ def materializations(context: dg.AssetExecutionContext, plan: Plan, holding: Hol
 
 def _behind(context: dg.AssetExecutionContext, plan: Plan, holding: Holding) -> set[date]:
     """The days held that Dagster shows as missing or failed, or as older than their code, rows or inputs."""
-    instance, key, held = context.instance, dg.AssetKey(holding.asset), set(holding.days)
+    instance, key, held = context.instance, dg.AssetKey.from_user_string(holding.asset), set(holding.days)
     spec, partitions = context.assets_def.specs_by_key[key], daily_partitions(plan.calendar)
     latest = next(_records(instance, key, page_size=1), None)
     if latest is None or partitions is None or spec.code_version not in (None, _tags(latest).get(CODE_VERSION_TAG)):

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 import duckdb
 
-from attention_assets.engine.page import Cell, Grid, Picture, Question, fitted, page_of
+from attention_assets.engine.page import Cell, Grid, Page, Picture, Question, fitted, page_of
 from attention_assets.engine.runner import Outcome
 from attention_assets.engine.step import Step
 from attention_assets.engine.table import Table
@@ -51,7 +51,11 @@ def day_metadata(
 
 
 def page_metadata(db: duckdb.DuckDBPyConnection, table: Table, min_users: int) -> dict[str, Any]:
-    return {title: _metadata_value(part) for title, part in fitted(page_of(table.name, db, min_users)).items()}
+    return shown(page_of(table.name, db, min_users))
+
+
+def shown(page: Page) -> dict[str, Any]:
+    return {title: _metadata_value(part) for title, part in fitted(page).items()}
 
 
 def _metadata_value(part: Cell | Grid | Picture | Question) -> Any:

@@ -20,6 +20,7 @@ class WarehouseResource(dg.ConfigurableResource):
 
     data: str = Field(description="The data folder")
     as_of: str | None = Field(default=None, description="The last day that the models cover, as YYYY-MM-DD")
+    fetch: bool = Field(default=True, description="Whether the sources' assets fetch, or only show the last fetch")
 
     _pipeline: Pipeline | None = PrivateAttr(default=None)
 

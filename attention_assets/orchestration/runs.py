@@ -30,7 +30,8 @@ SUMMARY_TAG = ".attention/summary"
 
 
 def watched_files(folder: DataFolder) -> list[Path]:
-    read = {path for step in STEPS for path in step.files(folder)}
+    """Not what was fetched: a run writes that itself, and would set off the next one."""
+    read = {path for step in STEPS for path in step.files(folder) if not path.is_relative_to(folder.sources)}
     return [path for path in {*read, folder.settings, folder.overrides} if path.exists()]
 
 

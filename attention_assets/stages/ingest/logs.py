@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from attention_assets.engine.step import Build
 from attention_assets.folder import Calendar, replacing
+from attention_assets.sources.ledger import known_sources, still_at_source
 from attention_assets.stages.ingest import store
 from attention_assets.stages.ingest.columns import LOG, NO_CLICK, NO_USER, identifier, present
 from attention_assets.stages.ingest.containers import block_database, read_rows
@@ -98,6 +99,9 @@ def build_source_files(build: Build) -> None:
     days = sorted(judged + held, key=lambda day: day.key)
     gone = ({day.file for day in held} & files.before.keys()) - files.now.keys()
     listed = files.now | {name: replace(files.before[name], content=None, notes=[]) for name in gone}
+    # A fetched file is not gone while its source has it, even if its copy is.
+    remote = still_at_source(build.folder, files.before.keys() - files.now.keys())
+    listed |= {name: replace(files.before[name], rules=None) for name in remote if files.before[name].content}
     listed = dict(sorted(listed.items()))
     store.save(build, FILE_DAYS, days)
     store.save(build, PARSED_FILES, listed.values())
@@ -162,7 +166,7 @@ def _summarise(build: Build, files: dict[str, ParsedFile], days: list[FileDay]) 
     build.insert(
         SOURCE_DAYS,
         """SELECT log_date, file, rows, printf('%016x%d', digest, $one_host::INT) AS digest, $one_host AS one_host,
-            state = 'held' AS held
+            state = 'held' AND file NOT IN (SELECT file FROM parsed_files WHERE content NOTNULL) AS held
         FROM file_days WHERE state IN ('read', 'held') ORDER BY file, log_date""",
         one_host=one_host,
     )
@@ -187,7 +191,7 @@ def _summarise(build: Build, files: dict[str, ParsedFile], days: list[FileDay]) 
         )
     if files and not any(day.is_stored for day in days):
         build.notes.append("The log files hold no search with a user and a time, so there is no calendar.")
-    if not files and not days and not build.folder.profile_files():
+    if not files and not days and not build.folder.profile_files() and not known_sources(build.folder):
         build.notes.append("There is no search log yet; put one in logs/, or profiles in profiles/.")
 
 

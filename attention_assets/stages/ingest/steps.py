@@ -6,6 +6,8 @@ import duckdb
 
 from attention_assets.engine.step import Check, Step
 from attention_assets.folder import DataFolder
+from attention_assets.sources.copies import tending_copies
+from attention_assets.sources.ledger import listings
 from attention_assets.stages.ingest.cleaning import build_cleaned_log
 from attention_assets.stages.ingest.knowledge_base import build_knowledge_base, knowledge_base_files
 from attention_assets.stages.ingest.logs import build_source_files
@@ -61,7 +63,8 @@ STEPS = [
         kind="source",
         companions=[SOURCE_DAYS, PARSED_FILES, FILE_DAYS],
         settings=[Input, "timezone", "retention_days"],
-        files=lambda folder: [*folder.log_files(), *_forgotten(folder)],
+        files=lambda folder: [*folder.log_files(), *listings(folder), *_forgotten(folder)],
+        around=tending_copies,
     ),
     Step(
         [CLEANED_LOG],

@@ -168,6 +168,8 @@ class _Edits:
     def is_edit(self, old: FileDay, new: FileDay) -> bool:
         """The file has moved on if it ends later than before, and its new rows for the day take over where the old ones
         end, are the old ones without their start (a sliding window), or are a few late ones."""
+        if new.rows < old.rows and new.file.startswith(f"{self._build.folder.sources.name}/"):
+            return False  # A source may have answered in part, so what it lacks is held.
         first, last = self._days[new.file][0], self._days[new.file][-1]
         goes_on = last is not new
         is_small = goes_on and new.rows <= LATE_ROWS * self._rows[new.log_date]
