@@ -26,6 +26,8 @@ KEPT = [
     "FROM member_history WHERE log_date < '2025-03-03' ORDER BY ALL",
     "SELECT log_date FROM hierarchy_builds ORDER BY ALL",
 ]
+COUNTED = """SELECT count(*), sum(searches), count(site), sum(clicked::INT), count(COLUMNS('results|revenue|segments'))
+    FROM {}"""
 TOPICS = "SELECT topic_id, name, attention FROM topic_members JOIN louvain_hierarchy USING (topic_id) ORDER BY ALL"
 
 
@@ -35,11 +37,19 @@ def released(request, tmp_path):
     return DataFolder(tmp_path / "data")
 
 
+def assert_each_search_counts_once(db):
+    for table in ("cleaned_log", "window_log"):
+        [(kept, searches, sites, clicked, *figures)] = db.sql(COUNTED.format(table)).fetchall()
+        assert kept == searches > sites == clicked > 0 and figures == [0, 0, 0]
+    assert db.sql("FROM search_topics WHERE searches IS DISTINCT FROM 1").fetchall() == []
+
+
 def test_before_any_run_it_has_every_table_and_answers_questions(released):
     [(topic, _, attention), *_] = published(released, TOPICS)
     with open_warehouse(released.root) as warehouse:
         for table in TABLES:
             assert set(warehouse.db.sql(f"FROM {table.name}").columns) >= set(table.column_names)
+        assert_each_search_counts_once(warehouse.db)
         leaves = warehouse.clustering()
         assert attention in leaves.communities[leaves.method_parameters["topic_ids"].index(topic)]
         if published(released, FORMAT) == [(1,)]:
@@ -59,6 +69,8 @@ def test_a_run_keeps_its_rows_history_and_ids_and_ends_as_a_clean_build_does(rel
         path.unlink()
     build(released)
     assert [published(released, sql) for sql in KEPT] == rows
+    with attach(released.published, read_only=True) as db:
+        assert_each_search_counts_once(db)
     # Topics are found in another way since format 1, so only those that it finds again keep their ids. And another
     # processor rounds vectors differently, which gives a warm start in place of the same tree.
     now = set(published(released, IDS))
@@ -91,3 +103,5 @@ def test_a_user_can_be_erased_before_any_run(released):
     erase_users(released, [user])
     assert published(released, "SELECT count(*) FROM cleaned_log") == [(others,)]
     assert published(released, "FROM search_keywords WHERE user_id = ?", user) == []
+    with attach(released.published, read_only=True) as db:
+        assert_each_search_counts_once(db)
