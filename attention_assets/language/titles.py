@@ -21,8 +21,6 @@ CODE = r"^\S*\d\S*$"
 PHRASE_WORDS = 6
 """A part of a title has at most so many words."""
 _CLAUSE_END = r"[:,;]\s|\s[-–—/·•]+\s|[|()\[\]{}：，（）【】]"
-_NUMBER = r"\W*\d\S*|[IVX]+(?:-\d)?"
-"""A word that tells a sequel, a year or a size."""
 
 
 def compose(attentions: list[str]) -> str:
@@ -114,13 +112,14 @@ def phrases_of(title: str) -> Iterator[Phrase]:
         title = in_a_title(" ".join(title.lower().split()), None, {})
     for number, words in enumerate(filter(None, map(str.split, re.split(_CLAUSE_END, title)))):
         stem = len(words)
-        while stem > 1 and (re.fullmatch(_NUMBER, words[stem - 1]) or _is_unit(words, stem - 1)):
+        while stem > 1 and (is_number(words[stem - 1]) or _is_unit(words, stem - 1)):
             stem -= 1
         opening = {(0, end) for end in [*range(1, min(len(words), PHRASE_WORDS)), stem, len(words)]}
         closing = {(start, stem) for start in range(max(stem - PHRASE_WORDS, 1), stem)}
         for start, end in sorted(opening | closing):
             text, is_whole = " ".join(words[start:end]), not number and not start and end >= stem
-            stands_alone = _is_content(words[end - 1]) and (not start or _is_content(words[start]))
+            ends_well = _is_content(words[end - 1]) and not words[end - 1].endswith(("'s", "’s"))
+            stands_alone = ends_well and (not start or _is_content(words[start]))
             if (is_whole or stands_alone) and len(text) <= NAME_LENGTH and re.search(r"[^\W\d]", text):
                 beside = words[start - 1] if start else words[end] if end < stem else ""
                 yield Phrase(text, is_whole, is_guessed, beside.casefold())
@@ -132,9 +131,12 @@ def content_words(phrase: str) -> list[str]:
     >>> content_words("Zoë's Crown of Sea-Glass 2")
     ['zoes', 'crown', 'sea', 'glass']
     """
-    return [
-        letters_of(word) for word in re.split("[ /-]", phrase) if _is_content(word) and not re.fullmatch(_NUMBER, word)
-    ]
+    return [letters_of(word) for word in re.split("[ /-]", phrase) if _is_content(word) and not is_number(word)]
+
+
+def is_number(word: str) -> bool:
+    """Whether a word of a title tells a sequel, a year or a size."""
+    return bool(re.fullmatch(r"\W*\d\S*|[IVX]+(?:-\d)?", word))
 
 
 def _is_unit(words: list[str], at: int) -> bool:

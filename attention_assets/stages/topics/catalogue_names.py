@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from attention_assets.engine.step import Build
-from attention_assets.language.titles import content_words, letters_of, phrases_of
+from attention_assets.language.titles import content_words, is_number, letters_of, phrases_of
 from attention_assets.numerics.sparse_rows import Matrix
 
 MOST_TITLES = 40_000
@@ -18,6 +18,8 @@ WHOLE_FACTOR, PART_FACTOR, ONE_WORD_FACTOR = 1.1, 0.8, 0.5
 """The factors for a phrase that is all of some item's name, for a part of one, and for a part of just one word."""
 WORD_FACTOR, MOST_FURTHER_WORDS = 1.1, 2
 """The factor for each word of a phrase or an attention after its first, up to so many."""
+NUMBER_FACTOR = 0.8
+"""The factor for a phrase that ends in a number, so that a series goes before one of its parts."""
 UNTYPED_FACTOR, UNTYPED_SHARE = 0.8, 0.1
 """The factor for each word of a phrase that is typed by less than this share of the users of its most typed word."""
 
@@ -108,5 +110,6 @@ def _factor(phrase: str, is_whole: bool, word_users: Mapping[str, int]) -> float
     typed = [word_users.get(word, 0) for word in content_words(phrase)]
     untyped = sum(users < UNTYPED_SHARE * max(typed) for users in typed)
     factor = WHOLE_FACTOR if is_whole else PART_FACTOR if len(typed) > 1 else ONE_WORD_FACTOR
-    further = sum(not word[0].isdigit() for word in phrase.split()[1:])
+    factor *= NUMBER_FACTOR if is_number(phrase.split()[-1]) else 1
+    further = sum(not is_number(word) for word in phrase.split()[1:])
     return factor * WORD_FACTOR ** min(further, MOST_FURTHER_WORDS) * UNTYPED_FACTOR**untyped
