@@ -28,6 +28,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [
     "docs/tutorial.md",
     "docs/read-your-export.md",
+    "docs/add-a-catalogue.md",
     "docs/keep-it-running.md",
     "docs/fix-a-wrong-result.md",
     "docs/use-the-results.md",
