@@ -8,12 +8,14 @@ import difflib
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from attention_assets.api.results import Export
 from attention_assets.engine.database import literal
 from attention_assets.engine.table import Table, all_tables
+from attention_assets.engine.titles import Kind, look_up, titles_sql
 from attention_assets.errors import UserError
 from attention_assets.explain.privacy import USERS_OF
 from attention_assets.explain.reader import Reader
@@ -40,8 +42,19 @@ def export_table(reader: Reader, table: str, path: Path, min_users: int | None) 
     sql = f"FROM {table}" if min_users is None else shared_rows(tables[table], min_users)
     if sql is None:
         raise UserError(f"`{table}` holds rows about single users, so it is not fit to share; {ASK_FOR_PRIVATE}.")
-    rows = write_rows(reader, sql, path, private=min_users is None)
+    rows = write_rows(reader, _with_title(reader, tables[table], sql), path, private=min_users is None)
     return Export(path, rows, reader.value(f"SELECT count(*) FROM {table}") - rows)
+
+
+def _with_title(reader: Reader, table: Table, sql: str) -> str:
+    """The same rows in the same order, with a last column `title` if the catalogue names such sites or items."""
+    kinds: list[Kind] = ["site", "attention"]
+    kind = next((kind for kind in kinds if kind in table.column_names), None)
+    if kind is None or not reader.value(f"SELECT EXISTS (FROM {titles_sql(kind)})"):
+        return sql
+    return f"""SELECT given.* EXCLUDE (row_number), title
+        FROM (SELECT *, row_number() OVER () AS row_number FROM ({sql})) given
+        LEFT JOIN {titles_sql(kind)} ON id = {kind} ORDER BY row_number"""
 
 
 def shared_rows(table: Table, min_users: int) -> str | None:
@@ -98,7 +111,7 @@ def export_network(reader: Reader, path: Path, min_users: int | None) -> Export:
     # XML cannot hold control characters, and a supplied item can.
     nx.relabel_nodes(graph, {node: plain(node) for node in graph if not node.isprintable()}, copy=False)
     for _, node in graph.nodes(data=True):
-        node["topic"] = plain(node["topic"])
+        node |= {name: plain(text) for name, text in node.items() if isinstance(text, str)}
     with _exporting(path, private=min_users is None) as partial:
         nx.write_graphml(graph, partial)
     return Export(path, len(graph.edges), reader.value("SELECT count(*) FROM topic_network") - len(graph.edges))
@@ -118,16 +131,21 @@ def network(reader: Reader, min_users: int) -> "nx.Graph":
 
     graph = nx.Graph()
     for node in reader.rows(
-        f"""SELECT attention, users, topic_id, name AS topic FROM attentions JOIN topic_members USING (attention)
+        f"""SELECT attention, {reader.unit.amount()}, topic_id, name AS topic
+        FROM attentions JOIN topic_members USING (attention)
         JOIN (SELECT topic_id, name FROM {shown_topics(min_users)}) USING (topic_id)
         WHERE users >= $least ORDER BY attention""",
         least=min_users,
     ):
         graph.add_node(node.pop("attention"), **node)
+    if labels := look_up(reader.db, "attention", graph, "label"):
+        nx.set_node_attributes(graph, {node: labels.get(node, node) for node in graph}, "label")
+        nx.set_node_attributes(graph, look_up(reader.db, "attention", graph), "title")
     edges = reader.run(
-        "SELECT source, target, users, round(similarity::DOUBLE, 4), weight FROM topic_network ORDER BY ALL"
+        f"""SELECT source, target, {reader.unit.users()}, round(similarity::DOUBLE, 4), weight
+        FROM topic_network ORDER BY ALL"""
     ).fetchall()
-    attributes = "users", "similarity", "weight"
+    attributes = reader.unit.noun, "similarity", "weight"
     # GraphML has no NULL, so a missing attribute is left out.
     graph.add_edges_from(
         (source, target, {name: value for name, value in zip(attributes, values, strict=True) if value is not None})
@@ -151,7 +169,9 @@ def clustering(reader: Reader, depth: int | None, min_users: int) -> "NodeCluste
         least=min_users,
     )
     # cdlib sorts communities by falling size, so the ids stay in step with them.
-    parameters = {"depth": depth, "topic_ids": list(members)}
+    parameters: dict[str, object] = {"depth": depth, "topic_ids": list(members)}
+    if titles := look_up(reader.db, "attention", chain.from_iterable(members.values())):
+        parameters["titles"] = titles
     return NodeClustering(list(members.values()), network(reader, min_users) or None, "attention-assets", parameters)
 
 

@@ -13,6 +13,7 @@ from attention_assets.api.results import ClusterWeight, Keyword, Profile, Route,
 from attention_assets.errors import UserError
 from attention_assets.explain.reader import TYPED_SPAN, Reader, latest_searches
 from attention_assets.stages.ingest.settings import Input
+from attention_assets.stages.ingest.tables import HAS_USER
 from attention_assets.stages.keywords.settings import Senses
 from attention_assets.text import lowered_sql, normalise
 
@@ -206,6 +207,7 @@ def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -
 
     Each user has one vote for a site: overlap ^ OVERLAP_POWER · focus, for their best search. The overlap is the share
     of the attentions' IDF that the search has, and the focus is the share of the search's words that they cover.
+    Each search without a user has a vote of its own.
     """
     latest = latest_searches(reader, attentions, *ROUTE_SAMPLE)
     rows = reader.rows(
@@ -214,21 +216,24 @@ def route(reader: Reader, attentions: list[str], user: str | None, limit: int) -
                 * CASE WHEN kind IN ('name', 'noun') THEN 1 ELSE $modifier END AS idf
             FROM keywords WHERE attention IN (SELECT unnest($attentions::TEXT[]))),
         searches AS (
-            SELECT user_id, site, sum(idf) / (SELECT sum(idf) FROM idf) AS overlap,
+            SELECT user_id, site, if({HAS_USER}, NULL, searches) AS anonymous,
+                sum(idf) / (SELECT sum(idf) FROM idf) AS overlap,
                 least(1, sum(len(split(keyword, ' '))) / len(split(query, ' '))) AS focus
             FROM {latest} JOIN idf USING (attention) WHERE site IS NOT NULL
-            GROUP BY user_id, site, search_id, query),
+            GROUP BY user_id, site, search_id, query, searches),
         votes AS (
-            SELECT site, max(pow(overlap, {OVERLAP_POWER}) * focus) AS vote, user_id IN (
+            SELECT site, max(anonymous) AS anonymous,
+                max(pow(overlap, {OVERLAP_POWER}) * focus * coalesce(anonymous, 1)) AS vote, user_id IN (
                 SELECT other.user_id FROM user_communities other JOIN user_communities own USING (community_id)
                 WHERE own.user_id = $user) AS is_peer
             FROM searches GROUP BY user_id, site),
         sites AS (
-            SELECT site, count(*) AS users, count(*) FILTER (is_peer) AS peers,
+            SELECT site, count(*) - count(anonymous) AS users, sum(anonymous) AS anonymous,
+                count(*) FILTER (is_peer) AS peers,
                 sum(vote) / sum(sum(vote)) OVER () AS share, coalesce(sum(vote) FILTER (is_peer), 0) AS peer_votes
             FROM votes GROUP BY site)
         SELECT site, round((peer_votes + $prior * share) / (sum(peer_votes) OVER () + $prior), 9) AS score, users,
-            CASE WHEN $user IS NOT NULL THEN peers END AS community_users
+            CASE WHEN $user IS NOT NULL THEN peers END AS community_users, anonymous AS searches_without_user
         FROM sites ORDER BY score DESC, site LIMIT $limit""",
         attentions=attentions,
         user=user,

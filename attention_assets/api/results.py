@@ -1,4 +1,7 @@
-"""What the API returns. Lists come best first, and scores compare only within one list."""
+"""What the API returns. Lists come best first, and scores compare only within one list.
+
+A `title` is that of the result's site or supplied item in catalogue.csv, or None.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +20,9 @@ class SimilarSite:
     site: str
     similarity: float
     users: int
+    searches_without_user: int | None = None
+    """In a log that has such searches, those that led to the site. They are not among `users`."""
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Recommendation:
     visited: bool
     interests: list[str]
     """The user's attentions that explain it."""
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,9 @@ class Route:
     """The users who reached the site from a search like this one."""
     community_users: int | None
     """Those of them in the user's community; None without a user."""
+    searches_without_user: int | None = None
+    """In a log that has such searches, those that led to the site. They are not among `users`."""
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Keyword:
     attention: str | None
     """None for a WordNet word that nobody in the log searched for."""
     synset: str | None
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,7 @@ class Expansion:
     score: float
     path: str
     """The strongest way to it from one of the user's attentions."""
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +103,7 @@ class Meaning:
     topic: str | None
     example: str | None
     """The commonest query in which it was meant so."""
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,7 @@ class RankedSite:
     affinity: float
     """How well the site suits the user's profile, from -1 to 1; 0 for an unknown site."""
     visited: bool
+    title: str | None = None
 
 
 @dataclass(frozen=True)

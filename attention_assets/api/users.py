@@ -7,6 +7,8 @@ from attention_assets.api.queries import read_queries
 from attention_assets.api.results import Expansion, Meaning, RankedSite, Recommendation, SimilarSite, SimilarUser
 from attention_assets.explain.reader import KEYWORD_SAMPLE, Reader, TempTable, latest_searches
 from attention_assets.explain.result import Row
+from attention_assets.stages.ingest.tables import HAS_USER
+from attention_assets.stages.ingest.views import REAL_USERS
 from attention_assets.stages.keywords.settings import Senses
 from attention_assets.text import normalise, site_of
 
@@ -66,6 +68,14 @@ def similar_sites(reader: Reader, site: str, limit: int, min_users: int) -> list
         limit=limit,
         least=min_users,
     )
+    if reader.unit.noun != "users":
+        counts = reader.rows(
+            f"""SELECT site, {REAL_USERS} AS users, sum(searches) FILTER (NOT ({HAS_USER})) AS searches_without_user
+            FROM window_log WHERE site IN (SELECT unnest($sites::TEXT[])) GROUP BY 1""",
+            sites=[row["site"] for row in rows],
+        )
+        by_site = {row["site"]: row for row in counts}
+        rows = [row | by_site[row["site"]] for row in rows]
     return [SimilarSite(**row) for row in rows]
 
 

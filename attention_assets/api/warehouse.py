@@ -1,15 +1,17 @@
 """The public methods of the API: questions to a published warehouse, and exports from it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from attention_assets.api import exports, users
 from attention_assets.api.queries import WarehouseTagger, profile, queries_in_file, read_queries, require_vectors, route
 from attention_assets.api.results import (
     Expansion,
     Export,
+    Keyword,
     Meaning,
     Profile,
     RankedSite,
@@ -20,6 +22,7 @@ from attention_assets.api.results import (
 )
 from attention_assets.engine.database import open_published
 from attention_assets.engine.settings import load_settings
+from attention_assets.engine.titles import look_up, with_titles
 from attention_assets.errors import UserError
 from attention_assets.explain import explain, find, similar_names
 from attention_assets.explain.reader import Reader
@@ -27,6 +30,7 @@ from attention_assets.explain.result import Answer, Kind, plain
 from attention_assets.folder import DataFolder
 from attention_assets.stages.catalogue.tables import FILE_STEMS
 from attention_assets.stages.ingest.settings import Input
+from attention_assets.stages.ingest.views import NO_USERS
 from attention_assets.stages.keywords.settings import Senses
 
 if TYPE_CHECKING:
@@ -36,6 +40,8 @@ if TYPE_CHECKING:
 
 LISTED_IDS = 10
 """The error for an ambiguous name lists this many ids."""
+
+Result = TypeVar("Result", Expansion, Keyword, Meaning, RankedSite, Recommendation, Route, SimilarSite)
 
 
 class PublishedWarehouse:
@@ -72,41 +78,57 @@ class PublishedWarehouse:
         return users.similar_users(self._reader, self._id_of("user", user), limit)
 
     def similar_sites(self, site: str, limit: int = 10) -> list[SimilarSite]:
-        return users.similar_sites(self._reader, self._id_of("site", site), limit, self.settings.min_users)
+        return self._titled(
+            users.similar_sites(self._reader, self._id_of("site", site), limit, self.settings.min_users)
+        )
 
     def recommend(self, user: str, limit: int = 10, *, visited: bool = False) -> list[Recommendation]:
         """Sites for a user, with the interests that explain each. `visited` lets in those they already know."""
-        return users.recommend(self._reader, self._id_of("user", user), limit, visited)
+        return self._titled(users.recommend(self._reader, self._id_of("user", user), limit, visited))
 
     def route(self, query: str, limit: int = 10, *, user: str | None = None) -> list[Route]:
         """The sites to send a query to. With a user, the clicks of their community count most."""
         keywords = read_queries(self._reader, [query], self.settings[Senses])
         attentions = [keyword.attention for keyword in keywords if keyword.attention]
-        return route(self._reader, attentions, None if user is None else self._id_of("user", user), limit)
+        return self._titled(route(self._reader, attentions, None if user is None else self._id_of("user", user), limit))
 
     def profile(self, queries: str | Iterable[str]) -> Profile:
         """The keywords, topics and cluster profile of any queries, taken as one user's."""
         asked = _listed(queries)
-        return profile(self._reader, read_queries(self._reader, asked, self.settings[Senses]), self.tag(asked))
+        keywords = self._titled(read_queries(self._reader, asked, self.settings[Senses]))
+        return profile(self._reader, keywords, self.tag(asked))
 
     def expand(self, user: str, limit: int = 10) -> list[Expansion]:
         """Concepts near the user's interests, by is-a and `related_to` edges, that they do not have yet."""
-        return users.expand_interests(self._reader, self._id_of("user", user), limit, self.settings.min_users)
+        return self._titled(
+            users.expand_interests(self._reader, self._id_of("user", user), limit, self.settings.min_users)
+        )
 
     def meanings(self, user: str, query: str, limit: int = 10) -> list[Meaning]:
         """The senses and names, each with its topic, that this user may mean by each keyword of a query."""
-        return users.meanings(self._reader, self._id_of("user", user), query, limit, self.settings[Senses])
+        return self._titled(
+            users.meanings(self._reader, self._id_of("user", user), query, limit, self.settings[Senses])
+        )
 
     def rerank(self, user: str, sites: str | Iterable[str]) -> list[RankedSite]:
         """A list of sites, given best first, in the order that suits this user."""
-        return users.rerank(self._reader, self._id_of("user", user), _listed(sites))
+        ranked = users.rerank(self._reader, self._id_of("user", user), _listed(sites))
+        return self._titled(ranked)
+
+    def titles(self, ids: str | Iterable[str]) -> dict[str, str]:
+        """The title in catalogue.csv of each of these sites and supplied items that has one."""
+        return look_up(self.db, "site", _listed(ids))
 
     def audience(self, topic: int | str) -> dict[str, float]:
         """The topic's users, with its share of each one's searches."""
+        self._require_users()
         return self._reader.mapping(exports.audience_sql(int(self._id_of("topic", topic))))
 
     def network(self) -> "nx.Graph":
-        """`topic_network`. Nodes have `users`, `topic_id`, `topic`; edges `weight`, and any `users`, `similarity`."""
+        """`topic_network`. Nodes have `users`, `topic_id`, `topic`; edges `weight`, and any `users`, `similarity`.
+
+        With titled items, nodes have a `label` and any `title`. Without users, they have `searches` for `users`.
+        """
         return exports.network(self._reader, 1)
 
     def clustering(self, depth: int | None = None) -> "NodeClustering":
@@ -119,6 +141,7 @@ class PublishedWarehouse:
 
     def export_audience(self, topic: int | str, path: Path | str, *, private: bool = False) -> Export:
         """As Parquet or CSV. It is a list of users, so it has to be `private`."""
+        self._require_users()
         topic_id = int(self._id_of("topic", topic))
         if not private:
             raise UserError(f"An audience is a list of users, so it is not fit to share; {exports.ASK_FOR_PRIVATE}.")
@@ -150,8 +173,18 @@ class PublishedWarehouse:
     def _tagger(self) -> WarehouseTagger:
         return WarehouseTagger(self._reader)
 
+    def _titled(self, results: list[Result]) -> list[Result]:
+        rows = with_titles(self.db, [vars(result) for result in results])
+        return [replace(result, title=row["title"]) for result, row in zip(results, rows, strict=True)]
+
+    def _require_users(self) -> None:
+        if not self._reader.unit.has_users:
+            raise UserError(NO_USERS)
+
     def _id_of(self, kind: Kind, name: int | str) -> str:
-        """The id of the one user, site or topic with this id or name. A topic is also found by an attention in it."""
+        """The id of the one user, site or topic with this id, name or title, or of the topic of this attention."""
+        if kind == "user":
+            self._require_users()
         text = str(name)
         matches = find(self._reader, text, kind)
         if len(matches) == 1 or (matches and matches[0].id == text):

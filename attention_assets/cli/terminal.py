@@ -15,8 +15,11 @@ from rich.text import Text
 from rich.tree import Tree
 
 from attention_assets.engine.database import open_published
+from attention_assets.explain.result import plain
 from attention_assets.folder import DataFolder
-from attention_assets.stages.topics.views import OTHER, OTHER_SEARCHES, shown_topics, topic_health
+from attention_assets.stages.ingest.tables import HAS_USER
+from attention_assets.stages.ingest.views import KEPT_LINES, REAL_USERS, SET_ASIDE_LINES, each_search_once
+from attention_assets.stages.topics.views import ALL_SEARCHES, OTHER, OTHER_SEARCHES, shown_topics, topic_health
 
 SHOWN_TOPICS, SHOWN_SUBTOPICS = 12, 3
 """The summary of a run lists this many top topics, and this many subtopics of each."""
@@ -62,15 +65,19 @@ def print_summary(folder: DataFolder) -> None:
 
 
 def _rows_read(db: duckdb.DuckDBPyConnection) -> list[str]:
-    [(kept, users, first, last)] = db.execute(
-        "SELECT count(*), count(DISTINCT user_id), min(log_date), max(log_date) FROM cleaned_log"
+    [(kept, users, anonymous, first, last)] = db.execute(
+        f"""SELECT ({KEPT_LINES}), {REAL_USERS},
+            (SELECT sum(searches) FROM {each_search_once(f"cleaned_log WHERE NOT ({HAS_USER})")}),
+            min(log_date), max(log_date) FROM cleaned_log"""
     ).fetchall()
-    reasons = db.execute("SELECT reason, count(*) FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1").fetchall()
+    reasons = db.execute(f"SELECT reason, count(*) FROM {SET_ASIDE_LINES} GROUP BY 1 ORDER BY 2 DESC, 1").fetchall()
     [(supplied, profiled)] = db.execute("SELECT count(*), count(DISTINCT user_id) FROM supplied_profiles").fetchall()
     set_aside = sum(count for _, count in reasons)
     lines = []
     if kept or set_aside:
-        span = f" ({users:,} users, {first} to {last})" if kept else ""
+        counts = {"users": users, "searches without a user": anonymous}
+        who = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        span = f" ({who}, {first} to {last})" if kept else ""
         lines.append(f"Read {kept + set_aside:,} log rows: kept {kept:,}{span}, set aside {set_aside:,}.")
         lines += [f"  {count:>9,}  {reason}" for reason, count in reasons]
     if supplied:
@@ -90,7 +97,7 @@ def _notes(db: duckdb.DuckDBPyConnection) -> list[str]:
 
 def _topic_tree(db: duckdb.DuckDBPyConnection) -> Tree | None:
     [(topics, placed, searches, other)] = db.execute(
-        f"SELECT count(*), max(size), (SELECT count(*) FROM search_topics), ({OTHER_SEARCHES}) FROM louvain_hierarchy"
+        f"SELECT count(*), max(size), ({ALL_SEARCHES}), ({OTHER_SEARCHES}) FROM louvain_hierarchy"
     ).fetchall()
     if not topics:
         return None
@@ -117,6 +124,6 @@ def _topic_tree(db: duckdb.DuckDBPyConnection) -> Tree | None:
 
 
 def _label(name: str, amount: str, detail: str) -> Text:
-    label = Text.assemble(name, "  ", (amount, "cyan"), "  ", (detail.strip(), "dim"))
+    label = Text.assemble(plain(name), "  ", (amount, "cyan"), "  ", (plain(detail.strip()), "dim"))
     label.rstrip()
     return label

@@ -11,9 +11,10 @@ import typer
 
 from attention_assets.cli.terminal import AsJson, Data, console, show_progress
 from attention_assets.engine.database import open_published
+from attention_assets.engine.titles import look_up, with_titles
 from attention_assets.errors import UserError
 from attention_assets.explain import explain as explain_text
-from attention_assets.explain.result import KINDS, to_json, to_terminal
+from attention_assets.explain.result import KINDS, plain, to_json, to_terminal
 from attention_assets.folder import DataFolder
 
 SHOWN_CHANGES = 10
@@ -72,8 +73,10 @@ def diff(
 
     with open_published(DataFolder.find(data)) as db:
         found = changes(db, before.date() if before else None, after.date() if after else None)
+        moved = with_titles(db, found.attentions.to_dicts())
+        labels = look_up(db, "attention", found.attentions["attention"], "label")
     if as_json:
-        frames = {name: getattr(found, name).to_dicts() for name in ("events", "topics", "attentions")}
+        frames = {"events": found.events.to_dicts(), "topics": found.topics.to_dicts(), "attentions": moved}
         print(json.dumps(vars(found) | frames, default=str, indent=2))
         return
     kept = "" if found.same_leaf is None else f"; {found.same_leaf:.1%} of attentions kept their leaf topic"
@@ -93,7 +96,7 @@ def diff(
     )
     _section(
         "Attentions that moved",
-        [f"{attention}: {_place(old)} → {_place(new)}" for attention, old, new in found.attentions.iter_rows()],
+        [f"{labels.get(item, item)}: {_place(old)} → {_place(new)}" for item, old, new in found.attentions.iter_rows()],
     )
 
 
@@ -104,7 +107,7 @@ def _place(topic: int | None) -> str:
 def _section(title: str, lines: list[str]) -> None:
     if lines:
         console.print(f"\n{title} ({len(lines):,})", style="bold")
-        console.print("\n".join(f"  {line}" for line in lines[:SHOWN_CHANGES]))
+        console.print("\n".join(f"  {plain(line)}" for line in lines[:SHOWN_CHANGES]))
         if len(lines) > SHOWN_CHANGES:
             console.print(f"  and {len(lines) - SHOWN_CHANGES:,} more; --json has them all", style="dim")
 

@@ -5,11 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
+import duckdb
 import typer
 
 from attention_assets import open_warehouse
 from attention_assets.api.results import Export
 from attention_assets.cli.terminal import AsJson, Data, console
+from attention_assets.engine.titles import with_labels
 from attention_assets.explain.result import Section, terminal_lines
 
 User = Annotated[str, typer.Argument(metavar="USER", help="A user's id.")]
@@ -39,15 +41,20 @@ def tag(
 def similar_users(user: User, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
     """List the users whose interests are most like this one's."""
     with open_warehouse(data) as warehouse:
-        _show(warehouse.similar_users(user, limit), as_json, "No other user can be compared with this one.")
+        _show(
+            warehouse.db, warehouse.similar_users(user, limit), as_json, "No other user can be compared with this one."
+        )
 
 
 def similar_sites(
-    site: Annotated[str, typer.Argument(metavar="SITE")], limit: Limit = 10, data: Data = None, as_json: AsJson = False
+    site: Annotated[str, typer.Argument(metavar="SITE", help="Its id, address or title.")],
+    limit: Limit = 10,
+    data: Data = None,
+    as_json: AsJson = False,
 ) -> None:
     """List the sites that are about the same things as this one."""
     with open_warehouse(data) as warehouse:
-        _show(warehouse.similar_sites(site, limit), as_json, "No other site has `min_users` users.")
+        _show(warehouse.db, warehouse.similar_sites(site, limit), as_json, "No other site has `min_users` users.")
 
 
 def recommend(
@@ -59,7 +66,9 @@ def recommend(
 ) -> None:
     """List sites for a user, with the interests that explain each."""
     with open_warehouse(data) as warehouse:
-        _show(warehouse.recommend(user, limit, visited=visited), as_json, "No site is mapped to this user.")
+        _show(
+            warehouse.db, warehouse.recommend(user, limit, visited=visited), as_json, "No site is mapped to this user."
+        )
 
 
 def route(
@@ -71,7 +80,12 @@ def route(
 ) -> None:
     """List the sites to send a query to."""
     with open_warehouse(data) as warehouse:
-        _show(warehouse.route(" ".join(query), limit, user=user), as_json, "No search with these words has a click.")
+        _show(
+            warehouse.db,
+            warehouse.route(" ".join(query), limit, user=user),
+            as_json,
+            "No search with these words has a click.",
+        )
 
 
 def profile(
@@ -83,6 +97,8 @@ def profile(
     """Give the keywords, topics and clusters of queries, even ones never seen."""
     with open_warehouse(data) as warehouse:
         found = asdict(warehouse.profile(queries))
+        if not as_json:
+            found["keywords"] = with_labels(warehouse.db, found["keywords"])
     found |= {part: found[part][:limit] for part in ("topics", "clusters")}
     if as_json:
         print(json.dumps(found, indent=2))
@@ -96,13 +112,20 @@ def profile(
 def expand(user: User, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
     """List concepts near a user's interests, by is-a and related_to edges."""
     with open_warehouse(data) as warehouse:
-        _show(warehouse.expand(user, limit), as_json, "None of this user's interests leads to another concept.")
+        _show(
+            warehouse.db,
+            warehouse.expand(user, limit),
+            as_json,
+            "None of this user's interests leads to another concept.",
+        )
 
 
 def meanings(user: User, query: Query, limit: Limit = 10, data: Data = None, as_json: AsJson = False) -> None:
     """List the senses and topics that a user may mean by an ambiguous query."""
     with open_warehouse(data) as warehouse:
-        _show(warehouse.meanings(user, " ".join(query), limit), as_json, "The log has none of these words.")
+        _show(
+            warehouse.db, warehouse.meanings(user, " ".join(query), limit), as_json, "The log has none of these words."
+        )
 
 
 def rerank(
@@ -113,7 +136,7 @@ def rerank(
 ) -> None:
     """Reorder a list of sites for a user."""
     with open_warehouse(data) as warehouse:
-        _show(warehouse.rerank(user, sites), as_json)
+        _show(warehouse.db, warehouse.rerank(user, sites), as_json)
 
 
 @export.command()
@@ -169,12 +192,14 @@ def model(file: Target, data: Data = None, as_json: AsJson = False) -> None:
         _report(warehouse.export_model(file), "words", as_json)
 
 
-def _show(results: list[Any], as_json: bool, if_none: str = "") -> None:
+def _show(db: duckdb.DuckDBPyConnection, results: list[Any], as_json: bool, if_none: str = "") -> None:
     rows = [asdict(result) for result in results]
     if as_json:
         print(json.dumps(rows, indent=2))
         return
-    for line in terminal_lines(Section("", rows=rows, note="" if rows else if_none)):
+    if not any(row.get("users") for row in rows):
+        rows = [row | {"users": None} for row in rows]
+    for line in terminal_lines(Section("", rows=with_labels(db, rows), note="" if rows else if_none)):
         console.print(line)
 
 

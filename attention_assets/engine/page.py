@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from attention_assets.engine.titles import with_labels
 from attention_assets.stages import modules_named
 
 Cell = str | int | float | bool | None
@@ -36,7 +37,7 @@ class Question:
 
 
 Page = dict[str, Cell | Grid | Picture | Question]
-"""Parts by title. One that is None or has no rows is left out."""
+"""Parts by title. One that is None or has no rows is left out, and so is a column without values."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,11 @@ class Source:
     min_users: int
 
     def rows(self, sql: str) -> list[dict[str, Cell]]:
-        """The query may use `$min_users`."""
+        """The query may use `$min_users`. Sites and items are shown by their titles."""
         result = self.db.execute(sql, {"min_users": self.min_users} if "$min_users" in sql else {})
         names = [column[0] for column in result.description]
-        return [dict(zip(names, map(_cell, row), strict=True)) for row in result.fetchall()]
+        rows = with_labels(self.db, [dict(zip(names, row, strict=True)) for row in result.fetchall()])
+        return [{name: _cell(value) for name, value in row.items()} for row in rows]
 
     def grid(self, sql: str) -> Grid:
         return Grid(self.rows(sql))
@@ -66,7 +68,13 @@ def page_of(asset: str, db: duckdb.DuckDBPyConnection, min_users: int) -> Page:
     """From the function of the asset's name in its stage's `pages.py`, if there is one."""
     draw = next((getattr(module, asset) for module in modules_named("pages") if hasattr(module, asset)), None)
     page = draw(Source(db, min_users)) if draw else {}
-    return {title: part for title, part in page.items() if part is not None and part != Grid([])}
+    parts = {title: part for title, part in page.items() if part is not None and part != Grid([])}
+    return {title: _without_empty_columns(part) if isinstance(part, Grid) else part for title, part in parts.items()}
+
+
+def _without_empty_columns(grid: Grid) -> Grid:
+    filled = [name for name in grid.rows[0] if any(row[name] is not None for row in grid.rows)]
+    return Grid([{name: row[name] for name in filled} for row in grid.rows])
 
 
 def explains(kind: str, column: str) -> Callable[[Callable[[Source], Page]], Callable[[Source], Page]]:
@@ -139,12 +147,6 @@ def _width(name: str, cells: list[Cell]) -> float:
     longest_word = max((len(word) for text in texts for word in re.findall(_WORD, text)), default=0)
     letters = max(longest_word, min(max(map(len, texts)), SHORTEST_LINE))
     return max(letters * LETTER, max(map(len, name.split())) * HEADER_LETTER) + PADDING
-
-
-# One day stands for the log in previews, so that they cost the same however long it is.
-TOP_QUERIES_OF_A_DAY = """
-    SELECT query, count(*) AS users FROM (SELECT DISTINCT query, user_id FROM cleaned_log WHERE {last_day})
-    GROUP BY 1 HAVING users >= $min_users ORDER BY users DESC, query LIMIT 15"""
 
 
 def on_last_day(source: Source, table: str) -> str:

@@ -25,6 +25,8 @@ from attention_assets.folder import DataFolder
 from attention_assets.language.encoder import encoder_source
 from attention_assets.stages.catalogue.reading import catalogue_files
 from attention_assets.stages.ingest.knowledge_base import knowledge_base_files
+from attention_assets.stages.ingest.tables import HAS_USER
+from attention_assets.stages.ingest.views import NO_USERS, unit_of
 from attention_assets.stages.vectors.settings import Vectors
 
 HELD_SHARE = 1 / 3
@@ -48,10 +50,11 @@ def held_out_measures(pipeline: Pipeline, held_days: int | None) -> list[Measure
     seed = pipeline.settings.seed
     with open_published(pipeline.folder) as db:
         [(first, last, days)] = db.execute("SELECT min(log_date), max(log_date), count(*) FROM model_days").fetchall()
+        has_users = unit_of(db).has_users
         if days < 2:
             baskets = db.sql("SELECT basket_id AS basket, attention FROM baskets JOIN attentions USING (attention_id)")
             return [
-                Measure("clicks", _CLICKS, {}, "It takes a log of two days or more."),
+                Measure("clicks", _CLICKS, {}, "It takes a log of two days or more." if has_users else NO_USERS),
                 _coherence(db, baskets.pl(), "in the data they were learnt from, which flatters them", seed),
             ]
     if held_days and held_days >= days:
@@ -76,7 +79,8 @@ def held_out_measures(pipeline: Pipeline, held_days: int | None) -> list[Measure
                 params=[cut + timedelta(1), last],
             )
             coherence = _coherence(db, sessions.pl(), "in the sessions of the held-out days", seed)
-        return [_clicks(trial, first, cut, last), coherence]
+        clicks = _clicks(trial, first, cut, last) if has_users else Measure("clicks", _CLICKS, {}, NO_USERS)
+        return [clicks, coherence]
 
 
 @contextmanager
@@ -133,7 +137,8 @@ class ClickTest:
         users = db.execute(
             f"""{visits} SELECT user_id, list(site) FILTER (seen) AS earlier,
                 list(site) FILTER (NOT seen AND users >= {LEAST_USERS}) AS later
-            FROM visits JOIN sites USING (site) GROUP BY user_id HAVING earlier IS NOT NULL AND later IS NOT NULL
+            FROM visits JOIN sites USING (site) WHERE {HAS_USER}
+            GROUP BY user_id HAVING earlier IS NOT NULL AND later IS NOT NULL
             ORDER BY md5(user_id) LIMIT {MOST_TESTED}""",
             days,
         ).fetchall()

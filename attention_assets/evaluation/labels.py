@@ -14,6 +14,7 @@ from attention_assets.api.queries import WarehouseTagger
 from attention_assets.errors import UserError
 from attention_assets.evaluation.measures import Measure
 from attention_assets.explain.reader import Reader
+from attention_assets.stages.ingest.views import SEARCHERS
 from attention_assets.stages.keywords.senses import HEAD, context_senses, tag
 from attention_assets.stages.keywords.settings import Senses
 from attention_assets.stages.keywords.spanning_tree import spanning_tree_senses
@@ -89,7 +90,7 @@ def scorable_sites(db: duckdb.DuckDBPyConnection, labels: dict[str, str]) -> dic
     spelled = {site_of(site): label for site, label in labels.items()} | labels
     sites = db.execute(
         f"""SELECT site FROM window_log WHERE site IN (SELECT unnest(?::VARCHAR[]))
-        GROUP BY site HAVING count(DISTINCT user_id) >= {SITE_USERS} ORDER BY site""",
+        GROUP BY site HAVING {SEARCHERS} >= {SITE_USERS} ORDER BY site""",
         [list(spelled)],
     )
     return {site: spelled[site] for (site,) in sites.fetchall()}

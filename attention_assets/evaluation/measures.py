@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import duckdb
 
+from attention_assets.stages.ingest.views import each_search_once
 from attention_assets.stages.topics.views import topic_health
 
 
@@ -52,10 +53,10 @@ def topic_measure(db: duckdb.DuckDBPyConnection) -> Measure:
 def wordnet_coverage(db: duckdb.DuckDBPyConnection) -> Measure:
     title = "WordNet coverage"
     [(*shares, queries)] = db.execute(
-        """SELECT sum(searches) FILTER (sensed > 0) / sum(searches), count(*) FILTER (sensed > 0) / count(*),
+        f"""SELECT sum(searches) FILTER (sensed > 0) / sum(searches), count(*) FILTER (sensed > 0) / count(*),
             sum(searches * sensed) / sum(searches * words), sum(searches * named) / sum(searches * words), count(*)
-        FROM (SELECT query, count(DISTINCT search_id) AS searches, len(string_split(query, ' ')) AS words
-              FROM window_log GROUP BY query)
+        FROM (SELECT query, sum(searches) AS searches, len(string_split(query, ' ')) AS words
+              FROM {each_search_once("window_log")} GROUP BY query)
         LEFT JOIN (SELECT query, count(*) FILTER (is_sensed) AS sensed, count(*) FILTER (NOT is_sensed) AS named
                    -- Keywords may overlap, and a word counts once.
                    FROM (SELECT query, bool_or(synset NOTNULL) AS is_sensed

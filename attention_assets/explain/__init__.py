@@ -12,15 +12,18 @@ from dataclasses import replace
 
 import duckdb
 
+from attention_assets.engine.titles import labels_of, look_up, titles_sql, with_titles
+from attention_assets.errors import UserError
 from attention_assets.explain.keywords import explain_cluster, explain_keyword
 from attention_assets.explain.privacy import for_sharing
 from attention_assets.explain.reader import OverridesFile, Reader
-from attention_assets.explain.result import KINDS, Answer, Explanation, Kind, Match
+from attention_assets.explain.result import KINDS, Answer, Explanation, Kind, Match, Section
 from attention_assets.explain.searches import explain_missing, explain_query, explain_site, explain_user, tag_sections
 from attention_assets.explain.topics import explain_other, explain_topic
 from attention_assets.folder import DataFolder
+from attention_assets.stages.ingest.views import NO_USERS
 from attention_assets.stages.topics.views import COMMON_QUERIES, OTHER
-from attention_assets.text import normalise, site_of
+from attention_assets.text import lowered_sql, normalise, site_of
 
 EXPLAINED_IN_FULL = 3
 """Further matches are only listed."""
@@ -55,16 +58,33 @@ def explain(
     min_users: int | None = None,
     folder: DataFolder | None = None,
 ) -> Answer:
-    """Explain whatever has this id or name.
+    """Explain whatever has this id, name or title.
 
     With `min_users`, the answer holds no user id and no word, query or site of fewer users; it still gives file and
     line. With the `folder`, it knows what overrides.toml blocks, and the values of the settings that it names.
     """
     reader = Reader(db)
+    if kind == "user" and not reader.unit.has_users:
+        raise UserError(NO_USERS)
     answer = _answer(reader, text, kind, min_users, folder)
     without_empty_sections = [replace(each, sections=[*filter(None, each.sections)]) for each in answer.explanations]
     answer = replace(answer, explanations=without_empty_sections)
-    return answer if min_users is None else for_sharing(reader, answer, min_users)
+    # Titles come last, so that a withheld id gets none.
+    return _titled(db, answer if min_users is None else for_sharing(reader, answer, min_users))
+
+
+def _titled(db: duckdb.DuckDBPyConnection, answer: Answer) -> Answer:
+    def titled(found: Explanation) -> Explanation:
+        name = found.name
+        if found.kind in ("site", "keyword"):
+            name = look_up(db, "site" if found.kind == "site" else "attention", [found.id]).get(found.id, name)
+        sections = [replace(section, rows=with_titles(db, section.rows)) for section in found.sections]
+        return replace(found, name=name, sections=sections, examples=with_titles(db, found.examples))
+
+    sections = [section for found in answer.explanations for section in found.sections]
+    sections += [Section("", rows=found.examples) for found in answer.explanations]
+    labels = labels_of(db, (row for section in sections for row in (section.facts, *section.rows)))
+    return replace(answer, explanations=[*map(titled, answer.explanations)], labels=labels)
 
 
 def _answer(reader: Reader, text: str, kind: Kind | None, min_users: int | None, folder: DataFolder | None) -> Answer:
@@ -135,9 +155,13 @@ _KEYWORD_IDS = """SELECT keyword_id FROM keywords WHERE keyword = $normal OR syn
     UNION SELECT keyword_id FROM names WHERE list_contains(spellings, $normal)
     UNION SELECT keyword_id FROM keywords
         SEMI JOIN (FROM word_senses WHERE word = $normal AND queries > 0) USING (synset)"""
-_ATTENTIONS = f"FROM attentions WHERE lower(attention) = $normal OR keyword_id IN ({_KEYWORD_IDS})"
+_TITLED_SO = f"SELECT id FROM titles WHERE $normal IN (lower(title), {lowered_sql('title')}) OR title = $text"
+_ITEMS = f"attentions LEFT JOIN {titles_sql('attention')} ON id = attention"
+_SITES = f"site_categories LEFT JOIN {titles_sql('site')} ON id = site"
+_ATTENTIONS = f"""FROM {_ITEMS} WHERE lower(attention) = $normal OR keyword_id IN ({_KEYWORD_IDS})
+    OR id IN ({_TITLED_SO}) OR label = $text"""
 _EXACT: dict[Kind, str] = {
-    "keyword": f"""SELECT attention, attention {_ATTENTIONS}
+    "keyword": f"""SELECT attention, coalesce(title, attention) {_ATTENTIONS}
         ORDER BY attention != $text, lower(attention) != $normal, users DESC, attention""",
     "topic": """SELECT topic_id::TEXT, name FROM louvain_hierarchy
         WHERE topic_id::TEXT = $normal OR lower(name) IN ($normal, lower($text)) ORDER BY size DESC, topic_id""",
@@ -145,8 +169,11 @@ _EXACT: dict[Kind, str] = {
         WHERE cluster_id::TEXT = $normal OR lower(name) = $normal ORDER BY frequency DESC, cluster_id""",
     "query": """SELECT query, query FROM (SELECT query FROM query_topics UNION ALL SELECT query FROM query_keywords)
         WHERE query = $normal LIMIT 1""",
-    "site": """SELECT site, site FROM site_categories WHERE site IN ($text, $normal, $host)
-        ORDER BY site != $text, site != $normal LIMIT 1""",
+    "site": f"""SELECT site, coalesce(title, site) FROM {_SITES}
+        WHERE id IN ({_TITLED_SO}) OR label = $text OR site = (
+            SELECT site FROM site_categories WHERE site IN ($text, $normal, $host)
+            ORDER BY site != $text, site != $normal LIMIT 1)
+        ORDER BY site != $text, users DESC, site""",
     "user": "SELECT user_id, user_id FROM user_attentions WHERE user_id = $text LIMIT 1",
 }
 _HOLDING_KEYWORD: dict[Kind, str] = {
@@ -159,18 +186,18 @@ _HOLDING_KEYWORD: dict[Kind, str] = {
 _LABELLED = """SELECT topic_id::TEXT, name FROM louvain_hierarchy JOIN bkb_labels USING (topic_id)
     WHERE $normal IN (lower(concept), synset) GROUP BY topic_id, name, size ORDER BY min(rank), size DESC, topic_id"""
 _NAMES: dict[Kind, str] = {
-    "keyword": "SELECT attention AS id, attention AS name, users FROM attentions WHERE users >= $least",
+    "keyword": f"SELECT attention AS id, coalesce(title, attention) AS name, users FROM {_ITEMS} WHERE users >= $least",
     "topic": """SELECT topic_id::TEXT AS id, name, users
         FROM louvain_hierarchy JOIN topic_summaries USING (topic_id)""",
     "cluster": "SELECT cluster_id::TEXT AS id, name, frequency AS users FROM cluster_summaries",
-    "site": "SELECT site AS id, site AS name, users FROM site_categories WHERE users >= $least",
+    "site": f"SELECT site AS id, coalesce(title, site) AS name, users FROM {_SITES} WHERE users >= $least",
 }
 
 
 def find(
     reader: Reader, text: str, kind: Kind | None = None, min_users: int = 0, by_label: bool = False
 ) -> list[Match]:
-    """Everything with that id or name. Topics with that label are added if there is nothing else, or with `by_label`.
+    """Everything with that id, name or title. Topics so labelled are added if nothing else is, or with `by_label`.
 
     When `kind` is topic or cluster, a keyword finds the topic or cluster that holds it.
     """

@@ -13,6 +13,7 @@ from attention_assets.explain.reader import (
 )
 from attention_assets.explain.result import Correction, Explanation, Row, Section
 from attention_assets.explain.topics import MEMBERS, WEAKEST, topic_path
+from attention_assets.stages.ingest.views import SEARCHERS, each_search_once
 
 SHOWN = 6
 """Each table about a keyword has this many rows."""
@@ -57,7 +58,7 @@ def explain_keyword(reader: Reader, overrides: OverridesFile, attention: str) ->
     ]
     corrections = _keyword_corrections(overrides, keyword, word, senses)
     examples = example_rows(reader, searches, [attention])
-    return Explanation("keyword", attention, attention, keyword["users"], sections, corrections, examples)
+    return Explanation("keyword", attention, attention, keyword[reader.unit.column], sections, corrections, examples)
 
 
 def _typed_word(reader: Reader, keyword: Row) -> str | None:
@@ -79,23 +80,23 @@ def _keyword_summary(reader: Reader, keyword: Row, searches: TempTable, senses: 
     gloss = next((rival["gloss"] for rival in senses if rival["sense"] == keyword["synset"]), None)
     sites = reader.column(
         f"""SELECT site FROM {searches} WHERE site IS NOT NULL
-        GROUP BY 1 ORDER BY count(DISTINCT user_id) DESC, site LIMIT {SITES}"""
+        GROUP BY 1 ORDER BY {SEARCHERS} DESC, site LIMIT {SITES}"""
     )
     typos = reader.column(
         f"SELECT spelling FROM misspellings WHERE word = $keyword ORDER BY users DESC, spelling LIMIT {SPELLINGS}",
         **keyword,
     )
     facts = {"kind": keyword["kind"], "sense": keyword["synset"], "gloss": gloss, **name, "misspellings": typos}
-    counts = {"users": keyword["users"], "searches": keyword["searches"] or None}
+    counts = {reader.unit.noun: keyword["users"], "searches": keyword["searches"] or None}
     return Section("Summary", facts | counts | {"sites": sites})
 
 
 def _queries(reader: Reader, keyword: Row, searches: TempTable) -> Section:
     rows = reader.rows(
-        f"""SELECT query, count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches FROM {searches}
-        GROUP BY 1 ORDER BY users DESC, searches DESC, query LIMIT {SHOWN}"""
+        f"""SELECT query, {reader.unit.users(SEARCHERS)}, sum(searches) AS searches FROM {each_search_once(searches)}
+        GROUP BY 1 ORDER BY 2 DESC, 3 DESC, query LIMIT {SHOWN}"""
     )
-    gathered = reader.value(f"SELECT count(DISTINCT search_id) FROM {searches}")
+    gathered = reader.value(f"SELECT coalesce(sum(searches), 0) FROM {each_search_once(searches)}")
     note = f"Counted over its latest {gathered:,} searches." if gathered < (keyword["searches"] or 0) else ""
     return Section("Queries", rows=rows, note=note)
 
@@ -136,7 +137,7 @@ def _place_in_topic(reader: Reader, attention: str) -> list[Section]:
         )
         return [Section("Topic", {"placed": False, "filter": reason})]
     edges = reader.rows(
-        """SELECT attention, users AS shared_users, weight, topic_id, name AS topic
+        f"""SELECT attention, {reader.unit.users(prefix="shared_")}, weight, topic_id, name AS topic
         FROM (SELECT target AS attention, users, weight FROM topic_network WHERE source = $attention
             UNION ALL SELECT source, users, weight FROM topic_network WHERE target = $attention)
         LEFT JOIN topic_members USING (attention) LEFT JOIN louvain_hierarchy USING (topic_id)
@@ -151,7 +152,7 @@ def _place_in_topic(reader: Reader, attention: str) -> list[Section]:
         "weight_inside": leaf["weight_inside"],
         "weight_outside": leaf["weight_outside"],
     }
-    own = [{name: edge[name] for name in ("attention", "shared_users", "weight")} for edge in inside[:SHOWN]]
+    own = [{name: edge[name] for name in edge if name not in ("topic_id", "topic")} for edge in inside[:SHOWN]]
     return [
         Section("Topic", facts),
         Section("Strongest edges inside", rows=own),
@@ -178,7 +179,8 @@ def explain_cluster(reader: Reader, overrides: OverridesFile, cluster_id: str) -
     cluster = reader.row("FROM cluster_summaries WHERE cluster_id = $cluster", cluster=int(cluster_id))
     members = reader.temp_table(
         "members",
-        """SELECT synset, distance, gloss, s.users, frequency, attention, keyword_id
+        f"""SELECT synset, distance, gloss, {"s.users" if reader.unit.has_users else "frequency"} AS users, frequency,
+            attention, keyword_id
         FROM clusters JOIN taxonomy_synsets s USING (synset) LEFT JOIN keywords USING (synset)
         WHERE cluster_id = $cluster_id""",
         **cluster,
@@ -220,12 +222,13 @@ def _cluster_summary(reader: Reader, cluster: Row) -> Section:
 def _searched_members(reader: Reader, cluster: Row, searched: list[Row]) -> Section:
     hypernyms = Hypernyms(reader, [cluster["seed"], *(row["synset"] for row in searched)])
     rows = [
-        {name: row[name] for name in ("attention", "synset", "users", "distance")}
+        {"attention": row["attention"], "synset": row["synset"], reader.unit.noun: row["users"]}
+        | {"distance": row["distance"]}
         | {"shared_hypernym": hypernyms.lowest_shared(row["synset"], cluster["seed"]), "gloss": row["gloss"]}
         for row in searched
     ]
     rest = cluster["size"] - len({row["synset"] for row in rows})
-    more = f" {rest:,} more have fewer users, or are ancestors that nobody searched for." if rest else ""
+    more = f" {rest:,} more have fewer {reader.unit.noun}, or are ancestors that nobody searched for." if rest else ""
     why = "Each lies within the threshold of the seed, by way of the hypernym that they share."
     return Section("Members", rows=rows, note=why + more)
 
@@ -237,7 +240,8 @@ def _weakest_members(reader: Reader, members: TempTable) -> list[Row]:
         chosen AS (
             SELECT attention, users, word, score FROM {members} JOIN senses USING (synset) WHERE queries > 0
             QUALIFY row_number() OVER (PARTITION BY attention ORDER BY word != keyword, queries DESC, word) = 1)
-        SELECT attention, users, word AS typed, c.score, synset AS rival, r.score AS rival_score, gloss
+        SELECT attention, users AS {reader.unit.noun}, word AS typed, c.score,
+            synset AS rival, r.score AS rival_score, gloss
         FROM chosen c JOIN senses r USING (word) ANTI JOIN {members} USING (synset)
         QUALIFY row_number() OVER (PARTITION BY attention ORDER BY r.score DESC, synset) = 1
         ORDER BY c.score - r.score, users DESC, attention LIMIT {WEAKEST}"""
@@ -257,8 +261,10 @@ def _cluster_history(reader: Reader, members: TempTable) -> Section:
     rows = reader.rows(
         f"""WITH periods AS (SELECT log_date, ntile({PERIODS}) OVER (ORDER BY log_date) AS period FROM model_days),
         days AS (
-            SELECT log_date, keyword_id, count(*) AS searches FROM search_keywords
-            SEMI JOIN {members} USING (keyword_id) GROUP BY ALL)
+            SELECT log_date, keyword_id, sum(coalesce(counted.searches, 1)) AS searches
+            FROM search_keywords SEMI JOIN {members} USING (keyword_id)
+            LEFT JOIN (SELECT search_id, searches FROM search_topics WHERE searches > 1) counted USING (search_id)
+            GROUP BY ALL)
         SELECT min(log_date) AS first_day, max(log_date) AS last_day, coalesce(sum(searches), 0) AS searches,
             count(DISTINCT keyword_id) AS members_searched
         FROM periods LEFT JOIN days USING (log_date) GROUP BY period ORDER BY period"""

@@ -5,6 +5,7 @@ from typing import Any
 
 from attention_assets.explain.reader import Reader
 from attention_assets.explain.result import Answer, Explanation, Match, Row, Section
+from attention_assets.stages.ingest.views import SEARCHERS
 from attention_assets.stages.topics.views import shown_topics
 
 WITHHELD = "(withheld)"
@@ -12,8 +13,8 @@ WITHHELD = "(withheld)"
 USERS_OF = {
     "attention": "SELECT attention AS text, users FROM attentions",
     "synset": "SELECT synset AS text, users FROM taxonomy_synsets",
-    "query": "SELECT query AS text, count(DISTINCT user_id) AS users FROM cleaned_log GROUP BY query",
-    "site": "SELECT site AS text, count(DISTINCT user_id) AS users FROM cleaned_log GROUP BY site",
+    "query": f"SELECT query AS text, {SEARCHERS} AS users FROM cleaned_log GROUP BY query",
+    "site": f"SELECT site AS text, {SEARCHERS} AS users FROM cleaned_log GROUP BY site",
     "word": """SELECT word AS text, users FROM word_vectors
         UNION ALL SELECT word, 'inf'::FLOAT FROM general_word_vectors""",
 }
@@ -33,7 +34,7 @@ _KIND_OF = {
     "word": "word",
 }
 """The fields that hold users' text, with its kind. A section must use these names, or its text is not withheld."""
-_TITLES = {"name", "topic", "other_name", "path", "runner_up", "nearest", "nearest_leaf", "words"}
+_TOPIC_TEXTS = {"name", "topic", "other_name", "path", "runner_up", "nearest", "nearest_leaf", "words"}
 """The fields that hold a topic's name, a path of such names, or a topic's typical words."""
 _DROPPED = {"user_id", "typed", "spellings", "misspellings"}
 """These fields are always dropped: they belong to one user, or their users are never counted."""
@@ -43,24 +44,22 @@ _GIVES_AWAY = {"synset": ["gloss", "shared_hypernym"], "attention": ["is_a", "se
 
 def for_sharing(reader: Reader, answer: Answer, min_users: int) -> Answer:
     """The answer without user ids, and without any text of fewer than `min_users` users."""
-    titles = _rare_titles(reader, min_users)
+    names = _rare_names(reader, min_users)
     return Answer(
-        [_shared_explanation(reader, explanation, min_users, titles) for explanation in answer.explanations],
-        [_shared_match(reader, match, min_users, titles) for match in answer.more_matches],
-        [match for match in answer.suggestions if match.name not in titles],
+        [_shared_explanation(reader, explanation, min_users, names) for explanation in answer.explanations],
+        [_shared_match(reader, match, min_users, names) for match in answer.more_matches],
+        [match for match in answer.suggestions if match.name not in names],
     )
 
 
-def _shared_match(reader: Reader, match: Match, min_users: int, titles: dict[str, str]) -> Match:
+def _shared_match(reader: Reader, match: Match, min_users: int, names: dict[str, str]) -> Match:
     counted_as = {"keyword": "attention", "query": "query", "site": "site"}.get(match.kind)
     if match.kind == "user" or (counted_as and not _common(reader, counted_as, [match.id], min_users)):
         return Match(match.kind, WITHHELD, WITHHELD)
-    return replace(match, name=titles.get(match.name, match.name))
+    return replace(match, name=names.get(match.name, match.name))
 
 
-def _shared_explanation(
-    reader: Reader, explanation: Explanation, min_users: int, titles: dict[str, str]
-) -> Explanation:
+def _shared_explanation(reader: Reader, explanation: Explanation, min_users: int, names: dict[str, str]) -> Explanation:
     if explanation.kind == "user" or (explanation.users is not None and explanation.users < min_users):
         why = "It is one user's" if explanation.kind == "user" else f"It has fewer than min_users = {min_users} users"
         note = f"{why}, so only the rows are given. `attention explain` shows the rest to whoever has the data folder."
@@ -72,11 +71,11 @@ def _shared_explanation(
     allowed = {kind: _common(reader, kind, _texts(rows, kind), min_users) for kind in USERS_OF}
 
     def masked(row: Row) -> Row:
-        return _masked(row, allowed) | {name: _retitled(row[name], titles) for name in _TITLES & row.keys()}
+        return _masked(row, allowed) | {name: _renamed(row[name], names) for name in _TOPIC_TEXTS & row.keys()}
 
     return replace(
         explanation,
-        name=_retitled(explanation.name, titles) if explanation.kind == "topic" else explanation.name,
+        name=_renamed(explanation.name, names) if explanation.kind == "topic" else explanation.name,
         sections=[
             replace(part, facts=masked(part.facts), rows=[*map(masked, part.rows)]) for part in explanation.sections
         ],
@@ -85,7 +84,7 @@ def _shared_explanation(
     )
 
 
-def _rare_titles(reader: Reader, min_users: int) -> dict[str, str]:
+def _rare_names(reader: Reader, min_users: int) -> dict[str, str]:
     """The topic names and words that a build with a lower `min_users` chose, each with what is shown in its place."""
     return reader.mapping(
         f"""SELECT built, coalesce(shown, '{WITHHELD}') FROM (
@@ -101,10 +100,10 @@ def _common(reader: Reader, kind: str, texts: list[str], min_users: int) -> set[
     return set(reader.column(sql, texts=texts, least=min_users)) if texts else set()
 
 
-def _retitled(path: Any, titles: dict[str, str]) -> Any:
+def _renamed(path: Any, names: dict[str, str]) -> Any:
     if not isinstance(path, str):
         return path
-    return titles.get(path) or " > ".join(titles.get(name, name) for name in path.split(" > "))
+    return names.get(path) or " > ".join(names.get(name, name) for name in path.split(" > "))
 
 
 def _texts(rows: list[Row], kind: str) -> list[str]:

@@ -3,12 +3,15 @@
 import json
 import re
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NewType
 
 import duckdb
 
 from attention_assets.explain.result import Correction, Row
+from attention_assets.stages.ingest.tables import HAS_USER
+from attention_assets.stages.ingest.views import SEARCHERS, Unit, unit_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +23,7 @@ LEAST_SEARCHES = 20
 KEYWORD_SAMPLE, MEMBER_SAMPLE = (2_000, 2_000_000), (100, 500_000)
 """These are `most` and `span` of `latest_searches`, for a keyword and for each member of a topic or cluster."""
 
-EXAMPLE_COLUMNS = "file, line, log_date AS date, user_id, query, site"
+EXAMPLE_COLUMNS = f"file, line, log_date AS date, if({HAS_USER}, user_id, NULL) AS user_id, query, site"
 TYPED_SPAN = "array_to_string(split(query, ' ')[first_word + 1:last_word + 1], ' ')"
 """SQL for the words of a query that a keyword covers."""
 
@@ -33,6 +36,10 @@ class Reader:
 
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
         self.db = db
+
+    @cached_property
+    def unit(self) -> Unit:
+        return unit_of(self.db)
 
     def run(self, sql: str, **parameters: Any) -> duckdb.DuckDBPyConnection:
         return self.db.execute(sql, {name: parameters[name] for name in re.findall(r"\$([a-z_]+)", sql)})
@@ -94,13 +101,14 @@ def example_rows(reader: Reader, searches: TempTable, attentions: list[str]) -> 
     """Rows of these searches, or else of supplied profiles. The attentions take turns, commonest queries first."""
     searched = reader.rows(
         f"""WITH queries AS (
-            SELECT *, count(DISTINCT user_id) OVER (PARTITION BY attention, query) AS users,
-                row_number() OVER (PARTITION BY attention, query ORDER BY site IS NULL, file, line) AS repeat
-            FROM {searches})
+            SELECT *,
+                row_number() OVER (PARTITION BY attention, query ORDER BY site IS NULL, file, line, site) AS repeat
+            FROM {searches} JOIN (SELECT attention, query, {SEARCHERS} AS users FROM {searches} GROUP BY ALL)
+            USING (attention, query))
         SELECT {EXAMPLE_COLUMNS} FROM (
             SELECT *, row_number() OVER (
                 PARTITION BY attention ORDER BY repeat, NOT contains(query, keyword), users DESC, query) AS turn
-            FROM queries QUALIFY row_number() OVER (PARTITION BY file, line ORDER BY attention) = 1)
+            FROM queries QUALIFY row_number() OVER (PARTITION BY file, line ORDER BY attention, repeat) = 1)
         ORDER BY turn, list_position($attentions::TEXT[], attention) LIMIT {EXAMPLES}""",
         attentions=attentions,
     )

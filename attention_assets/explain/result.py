@@ -6,11 +6,13 @@ Every rendering escapes users' text, so that a query cannot act as markup or as 
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from rich.cells import cell_len
 from rich.text import Text
+
+from attention_assets.engine.titles import Labels, labelled
 
 CELL_LENGTH = 60
 """Longer text is cut short in a table, though not in JSON."""
@@ -55,8 +57,9 @@ class Explanation:
     id: str
     """What to pass to `explain`, with the kind, to get this one again."""
     name: str
+    """For a site or a supplied item, its title in the catalogue if it has one."""
     users: int | None
-    """Distinct users of a keyword, query or site."""
+    """Distinct users of a keyword, query or site. Each search without a user counts as one more."""
     sections: list[Section]
     corrections: list[Correction]
     examples: list[Row]
@@ -84,6 +87,8 @@ class Answer:
     """Matches beyond the few that are explained in full."""
     suggestions: list[Match]
     """Things with a similar name."""
+    labels: Labels = field(default_factory=dict)
+    """What is shown to a person in place of each site and item of the explanations, all of which keep their ids."""
 
 
 def to_json(answer: Answer) -> str:
@@ -106,7 +111,7 @@ def to_terminal(answer: Answer) -> Text:
 
 def terminal_lines(section: Section) -> list[Text]:
     """The facts, the table and the note of a section, in aligned columns."""
-    width = max(map(len, section.facts), default=0)
+    width = max((len(name) for name, _ in _facts(section)), default=0)
     lines = [Text.assemble((f"{_label(name):{width}}  ", "dim"), plain(value)) for name, value in _facts(section)]
     if section.rows:
         names, cells = _table(section.rows)
@@ -162,14 +167,19 @@ def _blocks(answer: Answer) -> Iterator[Explanation | Section | list[Correction]
         note = "" if answer.suggestions else "Nothing has that id or name, or one like it."
         yield Section(title, rows=_match_rows(answer.suggestions), note=note)
     elif answer.suggestions:
-        yield Section("Near matches", {"did_you_mean": [match.id for match in answer.suggestions]})
+        yield Section("Near matches", {"did_you_mean": [match.name for match in answer.suggestions]})
+
+    def shown(section: Section) -> Section:
+        rows = [labelled(row, answer.labels) for row in section.rows]
+        return replace(section, facts=labelled(section.facts, answer.labels), rows=rows)
+
     for explanation in answer.explanations:
         yield explanation
-        yield from explanation.sections
+        yield from map(shown, explanation.sections)
         if explanation.corrections:
             yield explanation.corrections
         if explanation.examples:
-            yield Section("Example rows", rows=explanation.examples)
+            yield shown(Section("Example rows", rows=explanation.examples))
 
 
 def _match_rows(matches: list[Match]) -> list[Row]:
@@ -202,11 +212,17 @@ def _table(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
 
 def _cell(name: str, value: Any, is_tiny: bool) -> str:
     text = f"{value:.5f}" if is_tiny else plain(_shown(name, value))
-    return text if len(text) <= CELL_LENGTH or name in UNCUT_COLUMNS else text[: CELL_LENGTH - 1] + "…"
+    if len(text) <= CELL_LENGTH or name in UNCUT_COLUMNS:
+        return text
+    # A bracket at the end is what tells two senses, or two items with one title, apart.
+    ending = bracket[0] if (bracket := re.search(r" \([^()]{1,24}\)$", text)) else ""
+    return f"{text[: CELL_LENGTH - 1 - len(ending)]}…{ending}"
 
 
 def _shown(name: str, value: Any) -> Any:
-    """Ids and line numbers are there to be copied, so they get no thousands separator."""
+    """Ids and line numbers are there to be copied, so they get no thousands separator. Revenue gets cents."""
+    if name == "revenue" and value is not None:
+        return f"{value:,.2f}"
     return str(value) if isinstance(value, int) and (name == "line" or name.endswith("_id")) else value
 
 

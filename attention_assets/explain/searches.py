@@ -5,11 +5,13 @@ from operator import attrgetter
 
 from attention_assets.explain.reader import EXAMPLE_COLUMNS, EXAMPLES, TYPED_SPAN, OverridesFile, Reader, TempTable
 from attention_assets.explain.result import Explanation, Kind, Row, Section
-from attention_assets.explain.topics import topic_path
+from attention_assets.explain.topics import segment_section, topic_path
 from attention_assets.folder import DataFolder
 from attention_assets.language.stopwords import STOP_WORDS
 from attention_assets.stages.ingest.notes import ADVICE, PERSONAL_NUMBER
-from attention_assets.stages.topics.views import OTHER
+from attention_assets.stages.ingest.tables import HAS_USER
+from attention_assets.stages.ingest.views import REAL_USERS, SEARCHERS, each_search_once
+from attention_assets.stages.topics.views import OTHER, OUTCOMES, split_by_segment
 from attention_assets.text import lowered_sql, normalise, site_of, site_sql
 
 SHOWN = 8
@@ -23,6 +25,7 @@ TRACED_ROWS = 2_000
 def explain_query(reader: Reader, overrides: OverridesFile, query: str) -> Explanation:
     """A query's topic and why it has that one, its clicks and its keywords."""
     searches, totals = _searches_with(reader, "query", query)
+    counted = _in_search_topics(reader, searches)
     keywords = reader.rows(
         f"""SELECT {TYPED_SPAN} AS typed, attention, q.synset AS sense, reason, cluster_id, topic_id, name AS topic
         FROM query_keywords q JOIN keywords USING (keyword_id) LEFT JOIN clusters c ON c.synset = q.synset
@@ -31,14 +34,15 @@ def explain_query(reader: Reader, overrides: OverridesFile, query: str) -> Expla
         query=query,
     )
     sections = [
-        Section("Summary", totals),
+        Section("Summary", totals | reader.row(f"SELECT {OUTCOMES} FROM {counted}")),
         *_stored_topic(reader, overrides, query),
         _clicks(reader, searches),
+        segment_section(reader, split_by_segment(counted)),
         Section("Keywords", rows=keywords, note="" if keywords else "None; `attention explain keyword …` says why."),
     ]
     corrections = [overrides.assign("If the whole query is one name", "names", query, [])]
     examples = _commonest_rows(reader, searches)
-    return Explanation("query", query, query, totals["users"], sections, corrections, examples)
+    return Explanation("query", query, query, _searchers(reader, searches), sections, corrections, examples)
 
 
 def tag_sections(reader: Reader, query: str, min_users: int | None) -> list[Section]:
@@ -112,7 +116,8 @@ def _topic_sections(
 
 def _nearest_attentions(reader: Reader, leaf: int | None, vector: list[float] | None) -> Section:
     rows = vector and reader.rows(
-        f"""SELECT attention, users, list_cosine_similarity(vector::FLOAT[], $vector::FLOAT[]) AS cosine
+        f"""SELECT attention, {reader.unit.amount()},
+            list_cosine_similarity(vector::FLOAT[], $vector::FLOAT[]) AS cosine
         FROM topic_members JOIN attention_vectors USING (attention) JOIN attentions USING (attention)
         WHERE topic_id = $leaf AND cosine > 0 ORDER BY cosine DESC, attention LIMIT {NEAREST}""",
         leaf=leaf,
@@ -151,12 +156,12 @@ def _clicks(reader: Reader, searches: TempTable) -> Section:
     """Each site with the leaf that most often leads there."""
     rows = reader.rows(
         f"""WITH clicked AS (
-            SELECT site, count(DISTINCT user_id) AS users, count(*) AS searches FROM {searches} WHERE site NOTNULL
+            SELECT site, {SEARCHERS} AS users, sum(searches) AS searches FROM {searches} WHERE site NOTNULL
             GROUP BY 1 ORDER BY users DESC, searches DESC, site LIMIT {SHOWN})
-        SELECT site, users, searches, name AS topic, weight AS topic_share
+        SELECT site, {reader.unit.users()}, searches, name AS topic, weight AS topic_share
         FROM clicked LEFT JOIN site_topics USING (site) LEFT JOIN louvain_hierarchy USING (topic_id)
         QUALIFY row_number() OVER (PARTITION BY site ORDER BY weight DESC, topic_id) = 1
-        ORDER BY users DESC, searches DESC, site"""
+        ORDER BY 2 DESC, searches DESC, site"""
     )
     return Section("Sites clicked", rows=rows)
 
@@ -168,13 +173,17 @@ def explain_site(reader: Reader, overrides: OverridesFile, site: str) -> Explana
         WHERE site = $id""",
         id=site,
     )
+    listed = reader.row("SELECT category AS in_the_catalogue_under FROM titles WHERE id = $id", id=site)
     sections = [
-        Section("Summary", totals | {"no_click_rate": None} | category),
-        Section("Queries that led to it", rows=_commonest(reader, searches, "query", "users, searches")),
+        Section("Summary", listed | totals | category),
+        Section(
+            "Queries that led to it", rows=_commonest(reader, searches, "query", f"{reader.unit.users()}, searches")
+        ),
         *_profile(reader, "site", "site", site),
     ]
     corrections = [overrides.append("If its clicks should be ignored", "blocked_sites", site)]
-    return Explanation("site", site, site, totals["users"], sections, corrections, _commonest_rows(reader, searches))
+    examples = _commonest_rows(reader, searches)
+    return Explanation("site", site, site, _searchers(reader, searches), sections, corrections, examples)
 
 
 def explain_user(reader: Reader, overrides: OverridesFile, user: str) -> Explanation:
@@ -196,8 +205,9 @@ def explain_user(reader: Reader, overrides: OverridesFile, user: str) -> Explana
         ORDER BY score DESC, site LIMIT {EXAMPLES}""",
         id=user,
     )
+    outcomes = reader.row(f"SELECT {OUTCOMES} FROM {_in_search_topics(reader, searches)}")
     sections = [
-        Section("Summary", (totals | {"users": None} if totals["searches"] else {}) | community),
+        Section("Summary", (totals | {"users": None} | outcomes if totals["searches"] else {}) | community),
         Section("Attentions", rows=attentions),
         *_profile(reader, "user", "user_id", user),
         Section("Sites clicked", rows=_commonest(reader, searches, "site", "searches")),
@@ -216,28 +226,37 @@ def _searches_with(reader: Reader, column: str, value: str) -> tuple[TempTable, 
     """The rows of the models' days that have this value, and their totals."""
     searches = reader.temp_table("own_searches", f"FROM window_log WHERE {column} = $value", value=value)
     return searches, reader.row(
-        f"""SELECT count(DISTINCT user_id) AS users, count(DISTINCT search_id) AS searches,
-            count(*) FILTER (site IS NULL) / nullif(count(DISTINCT search_id), 0) AS no_click_rate,
+        f"""SELECT nullif({REAL_USERS}, 0) AS users, coalesce(sum(searches), 0) AS searches,
+            if(users > 0, sum(searches) FILTER (NOT ({HAS_USER})), NULL) AS of_them_without_a_user,
             min(log_date) AS first_day, max(log_date) AS last_day
-        FROM {searches}"""
+        FROM {each_search_once(searches)}"""
     )
+
+
+def _in_search_topics(reader: Reader, searches: TempTable) -> TempTable:
+    return reader.temp_table("own_search_topics", f"FROM search_topics SEMI JOIN {searches} USING (search_id)")
+
+
+def _searchers(reader: Reader, searches: TempTable) -> int:
+    return reader.value(f"SELECT {SEARCHERS} FROM {searches}")
 
 
 def _commonest(reader: Reader, searches: TempTable, column: str, counts: str) -> list[Row]:
     return reader.rows(
         f"""SELECT {column}, {counts} FROM (
-            SELECT {column}, count(DISTINCT user_id) AS users, count(*) AS searches FROM {searches}
-            WHERE {column} IS NOT NULL GROUP BY 1)
-        ORDER BY users DESC, searches DESC, {column} LIMIT {SHOWN}"""
+            SELECT {column}, {SEARCHERS} AS users, sum(searches) AS searches FROM {searches}
+            WHERE {column} IS NOT NULL GROUP BY 1) counted
+        ORDER BY counted.users DESC, searches DESC, {column} LIMIT {SHOWN}"""
     )
 
 
 def _commonest_rows(reader: Reader, searches: TempTable) -> list[Row]:
     """One input row for each of the commonest pairs of query and site."""
     return reader.rows(
-        f"""SELECT {EXAMPLE_COLUMNS} FROM {searches}
-        ORDER BY row_number() OVER (PARTITION BY query, site ORDER BY file, line),
-            count(*) OVER (PARTITION BY query, site) DESC, file, line
+        f"""SELECT {EXAMPLE_COLUMNS} FROM (
+            SELECT *, sum(searches) OVER (PARTITION BY query, site) AS total FROM {searches}
+            QUALIFY row_number() OVER (PARTITION BY log_date, file, line, site) = 1)
+        ORDER BY row_number() OVER (PARTITION BY query, site ORDER BY file, line), total DESC, file, line, site
         LIMIT {EXAMPLES}"""
     )
 
@@ -289,6 +308,8 @@ def _missing_of_kind(
     reader: Reader, overrides: OverridesFile, folder: DataFolder | None, text: str, kind: Kind
 ) -> Explanation | None:
     name = _normal_form(kind, text)
+    if kind == "site":
+        name = reader.value("SELECT lower(min(id)) FROM titles WHERE lower(title) = lower($text)", text=text) or name
     if not name:
         return None
     traced = _raw_rows(reader, kind, name)
@@ -310,7 +331,9 @@ def _missing_of_kind(
     filters = [row | {"setting": _with_values(folder, row["setting"]) or None} for row in filters]
     # However many users have typed someone's number or address, that does not make it public.
     total, users = reader.row(
-        f"SELECT count(*), count(DISTINCT user_id) FILTER (coalesce(reason, '') NOT IN $private) FROM {traced}",
+        f"""SELECT (SELECT count(*) FROM {traced}) AS total,
+            count(DISTINCT user_id) + coalesce(sum(searches) FILTER (user_id IS NULL), 0)
+        FROM {traced} WHERE coalesce(reason, '') NOT IN $private""",
         private=[PERSONAL_NUMBER, "e-mail address"],
     ).values()
     note = f"Counted over the first {TRACED_ROWS:,} rows found." if total == TRACED_ROWS else ""
@@ -331,9 +354,11 @@ def _raw_rows(reader: Reader, kind: Kind, name: str) -> TempTable:
     words = r"[\s\pZ]+".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", word) for word in name.split())
     return reader.temp_table(
         "traced",
-        f"""WITH found AS MATERIALIZED (FROM raw_log WHERE {_ROW_HOLDS[kind]} LIMIT {TRACED_ROWS})
-        SELECT file, line, found.log_date, user_id, {lowered_sql("query")} AS query, reason
-        FROM found LEFT JOIN rejected_rows USING (file, line)""",
+        f"""WITH found AS MATERIALIZED (
+            SELECT file, line, log_date, user_id, query, if(follows, 0, coalesce(searches, 1)) AS searches
+            FROM raw_log WHERE {_ROW_HOLDS[kind]} LIMIT {TRACED_ROWS})
+        SELECT file, line, found.log_date, user_id, {lowered_sql("query")} AS query, searches, min(reason) AS reason
+        FROM found LEFT JOIN rejected_rows USING (file, line) GROUP BY ALL""",
         id=name,
         pattern=rf"(?i)(?:^|[^\pL\pN]){words}(?:$|[^\pL\pN])",
     )

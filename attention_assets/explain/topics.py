@@ -12,7 +12,18 @@ from attention_assets.explain.reader import (
     member_examples,
 )
 from attention_assets.explain.result import Explanation, Row, Section
-from attention_assets.stages.topics.views import COMMON_QUERIES, OTHER, shown_topics
+from attention_assets.stages.ingest.views import SEARCHERS, Unit
+from attention_assets.stages.topics.views import (
+    ALL_SEARCHES,
+    COMMON_QUERIES,
+    OTHER,
+    OUTCOME_NAMES,
+    OUTCOMES,
+    UNNAMED_VALUE,
+    shown_sites,
+    shown_topics,
+    split_by_segment,
+)
 
 MEMBERS, WEAKEST = 15, 5
 """A topic or cluster lists this many of its most searched members, and of its weakest."""
@@ -22,6 +33,8 @@ SHOWN, SITES = 8, 5
 """A topic lists this many queries, builds and events, and this many sites."""
 LABELS, MEMBERS_PER_LABEL = 4, 5
 """This many labels are explained, each by this many members."""
+SEGMENT_VALUES = 6
+"""This many values of each segment are listed."""
 TRACED_MEMBERS = 300
 """Only this many members, those with the most users, are followed up to a label."""
 
@@ -34,7 +47,7 @@ def explain_topic(reader: Reader, overrides: OverridesFile, topic_id: str) -> Ex
     )
     members = reader.temp_table(
         "members",
-        """SELECT attention, users
+        f"""SELECT attention, {reader.unit.column} AS users
         FROM topic_members JOIN topic_paths USING (topic_id) JOIN attentions USING (attention)
         WHERE ancestor_id = $topic_id""",
         **topic,
@@ -42,12 +55,14 @@ def explain_topic(reader: Reader, overrides: OverridesFile, topic_id: str) -> Ex
     typical = reader.column(f"SELECT attention FROM {members} ORDER BY users DESC, attention LIMIT {MEMBERS}")
     # Every edge is inside the root, so weighing them would be slow and say nothing.
     linked, weakest = _member_edges(reader, members) if topic["depth"] else ([], [])
-    more = f" {topic['size'] - len(linked):,} more have fewer users." if topic["size"] > len(linked) else ""
+    rest = topic["size"] - len(linked)
+    more = f" {rest:,} more have fewer {reader.unit.noun}." if rest > 0 else ""
     why = f"`inside` is the share of a member's edge weight that stays in the topic.{more}"
     sections = [
         _summary(reader, topic),
         _subtopics(reader, topic),
         *_queries(reader, topic),
+        segment_section(reader, f"(FROM topic_segments WHERE topic_id = {topic['topic_id']:d})"),
         Section("Members", rows=linked, note=why if linked else ""),
         Section("Weakest members", rows=weakest),
         *_labels(reader, topic["topic_id"], members),
@@ -65,21 +80,34 @@ def explain_topic(reader: Reader, overrides: OverridesFile, topic_id: str) -> Ex
 
 def explain_other(reader: Reader) -> Explanation:
     """Explain the searches that are in no topic."""
+    searches = "(FROM search_topics WHERE topic_id IS NULL)"
     facts = reader.row(
-        """SELECT count(DISTINCT user_id) AS users, count(*) AS searches,
-            count(*) / nullif((SELECT count(*) FROM search_topics), 0) AS share_of_searches
-        FROM search_topics WHERE topic_id IS NULL"""
+        f"""SELECT nullif(count(DISTINCT user_id), 0) AS users, coalesce(sum(searches), 0) AS searches,
+            coalesce(sum(searches), 0) / nullif(({ALL_SEARCHES}), 0) AS share_of_searches, {OUTCOMES}
+        FROM {searches}"""
     )
     queries = reader.rows(
-        f"""SELECT query, users, searches, name AS nearest_leaf, runner_up_similarity AS similarity
+        f"""SELECT query, {reader.unit.users()}, searches, name AS nearest_leaf, runner_up_similarity AS similarity
         FROM {COMMON_QUERIES} q LEFT JOIN louvain_hierarchy h ON h.topic_id = runner_up_id
-        WHERE q.topic_id IS NULL ORDER BY users DESC, searches DESC, query LIMIT {MEMBERS}"""
+        WHERE q.topic_id IS NULL ORDER BY 2 DESC, searches DESC, query LIMIT {MEMBERS}"""
     )
     summary = Section("Summary", facts, note="The searches that fit no topic.")
     if facts["share_of_searches"] is None:
         summary = Section("Summary", note="`search_topics` is empty: it takes a search log, and `attention run`.")
-    sections = [summary, Section("Queries", rows=queries)]
+    sections = [summary, Section("Queries", rows=queries), segment_section(reader, split_by_segment(searches))]
     return Explanation("topic", OTHER, OTHER, None, sections, [], [])
+
+
+def segment_section(reader: Reader, split: str) -> Section:
+    """The commonest values of each segment. `split` is SQL for rows like those of `topic_segments`."""
+    rows = reader.rows(
+        f"""SELECT segment, coalesce(value, '{UNNAMED_VALUE}') AS value, searches, share,
+            no_click_rate, no_result_rate, revenue
+        FROM {split} s
+        QUALIFY row_number() OVER (PARTITION BY segment ORDER BY searches DESC, s.value) <= {SEGMENT_VALUES}
+        ORDER BY segment, searches DESC, s.value"""
+    )
+    return Section("Segments", rows=rows)
 
 
 def topic_path(reader: Reader, topic_id: int) -> list[str]:
@@ -98,10 +126,11 @@ def _summary(reader: Reader, topic: Row) -> Section:
         "words": topic["words"] or None,
         "parent_id": topic["parent_id"],
         "attentions": topic["size"],
-        "users": topic["users"],
+        "users": topic["users"] or None,
         "searches": topic["searches"] or None,
         "share_of_searches": topic["share"],
         "searches_for_a_site": topic["site_searches"] or None,
+        **{name: topic[name] for name in OUTCOME_NAMES},
         "gathers_around": topic["kind"] and f"a {topic['kind']}",
         "site" if topic["kind"] == "site" else "attention": topic["focus"],
         "conductance": topic["conductance"],
@@ -112,8 +141,8 @@ def _summary(reader: Reader, topic: Row) -> Section:
 
 def _subtopics(reader: Reader, topic: Row) -> Section:
     rows = reader.rows(
-        f"""SELECT topic_id, name, share, words, size AS attentions, users FROM {shown_topics()}
-        WHERE parent_id = $topic_id ORDER BY place""",
+        f"""SELECT topic_id, name, share, words, size AS attentions, nullif(users, 0) AS users
+        FROM {shown_topics()} WHERE parent_id = $topic_id ORDER BY place""",
         **topic,
     )
     if topic["parent_id"] is None and rows and topic["share"] is not None and topic["share"] < 1:
@@ -122,8 +151,9 @@ def _subtopics(reader: Reader, topic: Row) -> Section:
 
 
 def _queries(reader: Reader, topic: Row) -> list[Section]:
-    sql = f"""SELECT query, users, searches, confidence FROM {COMMON_QUERIES} JOIN topic_paths USING (topic_id)
-        WHERE ancestor_id = $topic AND kind = $kind ORDER BY users DESC, searches DESC, query LIMIT {SHOWN}"""
+    sql = f"""SELECT query, {reader.unit.users()}, searches, confidence
+        FROM {COMMON_QUERIES} JOIN topic_paths USING (topic_id)
+        WHERE ancestor_id = $topic AND kind = $kind ORDER BY 2 DESC, searches DESC, query LIMIT {SHOWN}"""
     titles = {"subject": "Queries", "site": "Queries that only name a site"}
     return [Section(title, rows=reader.rows(sql, topic=topic["topic_id"], kind=kind)) for kind, title in titles.items()]
 
@@ -133,6 +163,7 @@ def _member_edges(reader: Reader, members: TempTable) -> tuple[list[Row], list[R
 
     The shares are computed from the edges, because `topic_members.weight_inside` holds only for leaves.
     """
+    unit = reader.unit
     edges = reader.temp_table(
         "member_edges",
         f"""WITH ends AS (
@@ -147,12 +178,12 @@ def _member_edges(reader: Reader, members: TempTable) -> tuple[list[Row], list[R
         FROM sided GROUP BY 1""",
     )
     known = reader.rows(
-        f"""SELECT attention, users, inside, best_in[2] AS strongest_link, {_linked_by("best_in")}
+        f"""SELECT attention, users AS {unit.noun}, inside, best_in[2] AS strongest_link, {_linked_by("best_in", unit)}
         FROM {members} LEFT JOIN {edges} USING (attention) ORDER BY users DESC, attention LIMIT {MEMBERS}"""
     )
     weakest = reader.rows(
-        f"""SELECT w.attention, users, inside, best_out[2] AS pulled_by, {_linked_by("best_out")},
-            topic_id, name AS topic
+        f"""SELECT w.attention, users AS {unit.noun}, inside, best_out[2] AS pulled_by,
+            {_linked_by("best_out", unit)}, topic_id, name AS topic
         FROM (FROM {members} JOIN {edges} USING (attention) WHERE inside < 1
             ORDER BY inside, attention LIMIT {WEAKEST}) w
         LEFT JOIN topic_members m ON m.attention = best_out[2] LEFT JOIN louvain_hierarchy USING (topic_id)
@@ -161,15 +192,21 @@ def _member_edges(reader: Reader, members: TempTable) -> tuple[list[Row], list[R
     return known, weakest
 
 
-def _linked_by(edge: str) -> str:
+def _linked_by(edge: str, unit: Unit) -> str:
     """SQL that describes an edge given as (weight, attention, users). An edge of similarity alone has no users."""
-    return f"""CASE WHEN {edge}[3] = 1 THEN '1 shared user' WHEN {edge}[3] > 1 THEN {edge}[3] || ' shared users'
+    counted = f"{edge}[3] || ' shared {unit.noun.removesuffix('s')}' || if({edge}[3] = 1, '', 's')"
+    return f"""CASE WHEN {edge}[3] > 0 THEN {counted if unit.has_users else "'shared searches'"}
         WHEN {edge} NOTNULL THEN 'similarity' END AS linked_by"""
 
 
 def _sites(reader: Reader, topic: Row) -> Section:
-    sql = "SELECT site, users, share AS share_of_its_users FROM topic_sites WHERE topic_id = $topic_id ORDER BY rank"
-    return Section("Sites", rows=reader.rows(sql, **topic)[:SITES])
+    noun = reader.unit.noun
+    rows = reader.rows(
+        f"""SELECT site, users AS {noun}, share AS share_of_its_{noun} FROM {shown_sites(reader.unit)}
+        WHERE topic_id = $topic_id ORDER BY rank LIMIT {SITES}""",
+        **topic,
+    )
+    return Section("Sites", rows=rows)
 
 
 def _history(reader: Reader, topic: Row) -> list[Section]:
@@ -234,7 +271,7 @@ def _origins(reader: Reader, attentions: list[str]) -> dict[str, Row]:
         searched AS (
             SELECT attention, keyword_id, query, min(struct_pack(file, line)) AS place
             FROM {searches} GROUP BY attention, keyword_id, query
-            QUALIFY row_number() OVER (PARTITION BY attention ORDER BY count(DISTINCT user_id) DESC, query) = 1),
+            QUALIFY row_number() OVER (PARTITION BY attention ORDER BY {SEARCHERS} DESC, query) = 1),
         decided AS (
             SELECT attention, min(reason) AS reason FROM searched JOIN query_keywords USING (keyword_id, query)
             GROUP BY 1),

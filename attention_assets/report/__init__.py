@@ -23,13 +23,15 @@ SCRIPTS = ["data", "elements", "charts", "topics", "clusters", "demand", "search
 def write_report(db: duckdb.DuckDBPyConnection, target: Path, min_users: int) -> None:
     """Write the explorer of the warehouse that `db` has open. It leaves temporary tables on that connection."""
     scripts = [get_plotlyjs(), "\n".join(_static(f"{name}.js") for name in SCRIPTS)]
+    tables = report_tables(db, min_users)
     template = jinja2.Template(_static("page.html"), autoescape=True, undefined=jinja2.StrictUndefined)
     page = template.generate(
         style=_static("style.css"),
-        tables={name: _columns(table) for name, table in report_tables(db, min_users).items()},
+        tables={name: _columns(table) for name, table in tables.items()},
         scripts=scripts,
         script_hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
         min_users=min_users,
+        unit=tables["period"]["unit"].item(),
     )
     with replacing(target) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.writelines(page)

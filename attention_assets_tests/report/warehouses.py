@@ -23,7 +23,8 @@ def empty_warehouse():
 
 def insert(db, table, columns, rows):
     db.register("given", pl.DataFrame(list(rows), schema=columns.split(), orient="row"))
-    db.execute(f"INSERT INTO {table} BY NAME FROM given")
+    one_each = ", 1 AS searches" if table in ("cleaned_log", "search_topics") else ""
+    db.execute(f"INSERT INTO {table} BY NAME SELECT *{one_each} FROM given")
 
 
 def small_warehouse(word="oar", users=5):

@@ -39,7 +39,7 @@ const memberTile = (member) => ({
   name: member.name,
   size: member.users,
   colour: member.topic?.colour ?? GREY,
-  hint: `${counted(member.users, "user")} · ${member.topic ? `topic: ${member.topic.name}` : "in no topic"}`,
+  hint: `${inUnits(member.users)} · ${member.topic ? `topic: ${member.topic.name}` : "in no topic"}`,
   link: `${member.cluster.link}/${member.number}`,
 });
 
@@ -90,11 +90,11 @@ function oneCluster(cluster, chosen) {
   }));
   const below = groups.length
     && crossing("The topics of this cluster", `People meet these nouns in ${counted(groups.length, "topic")}.`, cluster, groups);
-  return clusterLayout([ALL_CLUSTERS, cluster], tiles, "Its nouns, by the topic that each belongs to. Area follows users.", below, [
+  return clusterLayout([ALL_CLUSTERS, cluster], tiles, `Its nouns, by the topic that each belongs to. Area follows ${UNIT}.`, below, [
     h("p.about", {}, `WordNet cluster ${cluster.id}`),
     figures([["searches", number(cluster.searches)], ["senses", number(cluster.size)], ["topics", number(groups.length)]]),
     attentionCard(chosen),
-    section("Members", "users", bars(cluster.members, {
+    section("Members", UNIT, bars(cluster.members, {
       label: (member) => [h("a", { href: `${cluster.link}/${member.number}` }, member.name), h("small.gloss", {}, member.gloss)],
       size: (member) => member.users,
     }, 14)),

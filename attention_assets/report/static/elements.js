@@ -16,6 +16,10 @@ const NUMBERS = new Intl.NumberFormat("en");
 const number = (value) => NUMBERS.format(value);
 const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
+// Members, sites and queries are counted in users. A log without any has searches, and one with both has searchers.
+const UNIT = period.unit;
+const inUnits = (value) => counted(value, { users: "user", searchers: "searcher", searches: "search" }[UNIT], UNIT);
+const amount = (value) => value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 1000 ? 2 : 0 });
 const shareOf = (topic) => (topic.searches && topic.searches < period.searches / 2000 ? "<0.1%" : `${(100 * topic.searches / period.searches).toFixed(1)}%`);
 const change = (growth) => (growth >= 2 ? `×${growth.toFixed(1)}` : `${growth < 1 ? "−" : "+"}${percent(Math.abs(growth - 1))}`);
 const dateText = (day) => new Date(day).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
@@ -72,7 +76,8 @@ function attentionCard(attention) {
   const place = (label, item, missing) => h("p", {}, h("small", {}, label),
     item ? linkTo({ ...item, link: `${item.link}/${attention.number}` }) : missing);
   return attention && h("div.callout", {},
-    h("p", {}, h("strong", {}, attention.name), ` · ${counted(attention.users, "user")}`),
+    h("p", {}, h("strong", {}, attention.name), ` · ${inUnits(attention.users)}`),
+    attention.item && h("p.gloss", {}, `Item ${attention.item}`),
     attention.gloss && h("p.gloss", {}, attention.gloss),
     place("Topic", attention.topic, "none"), place("Cluster", attention.cluster, "none: not a WordNet noun"));
 }

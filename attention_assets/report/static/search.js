@@ -8,8 +8,10 @@ let sources;
 
 function searchSources() {
   const source = (kind, items, names, match) => ({ kind, items, names: names.map(folded), match });
-  const named = (kind, items, match) => source(kind, items, items.map((item) => item.name), match);
-  const { site, topic, users } = tables.sites.columns;
+  // What has a title is found by its id too.
+  const withId = (name, id) => (id ? `${name} (${id})` : name);
+  const named = (kind, items, match) => source(kind, items, items.map((it) => withId(it.name, it.item)), match);
+  const { name: site, item, topic, users } = tables.sites.columns;
   // A site leads to the finest topic that brings it most users.
   const siteRows = site.map((_, row) => row).filter((row) => !topics.get(topic[row]).children.length);
   siteRows.sort((one, other) => users[other] - users[one]);
@@ -17,7 +19,7 @@ function searchSources() {
   return [
     named("attention", attentions, (it) => ({ ...it, colour: it.topic?.colour, within: (it.topic ?? it.cluster).name })),
     named("topic", [...topics.values()], (it) => ({ ...it, within: it.parent?.name })),
-    source("site", bestRows, bestRows.map((row) => site[row]), (row) => {
+    source("site", bestRows, bestRows.map((row) => withId(site[row], item[row])), (row) => {
       const home = topics.get(topic[row]);
       return { ...home, name: site[row], within: home.name };
     }),
@@ -34,8 +36,8 @@ function find(typed) {
       const at = name.indexOf(text);
       if (at < 0) return;
       const rest = name.slice(at + text.length);
-      const starts = at === 0 || name[at - 1] === " ";
-      const fit = !starts ? 3 : at === 0 && /^($| \()/.test(rest) ? 0 : /^($|[ ,:.])/.test(rest) ? 1 : 2;
+      const starts = at === 0 || " (".includes(name[at - 1]);
+      const fit = !starts ? 3 : at === 0 && /^($| \()/.test(rest) ? 0 : /^($|[ ,:.)])/.test(rest) ? 1 : 2;
       if (byFit[fit].length < MATCHES) byFit[fit].push({ ...match(items[row]), kind, fit });
     });
     return byFit.flat().slice(0, MATCHES / 2);

@@ -17,6 +17,11 @@ const COLOURINGS = {
     colour: (topic) => scale(4 * ((demandOf(topic).no_click ?? demandOf(root).no_click) - demandOf(root).no_click)),
     key: " Orange has more searches without a click than usual, blue has fewer.",
   },
+  "No results": {
+    applies: () => demandOf(root).no_result > 0,
+    colour: (topic) => scale(4 * ((demandOf(topic).no_result ?? demandOf(root).no_result) - demandOf(root).no_result)),
+    key: " Orange has more searches that find nothing than usual, blue has fewer.",
+  },
 };
 let colouring = "Topic";
 
@@ -27,12 +32,12 @@ function topicView(id, chosen) {
   return h("div.split", {},
     h("div.stage", {},
       h("div.card", {}, h("div.toolbar", {}, breadcrumbs(lineOf(topic)), colourChoice()), topicMap(topic, chosen)),
-      acrossClusters(topic, members), topicEvidence(topic)),
+      topicSegments(topic), acrossClusters(topic, members), topicEvidence(topic)),
     h("article.card", {},
       topicSummary(topic), attentionCard(chosen),
       section("Trend", period.step > 1 ? `searches a day, by ${period.step} days` : "searches a day", trendChart(topic)),
       subtopics(topic),
-      section("Members", "users", chips(members, chosen)),
+      section("Members", UNIT, chips(members, chosen)),
       topicDetails(topic)));
 }
 
@@ -67,14 +72,14 @@ function topicMap(topic, chosen) {
     return { ...child, size: amountOf(child), colour: colour(child), note, hint: [note, child.words].filter(Boolean).join(" · ") };
   });
   const memberTiles = (of) => of.members.map((member) => {
-    const note = counted(member.users, "user");
+    const note = inUnits(member.users);
     return { ...member, size: member.users, colour: colour(of), chosen: member === chosen, note, hint: note };
   });
   const sum = (tiles) => tiles.reduce((total, tile) => total + tile.size, 0);
   const hasSubtopics = topic.children.some((child) => child !== otherTopic && amountOf(child));
   const parts = hasSubtopics ? subtopicTiles(topic) : memberTiles(topic);
   if (topic === otherTopic) return h("p.caption", {}, "These searches are too unlike every topic, or have no known word.");
-  if (!parts.length) return h("p.caption", {}, "Too few users share any attention of this topic to show it.");
+  if (!parts.length) return h("p.caption", {}, `Every attention of this topic has too few ${UNIT} to be shown.`);
   const outer = parts.filter((part, at) => at < OUTER_TILES || part.id === OTHER_ID);
   // A topic is drawn open only if most of it can be several tiles large enough for a label.
   const tiles = outer.map((tile) => {
@@ -87,7 +92,7 @@ function topicMap(topic, chosen) {
   const rest = sum(parts) - sum(outer);
   if (hasSubtopics && rest) tiles.push({ name: `${number(parts.length - outer.length)} more`, size: rest, colour: GREY, hint: "See the list" });
   const cut = rest ? ` These are the largest ${outer.length} of ${number(parts.length)}.` : "";
-  const area = hasSubtopics && period.searches ? "searches, each counted once" : "users";
+  const area = hasSubtopics && period.searches ? "searches, each counted once" : UNIT;
   return [treemap(`Map of ${topic.name}`, tiles), h("p.caption", {}, `Area follows ${area}. Click a tile to open it.${cut}${key}`)];
 }
 
@@ -100,12 +105,15 @@ function topicSummary(topic) {
     ? [counted(topics.size - (otherTopic ? 2 : 1), "topic"), period.first && `${dateText(period.first)} to ${dateText(period.last)}`]
     : [topic !== otherTopic && `Topic ${topic.id}`, topic.focus && `gathers around the ${topic.kind} “${topic.focus}”`];
   return [heading(topic.name), topic.words && h("p.words", {}, topic.words), h("p.about", {}, about.filter(Boolean).join(" · ")), figures([
-    ["users", number(topic.users)],
+    topic.users && ["users", number(topic.users)],
     topic.searches && ["searches", number(topic.searches)],
     period.searches && topic !== root && ["of all searches", shareOf(topic)],
     topic.site_searches >= topic.searches / 100 && topic.site_searches && ["only name a site", percent(topic.site_searches / topic.searches)],
     topic.size && ["attentions", number(topic.size)],
     demand.no_click > 0 && ["no click", percent(demand.no_click)],
+    demand.no_result != null && ["no results", percent(demand.no_result)],
+    demand.revenue != null && ["revenue", amount(demand.revenue)],
+    demand.conversion != null && ["conversion", `${(100 * demand.conversion).toFixed(1)}%`],
     topic !== root && demand.growth != null && ["growth", change(demand.growth)],
   ])];
 }
@@ -118,8 +126,26 @@ function topicDetails(topic) {
       size: (row) => row.covered,
       figure: (row) => `${row.covered} of ${row.in_domain}`,
     })),
-    section("Sites", "users", bars(tables.sites.of(topic), { label: (row) => row.site, size: (row) => row.users })),
+    section("Sites", UNIT, bars(tables.sites.of(topic), {
+      label: (row) => h("span", { title: row.item ?? undefined }, row.name),
+      size: (row) => row.users,
+    })),
   ];
+}
+
+function topicSegments(topic) {
+  const outcomes = (row) => [
+    row.no_click !== null && `${percent(row.no_click)} no click`,
+    row.no_result !== null && `${percent(row.no_result)} no results`,
+    row.revenue !== null && `${amount(row.revenue)} revenue`,
+  ].filter(Boolean).join(" · ");
+  const sections = [...Map.groupBy(tables.segments.of(topic), (row) => row.segment)].map(([segment, rows]) =>
+    section(`By ${segment}`, "share of its searches", bars(rows, {
+      label: (row) => [row.value, h("small.gloss", {}, outcomes(row))],
+      size: (row) => row.share,
+      figure: (row) => percent(row.share),
+    })));
+  return sections.length && h("div.card.evidence", {}, sections);
 }
 
 function topicEvidence(topic) {
@@ -127,17 +153,17 @@ function topicEvidence(topic) {
   const links = leavesOf(topic).flatMap((leaf) => tables.links.of(leaf)).sort((one, other) => other.weight - one.weight);
   const queries = (forSite) => bars(tables.queries.of(topic).filter((row) => row.for_site === forSite), { label: (row) => row.query, size: users });
   const sections = [
-    section("Queries", `users${examplesSince()}`, queries(false)),
-    section("Queries for a site", `users${examplesSince()}`, queries(true)),
+    section("Queries", `${UNIT}${examplesSince()}`, queries(false)),
+    section("Queries for a site", `${UNIT}${examplesSince()}`, queries(true)),
     section("Neighbours", "share of outside links", bars(tables.neighbours.of(topic), {
       label: (row) => linkTo(topics.get(row.neighbour)),
       size: (row) => row.share,
       figure: (row) => percent(row.share),
     })),
-    section("Strongest links", "users with both", bars(links.slice(0, LINKS), {
+    section("Strongest links", UNIT !== "searches" && `${UNIT} with both`, bars(links.slice(0, LINKS), {
       label: (row) => [attentions[row.source].name, h("span.plus", {}, " + "), attentions[row.target].name],
       size: (row) => row.weight,
-      figure: (row) => (row.users ? number(row.users) : "similar"),
+      figure: (row) => (!row.users ? "similar" : UNIT === "searches" ? "searched together" : number(row.users)),
     })),
   ].filter(Boolean);
   return sections.length && h("div.card.evidence", {}, sections);

@@ -2,21 +2,23 @@
 
 from attention_assets.engine import charts
 from attention_assets.engine.page import Page, Source, explains
+from attention_assets.stages.ingest.views import unit_of
 
 
 @explains("keyword", "attention")
 def user_attentions(source: Source) -> Page:
     per_user = "SELECT n, count(*) FROM (SELECT count(*) AS n FROM user_attentions GROUP BY user_id) GROUP BY 1"
-    per_attention = "SELECT users, count(*) FROM attentions WHERE users > 0 GROUP BY 1"
+    unit = unit_of(source.db)
+    per_attention = f"SELECT {unit.column}, count(*) FROM attentions WHERE users > 0 GROUP BY 1"
     return {
         **source.figures(
             'SELECT count(*) AS attentions, count(*) - count(excluded) AS "in the network" FROM attentions'
         ),
         "attentions per user": charts.long_tail(source.columns(per_user), "attentions", "users"),
-        "users per attention": charts.long_tail(source.columns(per_attention), "users", "attentions"),
+        f"{unit.noun} per attention": charts.long_tail(source.columns(per_attention), unit.noun, "attentions"),
         "preview: the most common": source.grid(
-            """SELECT attention, synset, users, searches, excluded AS "left out" FROM attentions
-               WHERE users >= $min_users ORDER BY users DESC, attention LIMIT 20"""
+            f"""SELECT attention, synset, {unit.users()}, searches, excluded AS "left out" FROM attentions a
+               WHERE a.users >= $min_users ORDER BY a.{unit.column} DESC, attention LIMIT 20"""
         ),
         "left out of the network": source.grid(
             """SELECT excluded AS filter, count(*) AS attentions FROM attentions WHERE excluded NOTNULL

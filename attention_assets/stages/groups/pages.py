@@ -6,7 +6,10 @@ from attention_assets.engine.page import Page, Source
 def user_communities(source: Source) -> Page:
     return {
         **source.figures("SELECT count(*) AS communities FROM communities"),
-        "preview: the largest": source.grid("FROM communities ORDER BY users DESC, community_id LIMIT 25"),
+        "preview: the largest": source.grid(
+            """SELECT community_id, name AS community, users, attentions
+               FROM communities ORDER BY users DESC, community_id LIMIT 25"""
+        ),
     }
 
 
@@ -14,7 +17,7 @@ def site_categories(source: Source) -> Page:
     return {
         **source.figures("SELECT count(*) AS categories FROM categories"),
         "preview: the largest": source.grid(
-            """SELECT category_id, name, sites, top_sites[:5] AS top_sites
+            """SELECT category_id, name AS category, sites, top_sites[:5] AS top_sites
                FROM categories ORDER BY sites DESC, 1 LIMIT 25"""
         ),
     }

@@ -5,11 +5,18 @@ from operator import sub
 from typing import cast
 
 from attention_assets.engine import charts
-from attention_assets.engine.page import TOP_QUERIES_OF_A_DAY, Grid, Page, Source, on_last_day
+from attention_assets.engine.page import Grid, Page, Source, on_last_day
+from attention_assets.stages.ingest.views import (
+    KEPT_LINES,
+    SET_ASIDE_LINES,
+    TOP_QUERIES_OF_A_DAY,
+    each_search_once,
+    unit_of,
+)
 
 _SET_ASIDE = """
     SELECT reason, sum(rows)::BIGINT AS rows, min_by(file || ':' || line, file) AS "for example"
-    FROM (SELECT reason, file, count(*) AS rows, min(line) AS line FROM rejected_rows WHERE {rows} GROUP BY ALL)
+    FROM (SELECT reason, file, count(*) AS rows, min(line) AS line FROM {rows} GROUP BY ALL)
     GROUP BY 1 ORDER BY 2 DESC, 1"""
 
 
@@ -17,7 +24,7 @@ def source_files(source: Source) -> Page:
     return {
         **source.figures('SELECT min(log_date) AS "first day", max(log_date) AS "last day" FROM source_days'),
         "preview: the last files": source.grid("SELECT * FROM source_files ORDER BY file DESC LIMIT 15"),
-        "rows without a day": source.grid(_SET_ASIDE.format(rows="log_date IS NULL")),
+        "rows without a day": source.grid(_SET_ASIDE.format(rows="rejected_rows WHERE log_date IS NULL")),
     }
 
 
@@ -26,28 +33,32 @@ def raw_log(source: Source) -> Page:
     return {
         "rows by day": charts.bars(by_day, "", "rows"),
         "preview: without users and their text": source.grid(
-            """SELECT file, line, length(query) AS "query length", click IS NOT NULL AS clicked
+            """SELECT file, line, length(query) AS "query length", click NOTNULL OR coalesce(clicks, 0) > 0 AS clicked
                FROM raw_log LIMIT 5"""
         ),
     }
 
 
 def cleaned_log(source: Source) -> Page:
-    set_aside = source.rows(_SET_ASIDE.format(rows="true"))
-    [(kept,)], last_day = source.columns("SELECT count(*) FROM cleaned_log"), on_last_day(source, "cleaned_log")
+    set_aside = source.rows(_SET_ASIDE.format(rows=SET_ASIDE_LINES))
+    [(kept,)], last_day = source.columns(KEPT_LINES), on_last_day(source, "cleaned_log")
+    searches = each_search_once(f"cleaned_log WHERE {last_day}")
     lost = [cast(int, row["rows"]) for row in set_aside]
     stages = ["read", *(f"without: {row['reason']}" for row in set_aside)]
     return {
         **source.figures(
-            f"""SELECT avg((site IS NULL)::INT) AS "the last day's share without a click"
-                FROM cleaned_log WHERE {last_day}"""
+            f"""SELECT sum(searches * (NOT clicked)::INT) / sum(searches) AS "the last day's share without a click"
+                FROM {searches} WHERE clicked NOTNULL"""
         ),
         "cleaning funnel": charts.funnel([stages, [*accumulate(lost, sub, initial=kept + sum(lost))]]),
         "set aside": Grid(set_aside),
         "preview: the last day's most common queries": source.grid(
-            f"""SELECT query, users, count(DISTINCT search_id) AS searches, min(file || ':' || line) AS "for example"
-                FROM cleaned_log JOIN ({TOP_QUERIES_OF_A_DAY.format(last_day=last_day)}) USING (query)
-                WHERE {last_day} GROUP BY query, users ORDER BY users DESC, query"""
+            f"""SELECT query, {unit_of(source.db).users()}, searches, "for example"
+                FROM ({TOP_QUERIES_OF_A_DAY.format(last_day=last_day)}) top
+                JOIN (SELECT query, sum(searches) AS searches FROM {searches} GROUP BY 1) USING (query)
+                JOIN (SELECT query, min(file || ':' || line) AS "for example" FROM cleaned_log WHERE {last_day}
+                      GROUP BY 1) USING (query)
+                ORDER BY top.users DESC, query"""
         ),
     }
 

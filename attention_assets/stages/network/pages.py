@@ -1,6 +1,7 @@
 """What Dagster shows of this stage's assets."""
 
 from attention_assets.engine.page import Page, Source
+from attention_assets.stages.ingest.views import unit_of
 
 # The network keeps only the strongest edges by weight, so the neighbours by plain count come from the baskets.
 _NEIGHBOURS = """
@@ -16,14 +17,15 @@ _NEIGHBOURS = """
     ends AS (
         SELECT source AS attention, target AS other, weight FROM user_attention_network
         UNION ALL SELECT target, source, weight FROM user_attention_network)
-    SELECT attention, list(other ORDER BY shared DESC, other)[:5] AS "by shared users",
+    SELECT attention, list(other ORDER BY shared DESC, other)[:5] AS "by count",
         (list(other ORDER BY weight DESC, other) FILTER (weight NOTNULL))[:5] AS "by weight"
     FROM counted LEFT JOIN ends USING (attention, other) GROUP BY 1 ORDER BY 1"""
 
 
 def user_attention_network(source: Source) -> Page:
+    median = unit_of(source.db).users("median(users)", prefix="an edge's median ")
     return {
-        **source.figures('SELECT median(users) AS "median users on an edge" FROM user_attention_network'),
+        **source.figures(f"SELECT {median} FROM user_attention_network"),
         "nearest neighbours, before and after reweighting": source.grid(_NEIGHBOURS),
     }
 

@@ -4,10 +4,25 @@ from typing import Any
 
 from attention_assets.engine import charts
 from attention_assets.engine.page import Grid, Page, Source, explains
-from attention_assets.stages.topics.views import COMMON_QUERIES, IS_FIT_EXAMPLE, OTHER, shown_topics
+from attention_assets.stages.ingest.views import unit_of
+from attention_assets.stages.topics.views import (
+    ALL_SEARCHES,
+    COMMON_QUERIES,
+    IS_FIT_EXAMPLE,
+    OTHER,
+    OTHER_SEARCHES,
+    OUTCOME_NAMES,
+    OUTCOMES,
+    UNNAMED_VALUE,
+    share_of_searches,
+    shown_topics,
+    split_by_segment,
+)
 
 SHOWN = 30
 """A preview lists so many top topics."""
+SEGMENT_VALUES, LEADING_VALUES = 8, 3
+"""A preview lists so many values of a segment for the whole log, and so many for a topic."""
 
 
 @explains("topic", "topic_id")
@@ -33,8 +48,8 @@ def louvain_hierarchy(source: Source) -> Page:
         ),
         "their shares of the searches": "See `search_topics` and `topic_summaries`, which are built from this.",
         "edges that were split": source.grid(
-            """SELECT if(users NOTNULL, 'shared users', 'similarity alone') AS "joined by", count(*) AS edges,
-                   sum(weight) / sum(sum(weight)) OVER () AS "share of the weight"
+            f"""SELECT if(users NOTNULL, 'shared {unit_of(source.db).noun}', 'similarity alone') AS "joined by",
+                   count(*) AS edges, sum(weight) / sum(sum(weight)) OVER () AS "share of the weight"
                FROM topic_network GROUP BY 1 ORDER BY 1"""
         ),
         "topics by depth": charts.bars(by_depth, "depth", "topics", "attentions in leaves"),
@@ -44,11 +59,13 @@ def louvain_hierarchy(source: Source) -> Page:
 
 @explains("topic", "topic_id")
 def topic_members(source: Source) -> Page:
+    unit = unit_of(source.db)
     return {
-        "preview: the leaves with the most users": source.grid(
+        f"preview: the leaves with the most {unit.noun}": source.grid(
             f"""SELECT topic_id, name, list(attention ORDER BY weight_inside DESC, attention)[:10] AS members
                FROM topic_members JOIN attentions USING (attention) JOIN {_named(source)} USING (topic_id)
-               WHERE users >= $min_users GROUP BY topic_id, name ORDER BY sum(users) DESC, topic_id LIMIT 25"""
+               WHERE users >= $min_users GROUP BY topic_id, name
+               ORDER BY sum({unit.column}) DESC, topic_id LIMIT 25"""
         ),
         "not placed": source.grid(
             "SELECT reason, count(*) AS attentions FROM unplaced_attentions GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10"
@@ -72,13 +89,29 @@ def user_topics(source: Source) -> Page:
 @explains("topic", "topic_id")
 def topic_summaries(source: Source) -> Page:
     top = source.rows(
-        f"""SELECT topic_id, name, words, searches, share, site_searches AS "searches for a site", users,
+        f"""SELECT topic_id, name, words, searches, share, site_searches AS "searches for a site",
+                nullif(users, 0) AS users, {", ".join(OUTCOME_NAMES)},
                 (SELECT list(site ORDER BY rank)[:3] FROM topic_sites s
                  WHERE s.topic_id = t.topic_id AND s.users >= $min_users) AS sites
             FROM {shown_topics(source.min_users)} t WHERE depth = 1 ORDER BY place"""
     )
     return {
         "preview: the top topics": _adding_up(source, top),
+        "their leading segment values": source.grid(
+            f"""SELECT topic_id, name, segment,
+                    list(coalesce(value, '{UNNAMED_VALUE}') || format(' {{:.0f}}%', 100 * s.share)
+                        ORDER BY s.share DESC, value)[:{LEADING_VALUES}] AS "values"
+                FROM topic_segments s JOIN {shown_topics(source.min_users)} USING (topic_id)
+                WHERE depth = 1 AND s.searches >= $min_users
+                GROUP BY topic_id, name, segment, place ORDER BY place, segment LIMIT {SHOWN}"""
+        ),
+        "the whole log by segment": source.grid(
+            f"""SELECT segment || ': ' || coalesce(value, '{UNNAMED_VALUE}') AS segment, searches, share,
+                    {", ".join(OUTCOME_NAMES)}
+                FROM {split_by_segment("search_topics")} s WHERE searches >= $min_users
+                QUALIFY row_number() OVER (PARTITION BY s.segment ORDER BY searches DESC, value) <= {SEGMENT_VALUES}
+                ORDER BY s.segment, searches DESC, value"""
+        ),
         "what topics gather around": source.grid(
             "SELECT kind, count(*) AS topics FROM topic_summaries WHERE kind NOTNULL GROUP BY 1 ORDER BY 2 DESC, 1"
         ),
@@ -87,11 +120,13 @@ def topic_summaries(source: Source) -> Page:
 
 @explains("query", "query")
 def query_topics(source: Source) -> Page:
+    unit = unit_of(source.db)
+
     def queries(condition: str, order: str, leaf: str = "topic_id") -> Grid:
         figures = "confidence, kind" if leaf == "topic_id" else "runner_up_similarity AS similarity"
         title = "topic" if leaf == "topic_id" else "nearest leaf"
         return source.grid(
-            f"""SELECT query, users, name AS "{title}", {figures}
+            f"""SELECT query, {unit.amount()}, name AS "{title}", {figures}
                 FROM {COMMON_QUERIES} q LEFT JOIN {_named(source)} t ON t.topic_id = q.{leaf}
                 WHERE users >= $min_users AND {condition} AND {IS_FIT_EXAMPLE} ORDER BY {order}, query LIMIT 15"""
         )
@@ -105,9 +140,9 @@ def query_topics(source: Source) -> Page:
             """SELECT avg((topic_id NOTNULL)::INT) AS "share of queries with a topic",
                    avg((kind = 'site')::INT) AS "share that only name a site" FROM query_topics"""
         ),
-        "preview: the most common": queries("q.topic_id NOTNULL", "users DESC"),
+        "preview: the most common": queries("q.topic_id NOTNULL", f"{unit.noun} DESC"),
         "the least certain": queries("q.topic_id NOTNULL", "confidence"),
-        "the most common without a topic": queries("q.topic_id ISNULL", "users DESC", "runner_up_id"),
+        "the most common without a topic": queries("q.topic_id ISNULL", f"{unit.noun} DESC", "runner_up_id"),
         "queries by confidence": charts.bars(by_confidence, "confidence, in whole tenths", "queries"),
     }
 
@@ -116,16 +151,18 @@ def query_topics(source: Source) -> Page:
 def search_topics(source: Source) -> Page:
     top = source.rows(
         f"""WITH counted AS (
-                SELECT top_id AS topic_id, count(*) AS searches
+                SELECT top_id AS topic_id, sum(searches) AS searches, {OUTCOMES}
                 FROM search_topics JOIN topic_centres USING (topic_id) GROUP BY 1)
-            SELECT topic_id, name, words, searches, searches / (SELECT count(*) FROM search_topics) AS share
+            SELECT topic_id, name, words, searches, searches / ({ALL_SEARCHES}) AS share, {", ".join(OUTCOME_NAMES)}
             FROM counted JOIN {_named(source)} USING (topic_id) ORDER BY searches DESC, topic_id"""
     )
+    outcomes = source.figures(f"SELECT {OUTCOMES} FROM search_topics")
     return {
         **source.figures(
-            """SELECT avg((topic_id NOTNULL)::INT) AS "share of searches with a topic",
-                   avg((kind = 'site')::INT) AS "share that only name a site" FROM search_topics"""
+            f"""SELECT {share_of_searches("topic_id NOTNULL")} AS "share of searches with a topic",
+                   {share_of_searches("kind = 'site'")} AS "share that only name a site" FROM search_topics"""
         ),
+        **{name.replace("_", " "): figure for name, figure in outcomes.items()},
         "preview: searches by top topic": _adding_up(source, top),
     }
 
@@ -137,8 +174,8 @@ def _named(source: Source) -> str:
 
 def _adding_up(source: Source, top: list[dict[str, Any]]) -> Grid:
     """The first topics, the rest as one, and the searches without a topic: all searches, each once."""
-    [(searches, placed)] = source.db.execute("SELECT count(*), count(topic_id) FROM search_topics").fetchall()
-    rest = {f"{len(top) - SHOWN:,} more": sum(row["searches"] for row in top[SHOWN:]), OTHER: searches - placed}
+    [(searches, other)] = source.db.execute(f"SELECT ({ALL_SEARCHES}), ({OTHER_SEARCHES})").fetchall()
+    rest = {f"{len(top) - SHOWN:,} more": sum(row["searches"] for row in top[SHOWN:]), OTHER: other}
     blank = dict.fromkeys(top[0]) if top else {}
     lines = [blank | {"name": name, "searches": n, "share": round(n / searches, 3)} for name, n in rest.items() if n]
     return Grid([*top[:SHOWN], *lines])

@@ -5,6 +5,9 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from attention_assets.engine.titles import titles_sql
+from attention_assets.stages.ingest.views import Unit
+
 if TYPE_CHECKING:
     import duckdb
 
@@ -35,7 +38,54 @@ OTHER = "Other"
 """What is shown for the searches without a topic."""
 
 
-OTHER_SEARCHES = "SELECT count(*) FROM search_topics WHERE topic_id IS NULL"
+ALL_SEARCHES = "SELECT coalesce(sum(searches), 0)::BIGINT FROM search_topics"
+OTHER_SEARCHES = f"{ALL_SEARCHES} WHERE topic_id IS NULL"
+
+
+_HAS_REVENUE = "EXISTS (FROM search_topics WHERE revenue NOTNULL)"
+
+
+def share_of_searches(condition: str) -> str:
+    """An SQL aggregate: of the searches for which the condition is known, the share for which it holds."""
+    return f"sum(searches * ({condition})::INT) / sum(searches) FILTER (({condition}) NOTNULL)"
+
+
+OUTCOME_NAMES = ("no_click_rate", "no_result_rate", "revenue", "conversion_rate")
+OUTCOMES = f"""
+    if(EXISTS (FROM search_topics WHERE clicked), {share_of_searches("NOT clicked")}, NULL) AS no_click_rate,
+    {share_of_searches("results = 0")} AS no_result_rate,
+    if({_HAS_REVENUE}, coalesce(sum(revenue::DECIMAL(38, 6)), 0), NULL)::DOUBLE AS revenue,
+    if({_HAS_REVENUE}, {share_of_searches("converted")}, NULL) AS conversion_rate"""
+"""Those figures of `topic_summaries`, for any rows of `search_topics`. Each is NULL where the log does not say."""
+
+UNNAMED_VALUE = "(other)"
+"""What is shown for the searches with no value of a segment, or a rare one."""
+
+
+def split_by_segment(searches: str) -> str:
+    """SQL that splits any rows of `search_topics` as `topic_segments` does, and names only the values that it names."""
+    return f"""(
+        WITH named AS (SELECT DISTINCT segment, value FROM topic_segments),
+        cells AS (
+            SELECT segments AS given, segment, from_json(segments, '"MAP(VARCHAR, VARCHAR)"')[segment] AS value
+            FROM (SELECT DISTINCT segments FROM {searches}), (SELECT DISTINCT segment FROM named)),
+        shown AS (SELECT given, segment, named.value FROM cells LEFT JOIN named USING (segment, value))
+        SELECT *, searches / sum(searches) OVER (PARTITION BY segment) AS share FROM (
+            SELECT segment, value, sum(searches)::BIGINT AS searches, {OUTCOMES}
+            FROM {searches} JOIN shown ON segments IS NOT DISTINCT FROM given GROUP BY segment, value))"""
+
+
+def shown_sites(unit: Unit) -> str:
+    """`topic_sites`. In a log without users, `users` holds searches, which its stand-ins only approximate."""
+    if unit.has_users:
+        return "topic_sites"
+    return """(
+        WITH reached AS (
+            SELECT ancestor_id AS topic_id, site, sum(searches)::BIGINT AS users
+            FROM window_log JOIN query_topics USING (query) JOIN topic_paths USING (topic_id) GROUP BY ALL)
+        SELECT topic_id, rank, site, reached.users, reached.users / total AS share
+        FROM topic_sites JOIN reached USING (topic_id, site)
+        JOIN (SELECT site, sum(searches) AS total FROM window_log GROUP BY 1) USING (site))"""
 
 
 COMMON_QUERIES = """(SELECT query_topics.*, users, searches
@@ -58,9 +108,11 @@ def shown_topics(min_users: int = 0) -> str:
     return f"""(
         WITH telling AS (
             SELECT topic_id, min(users) AS fewest,
-                (list(attention ORDER BY rank) FILTER (users >= {min_users:d}))[:3].array_to_string(', ') AS common
-            FROM topic_attentions GROUP BY 1)
+                (list(coalesce(title, attention) ORDER BY rank) FILTER (users >= {min_users:d}))[:3]
+                    .array_to_string(', ') AS common
+            FROM topic_attentions LEFT JOIN {titles_sql("attention")} ON id = attention GROUP BY 1)
         SELECT topic_id, parent_id, depth, size, users, searches, share, site_searches, kind, focus,
+            {", ".join(OUTCOME_NAMES)},
             -- A topic without `words` has them as its name.
             if(coalesce(name_users, if(words IS NULL AND depth > 0, fewest, NULL)) < {min_users:d},
                 'Topic ' || topic_id, name) AS name,
@@ -119,15 +171,17 @@ class Health(NamedTuple):
 def topic_health(db: "duckdb.DuckDBPyConnection") -> Health | None:
     """The health of the topics, or None if there are no searches."""
     [(searches, queries, placed, confidence)] = db.execute(
-        """SELECT count(*), (SELECT count(*) FROM query_topics), count(s.topic_id),
-            coalesce(avg(round(1000 * confidence)::INT) FILTER (s.topic_id NOTNULL) / 1000, 0)
+        """SELECT sum(searches), (SELECT count(*) FROM query_topics),
+            coalesce(sum(searches) FILTER (s.topic_id NOTNULL), 0) AS placed,
+            coalesce(sum(searches * round(1000 * confidence)::INT) FILTER (s.topic_id NOTNULL)
+                / nullif(placed, 0) / 1000, 0)
         FROM search_topics s JOIN query_topics USING (query)"""
     ).fetchall()
     if not searches:
         return None
     [(tops, largest, largest_id)] = db.execute(
         """WITH tops AS (
-            SELECT top_id, count(*) AS searches FROM search_topics JOIN topic_centres USING (topic_id) GROUP BY 1)
+            SELECT top_id, sum(searches) AS searches FROM search_topics JOIN topic_centres USING (topic_id) GROUP BY 1)
         SELECT count(*), coalesce(max(searches), 0), first(top_id ORDER BY searches DESC, top_id) FROM tops"""
     ).fetchall()
     return Health(
