@@ -40,6 +40,7 @@ class DataFolder:
         self.settings = self.root / "attention.toml"
         self.overrides = self.root / "overrides.toml"
         self.forgotten = self.root / "forgotten-users.txt"
+        self.address_salt = self.root / "address-salt.txt"
         self.published = self.root / "attention.duckdb"
         self.report = self.root / "report.html"
         self.state = self.root / ".attention"
@@ -156,13 +157,18 @@ def _cached(path: Path) -> Any:
     return None
 
 
+_SIDE_FILE = re.compile(
+    r"""(?:\.|~\$).* | Thumbs\.db | desktop\.ini | lost\+found | __MACOSX | README(?:\.md|\.txt)?
+    | _(?:SUCCESS|temporary|delta_log|change_data|(?:common_|spark_)?metadata|(?:started|committed)_.*)
+    | (?:.*[-_.])?manifest(?:\.json|\.csv)? | .*_\$folder\$
+    | .*\.(?:part|partial|tmp|crdownload|metadata|metadata\.json|crc|md5|sha256)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
 def _may_be_data(path: Path) -> bool:
-    """Hidden files, Office lock files, job markers and unfinished downloads are not data."""
-    return (
-        not path.name.startswith((".", "~$"))
-        and path.name not in {"_SUCCESS", "Thumbs.db", "desktop.ini", "lost+found"}
-        and path.suffix not in {".part", ".partial", ".tmp", ".crdownload"}
-    )
+    """Hidden files, lock files, unfinished downloads, and what Spark, Delta or Athena keep beside data are not data."""
+    return not _SIDE_FILE.fullmatch(path.name)
 
 
 def may_be_data_at(relative: PurePath) -> bool:

@@ -9,7 +9,8 @@ import polars as pl
 from attention_assets.engine.database import attach
 from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline
-from attention_assets.stages.ingest.logs import Parse, parse_log
+from attention_assets.stages.ingest.log_rows import parse_log
+from attention_assets.stages.ingest.parsing import Parse
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.store import Forgotten

@@ -54,6 +54,9 @@ FORMS = {
     "zstd": pa.compress(CSV.encode(), "zstd", asbytes=True),
     "zip": zipped({"log.csv": CSV, "__MACOSX/._log.csv": "x"}),
     "json lines": JSONL,
+    "json array": json.dumps(FRAME.to_dicts(), indent=2),
+    "json array on one line": json.dumps(FRAME.to_dicts()),
+    "json printed over lines": "\n".join(json.dumps(row, indent=1) for row in FRAME.to_dicts()),
     "nested json": JSONL.replace('"user": "007"', '"User": {"id": "007"}').replace('"7"', "7"),
     "parquet": parquet(FRAME),
     "typed parquet": gzip.compress(parquet(FRAME.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")))),
@@ -101,8 +104,8 @@ def test_unreadable_rows_keep_their_line_and_nothing_else(tmp_path, monkeypatch)
     monkeypatch.setattr(source, "BLOCK_BYTES", 300_000)
     lines = ["user,time,query", "1,soon,a", ",2026-03-01,a", "1,2026-03-01,a,b", "x" * 2_500_000, "1,2026-03-01,a,,"]
     rows = parsed(tmp_path, "\n".join(lines))
-    assert rows["reason"].to_list() == ["unreadable time", "no user", "too many fields", "line too long", None]
-    assert rows.select("line", "user_id", "query").rows() == [*((n, None, None) for n in range(2, 6)), (6, "1", "a")]
+    assert rows["reason"].to_list() == ["unreadable time", None, "too many fields", "line too long", None]
+    assert rows.select("line", "user_id", "query").rows() == [(2, None, None), (3, None, "a"), (4, None, None), (5, None, None), (6, "1", "a")]
     assert parsed(tmp_path, JSONL + '{"user": \n5\n')["reason"].to_list()[2:] == ["not a JSON object"] * 2
 
 
@@ -163,7 +166,8 @@ def test_the_lines_that_the_error_shows_make_the_file_readable(tmp_path, content
         *((FORMS[form][:-12], "cut off") for form in ["gzip", "bz2", "xz", "zstd", "zip", "parquet", "xlsx"]),
         (zipped({"a.csv": CSV, "b.csv": CSV}), "unpack it"),
         (workbook([HEADER], [HEADER]), "2 sheets"),
-        (json.dumps([dict(zip(HEADER, ROWS[0], strict=True))], indent=2), "not JSON Lines"),
+        (json.dumps([HEADER, *ROWS], indent=2), "no whole records"),
+        (FORMS["json array"][:-12], "cut off"),
         (random.Random(0).randbytes(5000), "not text"),
         ("x" * 1_100_000, "no line under"),
     ],

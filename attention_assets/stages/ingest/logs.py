@@ -2,50 +2,25 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
-from pathlib import Path
+from itertools import product
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from attention_assets.engine.step import Build
-from attention_assets.folder import Calendar, replacing
+from attention_assets.folder import Calendar
 from attention_assets.sources.ledger import known_sources, still_at_source
 from attention_assets.stages.ingest import store
-from attention_assets.stages.ingest.columns import LOG, NO_CLICK, NO_USER, identifier, present
-from attention_assets.stages.ingest.containers import block_database, read_rows
+from attention_assets.stages.ingest.log_rows import parse_log
 from attention_assets.stages.ingest.notes import FORGOTTEN, OFF_CALENDAR, file_notes, rejection_notes, retell_rejections
+from attention_assets.stages.ingest.parsing import Parse, Salt
 from attention_assets.stages.ingest.settings import Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.store import FileDay, Forgotten, Key, LogFiles, ParsedFile
 from attention_assets.stages.ingest.tables import FILE_DAYS, PARSED_FILES, REJECTED_ROWS, SOURCE_DAYS, SOURCE_FILES
-from attention_assets.stages.ingest.times import TimeReader, calendar_of, first_retained, without_cut_time
-
-SCHEMA = pl.Schema(
-    {
-        "line": pl.Int64(),
-        "reason": pl.String(),
-        "log_date": pl.Date(),
-        "user_id": pl.String(),
-        "query": pl.String(),
-        "searched_at": pl.Datetime("us"),
-        "click": pl.String(),
-        "query_id": pl.String(),
-        "account_id": pl.String(),
-        "utc_offset": pl.Int32(),
-        "searches": pl.Int64(),
-        "clicks": pl.Int64(),
-        "results": pl.Int32(),
-        "revenue": pl.Float64(),
-        "segments": pl.String(),
-        "follows": pl.Boolean(),
-    }
-)
-"""A parsed log file. `reason` says why a row is set aside, and is NULL for the others."""
-_FIGURES = ("searches", "clicks", "results", "revenue")
+from attention_assets.stages.ingest.times import calendar_of, date_in, first_retained
 
 
 def build_source_files(build: Build) -> None:
@@ -206,9 +181,7 @@ class _LogParser:
         }
         self._stamps = {name: source.stamp() for name, source in self.sources.items()}
         self._contents = folder.digests(paths)
-        self._rules = build.version
-        # The list of forgotten users matters only to the files that hold one.
-        self._rules_with_list = _digest(self._rules, str(forgotten))
+        self._salt, self._list = Salt(folder), _digest(str(forgotten))
         before = {row[0]: ParsedFile(*row) for row in build.db.execute("FROM parsed_files").fetchall()}
         known_as = self._match(before)
         now = {name: replace(before[was], file=name) for name, was in known_as.items()}
@@ -220,131 +193,43 @@ class _LogParser:
             return
         parsed |= {name: build.scratch / f"{_digest(name)}.parquet" for name in names}
         zone, has_spare_threads = build.settings.timezone, len(names) < build.threads
-        tasks = [Parse(self.sources[name], zone, self._forgotten, parsed[name], has_spare_threads) for name in names]
+        tasks = [
+            Parse(self.sources[name], zone, self._forgotten, parsed[name], has_spare_threads, self._salt.value)
+            for name in names
+        ]
         build.progress(f"reading {len(names)} of the log files")
-        for name, source in zip(names, build.map(parse_log, tasks), strict=True):
+        sources = list(build.map(parse_log, tasks))
+        self._salt.keep_if_used(sources, build.db)
+        for name, source in zip(names, sources, strict=True):
             source.require_stamp(self._stamps[name])
             reasons = pl.scan_parquet(parsed[name], glob=False, hive_partitioning=False).select("reason")
             holds_one = self._forgotten.entries and reasons.filter(reason=FORGOTTEN).head(1).collect().height
-            rules = self._rules_with_list if holds_one else self._rules
+            rules = self._rules(name, bool(holds_one), source.has_addresses, source.is_dated_by_name)
             self.files.now[name] = ParsedFile(name, self._contents[name], rules, source.layout, sorted(source.notes))
+
+    def _rules(self, name: str, holds_forgotten: bool, has_addresses: bool, is_dated_by_name: bool) -> str:
+        """A digest of what a file's rows depend on beside its bytes. Each of these three matters only to some files."""
+        return _digest(
+            self._build.version,
+            self._list if holds_forgotten else "",
+            self._salt.value if has_addresses else "",
+            str(date_in(name)) if is_dated_by_name else "",
+        )
 
     def _match(self, before: dict[str, ParsedFile]) -> dict[str, str]:
         """For each file whose bytes were parsed before by the same rules, the name that it had then."""
-        valid = {
-            name: file.content for name, file in before.items() if file.rules in (self._rules, self._rules_with_list)
-        }
-        matched = {name: name for name, content in self._contents.items() if valid.get(name) == content}
-        renamed = {content: name for name, content in valid.items() if name not in matched}
+
+        def is_valid(was: ParsedFile, name: str) -> bool:
+            valid = (self._rules(name, *matters) for matters in product([False, True], repeat=3))
+            return was.content == self._contents[name] and was.rules in valid
+
+        matched = {name: name for name in self._contents if name in before and is_valid(before[name], name)}
+        renamed = {file.content: file for name, file in before.items() if name not in matched}
         for name, content in self._contents.items():
-            if name not in matched and content in renamed:
-                matched[name] = renamed.pop(content)
+            if name not in matched and content in renamed and is_valid(renamed[content], name):
+                matched[name] = renamed.pop(content).file
         return matched
 
 
 def _digest(*parts: str) -> str:
     return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:24]
-
-
-# Parsing one file
-
-
-@dataclass(frozen=True)
-class Parse:
-    """The task of parsing one log or profile file. It may run on another machine, so its result is Parquet."""
-
-    source: Source
-    zone: str
-    forgotten: Forgotten
-    target: Path
-    has_spare_threads: bool = False
-    """There are fewer files than threads."""
-
-    def read_ahead(self, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """The same blocks. With a spare thread, each is made while the caller works on the one before."""
-        if not self.has_spare_threads:
-            yield from blocks
-            return
-        with ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(next, blocks, None)
-            while (block := coming.result()) is not None:
-                coming = pool.submit(next, blocks, None)
-                yield block
-
-    def is_forgotten(self, users: pl.Series) -> pl.Series:
-        if not self.forgotten.entries:
-            return pl.repeat(False, len(users), eager=True)
-        with block_database() as db:
-            db.register("users", users.unique().to_frame("id").to_arrow())
-            found = db.sql(f"SELECT id FROM users WHERE {self.forgotten.sql('id')}").pl()["id"]
-        return users.is_in(found.implode()).fill_null(False)
-
-    def write(self, blocks: Iterator[pl.DataFrame], schema: pl.Schema) -> int:
-        """Write the target, and return the number of rows. A row with a `reason` keeps nothing else but its line."""
-        rows, arrow_schema = 0, pl.DataFrame(schema=schema).to_arrow().schema
-        blanked = pl.when(pl.col("reason").is_null()).then(pl.exclude("line", "reason")).name.keep()
-        # Trying dictionaries on free text would take longer than all the rest of the writing.
-        options = {"compression": "lz4", "use_dictionary": False, "write_statistics": ["log_date"]}
-        with replacing(self.target) as partial, pq.ParquetWriter(partial, arrow_schema, **options) as writer:
-            for block in self.read_ahead(blocks):
-                writer.write_table(block.select(schema.names()).with_columns(blanked).cast(schema).to_arrow())
-                rows += block.height
-        return rows
-
-
-def parse_log(task: Parse) -> Source:
-    """Parse one log file, whatever the others hold. Returns its source, with the layout and notes filled in."""
-    if not task.write(_blocks(task), SCHEMA):
-        task.source.notes.add("holds no rows")
-    return task.source
-
-
-def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
-    source = task.source
-    times = TimeReader(source, task.zone, lambda: ((b["line"], _when(b)) for b in read_rows(source, LOG)))
-    segments = sorted(source.settings.segments)
-    kind = replace(LOG, usual=LOG.usual | {f"segment {name}": name.replace("_", "").lower() for name in segments})
-    for block in without_cut_time(task.read_ahead(read_rows(source, kind)), source, "time", "date"):
-        if "account" not in block:
-            block = block.with_columns(account=pl.lit(None, pl.String))
-        rows = block.select(
-            "line",
-            "problem",
-            "query",
-            user_id=identifier("user", *NO_USER),
-            account_id=identifier("account", *NO_USER),
-            click=identifier("click", *NO_CLICK),
-            query_id=present("query_id"),
-            **{name: pl.col(name).cast(SCHEMA[name], strict=False) for name in LOG.usual if name in _FIGURES},
-            segments=pl.struct(**{name: present(f"segment {name}") for name in segments}).struct.json_encode()
-            if segments
-            else None,
-        ).hstack(times.read(_when(block)).rename({"time": "searched_at"}))
-        no_user = pl.col("user_id").is_null()
-        is_click = pl.col("click").is_not_null() & pl.col("query_id").is_not_null()
-        forgotten = task.is_forgotten(rows["user_id"]) | task.is_forgotten(rows["account_id"])
-        reason = pl.coalesce(
-            pl.when(forgotten).then(pl.lit(FORGOTTEN)),
-            "problem",
-            pl.when(pl.col("searched_at").is_null()).then(pl.lit("unreadable time")),
-        )
-        # A click without a user gets user and query from its search. Its own text might be a forgotten user's.
-        query = pl.when(~(no_user & is_click) & ~pl.col("query").is_in(["", "\\N"])).then("query")
-        rows = rows.with_columns(pl.lit(None).alias(name) for name in SCHEMA if name not in rows)
-        yield rows.with_columns(reason=reason, log_date=pl.col("searched_at").dt.date(), query=query)
-
-
-def _when(block: pl.DataFrame) -> pl.Series:
-    """The time, which some exports spread over a column for the date and one for the clock."""
-    if block["time"].dtype != pl.String or block["date"].null_count() == block.height:
-        return block["time"]
-    if block["time"].null_count() == block.height:
-        return block["date"]
-    # A spreadsheet gives a date a clock of midnight, and a clock a date of its own day zero.
-    clock = pl.col("time").str.strip_chars().str.replace(r"^1899-12-3[01] ", "")
-    day = pl.col("date").str.strip_chars().str.replace(r"[ T]00:00:00(\.0+)?$", "")
-    return block.select(
-        pl.when(clock.str.contains(r"^\d\d?:\d\d"))
-        .then(day + " " + clock)
-        .otherwise(pl.coalesce(clock.replace("", None), day))
-    ).to_series()

@@ -5,15 +5,24 @@ import duckdb
 OFF_CALENDAR = "date far from the rest"
 PERSONAL_NUMBER = "personal number"
 FORGOTTEN = "forgotten user"
+OTHER_EVENT = "not a search or a click"
+OTHER_LIST = "click in another list"
+CRAWLER = "crawler"
+TOTAL = "row of totals"
 
 ADVICE = {
     OFF_CALENDAR: "if the dates are right, they are read once more rows join them, or see input.max_gap_days",
-    "unreadable time": "see input.time_format and input.date_order",
+    "unreadable time": "see input.time_format, input.date_order and timezone",
     "unreadable date": "see input.time_format and input.date_order",
     "file ends inside the time": "it may be cut off, so copy it again",
     "unreadable weight": "see input.decimal_mark",
     "unreadable text": "see input.encoding",
     "too many fields": "a field that holds the delimiter needs quotes",
+    "unreadable count": "it must be a whole number, such as 1234 or 1,234",
+    "in a further table": "only a download's first table of queries is read",
+    "not a request": "the common and combined log formats are read; for another, log as JSON or CSV",
+    OTHER_LIST: "if these lists are search results, see input.result_lists",
+    CRAWLER: "if your own app or server sends these user agents, set input.keep_crawlers",
     "robot": "see cleaning.robot_queries",
     "keystroke": "if the search box does not search as one types, set cleaning.typing_seconds to 0",
     PERSONAL_NUMBER: "if they hold item numbers and not card or phone numbers, set cleaning.own_numbers",
@@ -40,7 +49,9 @@ _ROUTINE = [
     "no click",
     "extended by the next search",
     "further click",
-    "not a search or a click",
+    OTHER_EVENT,
+    TOTAL,
+    "count of 0",
     "blocked user",
     "blocked site",
     FORGOTTEN,

@@ -8,8 +8,15 @@ from pydantic import Field, field_validator
 from attention_assets.engine.settings import Section
 
 NameOrNumber = str | Annotated[int, Field(ge=1, le=10_000)]
-LogField = Literal["user", "query", "time", "date", "click", "query_id", "searches", "clicks", "results", "revenue"]
+LogField = Literal[
+    "user", "query", "time", "date", "click", "query_id", "event", "searches", "clicks", "results", "revenue", "agent"
+]
 
+ANONYMOUS_IDS = [
+    *("anonymous", "anon", "anonymoususer", "anonymous user", "guest", "unknown", "(unknown)", "(not set)", "not set"),
+    *("undefined", "null", "(null)", "<null>", "nil", "none", "(none)", "nan", "na", "<na>", "n/a", "false", "-", "-1"),
+    "00000000-0000-0000-0000-000000000000",
+]
 PLACEHOLDERS = [
     *("(not set)", "(not provided)", "(other)", "(none)", "(null)", "(empty)", "(unknown)", "n/a", "undefined", "null"),
     *("[object object]", "{search_term_string}", "{search_term}", "{searchterms}", "{keyword}", "{query}"),
@@ -22,9 +29,27 @@ class Input(Section):
     columns: dict[LogField, NameOrNumber] = Field(
         default={}, examples=[{"user": "member_no", "query": "typed", "time": "when", "click": "opened"}]
     )
-    """Log columns whose names are not recognised. For files without a header, their numbers, from 1."""
+    """Log columns whose names are not recognised. For files without a header, their numbers, from 1.
+    An empty name says that no column holds that field."""
     segments: list[str] = Field(default=[], max_length=10, examples=[["device", "country"]])
     """Log columns by whose values each topic's searches are broken down."""
+    without_users: bool = False
+    """Read a log in which no column is recognised as the user, even if one might be."""
+    anonymous_ids: list[str] = Field(default=ANONYMOUS_IDS)
+    """What a log writes for a search without a user, in any letter case."""
+    query_parameters: list[Annotated[str, Field(min_length=1)]] = Field(
+        default=["q", "query", "search", "search_query", "search_term", "searchTerm", "keyword", "keywords", "s", "k"],
+        min_length=1,
+    )
+    """In a log of web requests, the parameters that may hold the query, with the likeliest first."""
+    search_paths: list[str] = Field(default=[], examples=[["/search"]])
+    """In a log of web requests, how the paths of searches begin. Unset, any page with a query is a search."""
+    result_lists: list[str] = Field(
+        default=["search", "result", "such", "recherche", "busca", "búsq", "ricerca", "zoek"]
+    )
+    """Where a click names the list that it was made in, it counts only if that name holds one of these."""
+    keep_crawlers: bool = False
+    """Keep the rows whose user agent is a known crawler or script."""
     profile_columns: dict[Literal["user", "attention", "weight", "date"], NameOrNumber] = Field(
         default={}, examples=[{"user": "listener", "attention": "band", "weight": "listens"}]
     )
@@ -44,7 +69,7 @@ class Input(Section):
     time_format: str | None = Field(default=None, examples=["%Y%m%d-%Hh%M"])
     """A strftime pattern for times in a spelling that is not recognised."""
     decimal_mark: Literal[".", ","] | None = Field(default=None, examples=[","])
-    """How to read a profile weight like 1,250. Unset, a file's other weights must show it."""
+    """How to read a weight or revenue like 1,250. Unset, a file's other numbers must show it."""
     max_gap_days: int = Field(default=30, ge=1, le=36_500)
     """A few rows that lie more days than this before or after the rest are taken as misdated, and set aside."""
 

@@ -21,6 +21,8 @@ from attention_assets.stages.ingest.settings import Input
 
 BLOCK_BYTES = 8_000_000
 """A text file is read this many bytes at a time."""
+SAMPLED_ROW_BYTES = 400
+"""To read only the first rows of a text file, this many bytes are read for each."""
 MAX_LINE_BYTES = 1_000_000
 """A longer line is set aside unread."""
 START_BYTES = 4096
@@ -44,6 +46,14 @@ class Source:
     """The format and the columns, once they are known."""
     notes: set[str] = field(default_factory=set)
     """What the user should know of how the file was read. Each continues a sentence that starts with the name."""
+    title: str = ""
+    """The rows above the header."""
+    has_addresses: bool = False
+    is_dated_by_name: bool = False
+    """Its rows depend on the salt for addresses, or on the date in its name."""
+    most_rows: int | None = None
+    """If set, only about so many rows are read, and `is_partly_read` tells whether there are more."""
+    is_partly_read: bool = False
     unfinished: tuple[int, str] = (0, "")
     """The number and text of a last line that has no line end, once it has been read."""
 
@@ -90,10 +100,12 @@ class Source:
         with self.open() as file, self.reading():
             return file.read(START_BYTES)
 
-    def lines(self) -> Iterator[pl.DataFrame]:
-        """Blocks of `line` and `text`, which is NULL for a line that is too long."""
+    def lines(self, pieces: Iterator[str]) -> Iterator[pl.DataFrame]:
+        """The pieces of its text as blocks of `line` and `text`, which is NULL for a line that is too long."""
         number, rest = 1, ""
-        for text in chain(self._text(), [None]):
+        for text in chain(pieces, [None]):
+            if text is None and self.is_partly_read:
+                return
             if text is None:
                 self.unfinished, text = (number, rest), "\n"
             whole, end, rest = (rest + text).rpartition("\n")
@@ -107,17 +119,20 @@ class Source:
                 )
                 number += block.height
 
-    def _text(self) -> Iterator[str]:
+    def text(self) -> Iterator[str]:
         """The decoded content in pieces. The first block that is not plain ASCII settles the encoding."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        decoder = None
+        decoder, most_bytes = None, (self.most_rows or 0) * SAMPLED_ROW_BYTES
         with self.open() as file, self.reading(UnicodeError):
-            while block := file.read(BLOCK_BYTES):
+            while block := file.read(most_bytes or BLOCK_BYTES):
                 if decoder is None and (self.settings.encoding or not block.isascii() or b"\0" in block):
                     decoder = codecs.getincrementaldecoder(self.settings.encoding or self._encoding(block))("replace")
                 text = newlines.decode(decoder.decode(block) if decoder else block.decode())
                 # Drop byte-order marks, also those of files joined end to end, and the padding of fixed-width exports.
                 yield text.replace("\ufeff", "").replace("\0", "")
+                if most_bytes and file.read(1):
+                    self.is_partly_read = True
+                    return
         yield newlines.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
 
     def _encoding(self, block: bytes) -> str:
@@ -147,7 +162,8 @@ class Source:
             return file
         members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
         try:
-            [member] = members
+            # Search Console's download has its queries beside other tables.
+            [member] = [m for m in members if Path(m.filename).name == "Queries.csv"] or members
             return archive.open(member)
         except (ValueError, RuntimeError):
             raise UserError(f"{self.name} is not an archive of one plain file; unpack it first.") from None

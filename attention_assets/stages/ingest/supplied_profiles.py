@@ -1,20 +1,17 @@
 """The `supplied_profiles` step. As with logs, rows stay when their file goes or stops mentioning their day."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
 from attention_assets.engine.database import age_sql
 from attention_assets.engine.step import Build
-from attention_assets.errors import UserError
 from attention_assets.stages.ingest.cleaning import with_personal_numbers
 from attention_assets.stages.ingest.columns import NO_USER, PROFILE, identifier, present
 from attention_assets.stages.ingest.containers import read_rows
-from attention_assets.stages.ingest.logs import Parse
+from attention_assets.stages.ingest.figures import NumberReader
 from attention_assets.stages.ingest.notes import (
     FORGOTTEN,
     OFF_CALENDAR,
@@ -23,6 +20,7 @@ from attention_assets.stages.ingest.notes import (
     rejection_notes,
     unmatched_notes,
 )
+from attention_assets.stages.ingest.parsing import Parse, Salt
 from attention_assets.stages.ingest.settings import Cleaning, Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.store import earlier_copy, held_notes, load_forgotten, parsed_rows_sql
@@ -32,7 +30,7 @@ from attention_assets.stages.ingest.tables import (
     REJECTED_PROFILE_ROWS,
     SUPPLIED_PROFILES,
 )
-from attention_assets.stages.ingest.times import TimeReader, WholeColumn, calendar_of, first_retained, without_cut_time
+from attention_assets.stages.ingest.times import TimeReader, calendar_of, first_retained, without_cut_time
 
 MAX_ATTENTION_LENGTH = 1000
 """A row whose attention has more characters is set aside."""
@@ -47,14 +45,6 @@ _SCHEMA = pl.Schema(
         "log_date": pl.Date,
     }
 )
-
-
-_GROUPING = r"[\s'’_$€£¥]"
-_SHAPES = {
-    ".": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3})(?:\.\d*)?(?:[eE][+-]?\d+)?%?$",
-    ",": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][+-]?\d+)?%?$",
-}
-"""For each decimal mark, how a number is written with it."""
 
 
 # The found and the held rows, each with the reason to set it aside. Only late dates are off the calendar: an interest
@@ -84,11 +74,13 @@ def _parse(build: Build) -> tuple[dict[str, Path], dict[str, str]]:
     contents = folder.digests([source.path for source in sources])
     paths = {source.name: build.scratch / f"profiles-{number}.parquet" for number, source in enumerate(sources)}
     zone, has_spare_threads = build.settings.timezone, len(sources) < build.threads
-    tasks = [Parse(source, zone, forgotten, paths[source.name], has_spare_threads) for source in sources]
-    notes = list(build.map(parse_profiles, tasks)) if tasks else []
+    salt = Salt(folder)
+    tasks = [Parse(source, zone, forgotten, paths[source.name], has_spare_threads, salt.value) for source in sources]
+    parsed = list(build.map(parse_profiles, tasks)) if tasks else []
+    salt.keep_if_used(parsed, build.db)
     for source, stamp in zip(sources, stamps, strict=True):
         source.require_stamp(stamp)
-    build.notes += file_notes(dict(zip(paths, notes, strict=True)))
+    build.notes += file_notes({source.name: sorted(source.notes) for source in parsed})
     return paths, contents
 
 
@@ -182,10 +174,10 @@ def supplied_in_window(build: Build) -> str:
 # Parsing one file
 
 
-def parse_profiles(task: Parse) -> list[str]:
-    """Parse one profile file, and return the notes on it."""
+def parse_profiles(task: Parse) -> Source:
+    """Parse one profile file. Returns its source, with the notes filled in."""
     task.write(_blocks(task), _SCHEMA)
-    return sorted(task.source.notes)
+    return task.source
 
 
 def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
@@ -195,7 +187,7 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
         return ((block["line"], block[role]) for block in read_rows(source, PROFILE))
 
     times = TimeReader(source, task.zone, lambda: column("date"))
-    weights = WeightReader(source, lambda: column("weight"))
+    weights = NumberReader(source, "weight", lambda: column("weight"))
     for block in without_cut_time(task.read_ahead(read_rows(source, PROFILE)), source, "date"):
         rows = block.select(
             "line",
@@ -207,6 +199,7 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
             has_weight=present("weight").is_not_null(),
             has_date=present("date").is_not_null(),
         )
+        users, forgotten = task.stored_ids(rows["user_id"])
         attention, weight = pl.col("attention"), pl.col("weight")
         faults = {
             "no user": pl.col("user_id").is_null(),
@@ -218,50 +211,13 @@ def _blocks(task: Parse) -> Iterator[pl.DataFrame]:
             "unreadable date": pl.col("has_date") & pl.col("log_date").is_null(),
         }
         reason = pl.coalesce(
-            pl.when(task.is_forgotten(rows["user_id"])).then(pl.lit(FORGOTTEN)),
+            pl.when(forgotten).then(pl.lit(FORGOTTEN)),
             "problem",
             *(pl.when(test).then(pl.lit(name)) for name, test in faults.items()),
         )
-        yield rows.with_columns(reason=reason)
+        yield rows.with_columns(reason=reason, user_id=users)
 
 
 def _composed(texts: pl.Series) -> pl.Series:
     """The texts in Unicode's NFC, which is slow to apply and changes no ASCII text."""
     return texts.str.normalize("NFC") if (texts.str.len_bytes() > texts.str.len_chars()).any() else texts
-
-
-@dataclass
-class WeightReader:
-    """Reads the weights of one file, with either decimal mark and any grouping of thousands."""
-
-    source: Source
-    whole_column: WholeColumn
-    """It is called only if the decimal mark is in question."""
-
-    def read(self, values: pl.Series) -> pl.Series:
-        # Most files have plain counts, which need none of the slow patterns.
-        if (counts := values.cast(pl.UInt32, strict=False)).null_count() == values.null_count():
-            return counts.cast(pl.Float64)
-        text = values.str.replace_all(_GROUPING, "")
-        in_question = text.str.contains(r",|\.\d{3}(?:\D|$)").any()
-        mark = self.source.settings.decimal_mark or (self._mark if in_question else ".")
-        plain = text.str.replace_all(r"\." if mark == "," else ",", "").str.replace(",", ".").str.strip_suffix("%")
-        number = plain.cast(pl.Float64, strict=False) / (1 + 99 * text.str.ends_with("%").cast(pl.Int64))
-        return pl.select(pl.when(text.str.contains(_SHAPES[mark]) & number.is_finite()).then(number)).to_series()
-
-    @cached_property
-    def _mark(self) -> str:
-        seen: dict[str, int] = {}
-        for lines, values in self.whole_column():
-            text = values.str.replace_all(_GROUPING, "")
-            point, comma = (text.str.contains(shape) for shape in _SHAPES.values())
-            # Where fields are split by semicolons, 1.250 may well be a whole number.
-            doubtful = text.str.contains("[,.]" if self.source.layout.startswith("semicolon") else ",")
-            signs = {".": point & ~comma, ",": comma & ~point, "open": point & comma & doubtful}
-            seen = {name: lines.filter(sign)[0] for name, sign in signs.items() if sign.any()} | seen
-        name, fix = self.source.name, 'add decimal_mark = "." or "," under [input] in attention.toml'
-        if "." in seen and "," in seen:
-            raise UserError(f"{name} has a decimal point on line {seen['.']} and a comma on line {seen[',']}; {fix}.")
-        if seen.keys() == {"open"}:
-            raise UserError(f"{name}, line {seen['open']}: the weight may have decimals or thousands; {fix}.")
-        return "," if "," in seen else "."

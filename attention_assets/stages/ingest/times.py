@@ -5,10 +5,12 @@ A time that can't be read for certain is NULL. A file whose day and month may be
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import median
+from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
@@ -32,13 +34,22 @@ _SPREADSHEET_1970 = 25_569
 """A spreadsheet's day number for 1 January 1970."""
 # No library has this table: dateutil asks its caller for one, and zoneinfo knows places but not abbreviations like PDT.
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6}
-_ZONE_HOURS |= {"pst": -8, "pdt": -7, "jst": 9, "aest": 10, "aedt": 11}
+_ZONE_HOURS |= {"pst": -8, "pdt": -7, "jst": 9, "aest": 10, "aedt": 11, "wet": 0, "west": 1, "eet": 2, "eest": 3}
+_ZONE_HOURS |= {"msk": 3, "sast": 2, "sgt": 8, "hkt": 8, "awst": 8, "kst": 9, "nzst": 12, "nzdt": 13, "brt": -3}
+_ZONE_HOURS |= {"akst": -9, "akdt": -8, "hst": -10}
+_PLACE = r"[ \[]([A-Za-z]+(?:/[A-Za-z][A-Za-z_+0-9-]*)+)\]?$"
 _CLOCK = (
     r"^(?<before>.*?)(?:[ t:,_-](?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?:(?<half>[ap])\.?m\.?)?"
     rf" ?(?<zone>{'|'.join(_ZONE_HOURS)})? ?(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?)?(?<after> \d{{4}})?)?$"
 )
-_NOISE = r"^[\['\"]|\[[a-z_/]+\]$| \([a-z ]+\)$|[\]'\"]$|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?,?|\b(?:at|of) "
+_NOISE = r"^[\['\"]|\[utc\]$| \([a-z ]+\)$|[\]'\"]$|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?,?|\b(?:at|of) "
+
+_DATES_IN_TEXT = (
+    r"(?<!\d)((?:19|20)\d\d)[-_./](?:month=)?(\d\d?)[-_./](?:day=)?(\d\d?)(?!\d)",
+    r"(?<![0-9a-f])((?:19|20)\d\d)(\d\d)(\d\d)(?![0-9a-f])",
+    r"(?<![0-9a-f])((?:19|20)\d\d)[-_/](?:month=)?(\d\d)()(?![0-9a-f])",
+)
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DATE_PARTS = r"^\W*(?<a>\d+|[a-z]+)(?<mark>[^0-9a-z]+)(?<b>\d+|[a-z]+)[^0-9a-z]+(?<c>\d+)[^0-9a-z]*$"
@@ -61,7 +72,7 @@ class TimeReader:
     def read(self, values: pl.Series) -> pl.DataFrame:
         """`time` in the zone, and its `utc_offset` in seconds where the file fixed the instant."""
         if values.dtype == pl.String:
-            read = _parse(values, self.source.settings.time_format, lambda: self._order)
+            read = _parse(values, self.source.settings.time_format, lambda: self._order, self.zone)
         else:
             read = _reading(values)
         time, in_utc = pl.when(pl.col("time").dt.year().is_between(*YEARS)).then("time"), pl.col("in_utc")
@@ -113,23 +124,39 @@ def _is_start_of(time: str, others: pl.Series) -> bool:
     return shape not in shapes and any(other.startswith(shape) for other in shapes)
 
 
+def date_in(text: str) -> date | None:
+    """The last date in a path or a title. A month alone stands for its first day.
+
+    >>> [str(date_in(name)) for name in ["dt=2026-03-14/a.csv", "year=2026/month=3/day=9/a", "top 2026-03.csv", "a7"]]
+    ['2026-03-14', '2026-03-09', '2026-03-01', 'None']
+    """
+    for pattern in _DATES_IN_TEXT:
+        for year, month, day in reversed(re.findall(pattern, text)):
+            with suppress(ValueError):
+                return date(int(year), int(month), int(day or 1))
+    return None
+
+
 def looks_like_time(values: pl.Series) -> pl.Series:
     """Whether each value reads as a time. Short numbers do not count, since they are more often ids."""
     either = _parse(values, None, lambda: "dmy")["time"].fill_null(_parse(values, None, lambda: "mdy")["time"])
     return either.is_not_null() & ~values.str.contains(r"^\d{1,8}$").fill_null(False)
 
 
-def _parse(values: pl.Series, given: str | None, order: Callable[[], str]) -> pl.DataFrame:
+def _parse(values: pl.Series, given: str | None, order: Callable[[], str], zone: str = "UTC") -> pl.DataFrame:
     """Try each spelling on the values that are still unread, the quickest first. `given` is the user's pattern."""
     readers: list[Callable[[pl.Series], pl.DataFrame]] = [
         lambda text: _by_format(text, "%Y-%m-%d %H:%M:%S", r"^\d{4}-"),
         lambda text: _by_format(text, "%Y-%m-%dT%H:%M:%S%.f%#z", r"^\d{4}-.*[Z+-][\d:]*$"),
+        lambda text: _by_format(text, "%Y-%m-%d %H:%M:%S%.f", r"^\d{4}-.*\.\d+$"),
+        lambda text: _by_format(text, "%d/%b/%Y:%H:%M:%S %z", r"^\d\d/\w+/\d{4}:"),
         _numeric,
         lambda text: _spelled(text, order),
+        lambda text: _spelled(_with_offsets(text, zone), order),
     ]
     if given:
         readers.insert(0, lambda text: _by_given_format(text, given))
-    values = values.str.strip_chars().replace("", None)
+    values = _narrow(values).str.strip_chars().replace("", None)
     read = _reading(pl.repeat(None, len(values), dtype=_TIME, eager=True))
     for reader in readers:
         left = (read["time"].is_null() & values.is_not_null()).arg_true()
@@ -138,6 +165,19 @@ def _parse(values: pl.Series, given: str | None, order: Callable[[], str]) -> pl
         elif len(left):
             read = pl.DataFrame([read[more.name].scatter(left, more) for more in reader(values.gather(left))])
     return read
+
+
+def _narrow(text: pl.Series) -> pl.Series:
+    """Full-width digits and marks as plain ones."""
+    return text.str.normalize("NFKC") if text.str.len_bytes().sum() > text.str.len_chars().sum() else text
+
+
+def _with_offsets(text: pl.Series, zone: str) -> pl.Series:
+    """IST, BST and CST each name several zones, so they are read only as the folder's own zone uses them."""
+    for month in (1, 7):
+        moment = datetime(2025, month, 1, tzinfo=ZoneInfo(zone))
+        text = text.str.replace(rf" {re.escape(moment.strftime('%Z'))}\b", moment.strftime(" %z"))
+    return text
 
 
 def _reading(times: pl.Series) -> pl.DataFrame:
@@ -184,6 +224,15 @@ def _numeric(text: pl.Series) -> pl.DataFrame:
         if (frame["digits"] == count).any():
             packed = _by_format(frame["whole"], pattern, rf"^\d{{{count}}}$")["time"]
             read = read.with_columns(pl.col("time").fill_null(packed))
+    # As an epoch time, 2026031418 would lie in 2034.
+    for count, minutes in [(10, "00"), (12, "")]:
+        if frame["text"].str.contains(shape := rf"^20\d{{{count - 2}}}$").any():
+            packed = pl.lit(_by_format(frame["text"] + minutes, "%Y%m%d%H%M", r"^20\d{10}$")["time"])
+            fits = packed.is_not_null() & frame["text"].str.contains(shape)
+            # 201203141800 is in 2012 or in 2020.
+            is_open = pl.col("time").is_not_null() & (count == 12)
+            time = pl.when(fits).then(pl.when(~is_open).then(packed)).otherwise("time")
+            read = read.select(time=time, in_utc=pl.col("in_utc") & ~fits)
     return read
 
 
@@ -206,15 +255,29 @@ def _spelled(text: pl.Series, order: Callable[[], str]) -> pl.DataFrame:
     )
     valid = (clock <= 86_400) & (number("minute") < 60) & (number("second") < 61)
     micros = ((clock - offset.fill_null(0)) * 1e6).round().cast(pl.Int64)
-    return parts.select(
+    read = parts.select(
         time=pl.when(valid).then(day.cast(_TIME) + pl.duration(microseconds=micros)), in_utc=offset.is_not_null()
     )
+    places = text.str.extract(_PLACE).set(read["in_utc"], None)
+    for place in places.drop_nulls().unique():
+        instant = pl.lit(None, _TIME)
+        if place in _known_places():
+            local = pl.col("time").dt.replace_time_zone(place, ambiguous="earliest", non_existent="null")
+            instant = local.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        is_there = places.eq_missing(place)
+        read = read.select(time=pl.when(is_there).then(instant).otherwise("time"), in_utc=pl.col("in_utc") | is_there)
+    return read
+
+
+_known_places = cache(available_timezones)
 
 
 def _clock_parts(text: pl.Series) -> pl.DataFrame:
     """The groups of `_CLOCK`, and the rest of the text as `date`, in lower case."""
     tidy = (
-        text.str.to_lowercase()
+        _narrow(text)
+        .str.replace(_PLACE, "")
+        .str.to_lowercase()
         .str.replace_all(r"\s+", " ")
         .str.replace_all(_NOISE, "")
         .str.strip_chars()

@@ -1,0 +1,399 @@
+"""Where a log holds each field, and which of its rows are searches, clicks and purchases.
+
+A log is a known export, a plain log of searches, or a report that counts them.
+"""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from attention_assets.errors import UserError
+from attention_assets.stages.ingest import columns
+from attention_assets.stages.ingest.advice import Cells, is_dates, may_be_user
+from attention_assets.stages.ingest.columns import Kind, Mapping, Places, first_filled, identifier, present
+from attention_assets.stages.ingest.exports import (
+    ANY_CLICK,
+    ANY_SEARCH,
+    EXPORTS,
+    SEARCH_CONSOLE_TABLES,
+    WEB_REQUESTS,
+    Export,
+    is_excite,
+)
+from attention_assets.stages.ingest.nested import Names, Place, Sample, as_lists, has_lists, key_of, single, values_at
+from attention_assets.stages.ingest.notes import OTHER_EVENT, OTHER_LIST
+from attention_assets.stages.ingest.server_logs import holds_requests, names_a_query
+from attention_assets.stages.ingest.source import Source
+from attention_assets.stages.ingest.times import date_in
+
+_CLICKED = (
+    "clickurl clickedurl clickeditem clickeditemid clickedproduct clickedproductid clickedresult clickedsite resulturl "
+    "clickedurls clickeditems clickeditemids clickedids clickedproducts clickedproductids clickedresults"
+)
+_COUNTED = (
+    "searches totalsearches numberofsearches numsearches searchcount uniquesearches totaluniquesearches impressions"
+)
+LOG = Kind(
+    "columns",
+    {
+        "user": f"{columns.EVERY_VISITOR} {columns.ACCOUNT} {columns.VISITOR}",
+        "account": columns.ACCOUNT,
+        "address": "httpxforwardedfor xforwardedfor ip ipaddress clientip remoteaddr remoteip userip visitorip cip",
+        "query": columns.QUERY,
+        "time": columns.TIME,
+        "date": columns.DATE,
+        "click": f"{_CLICKED} click clicked itemid productid objectid docid documentid sku site url",
+        "query_id": "queryid searchid",
+        "event": "eventname event eventtype actionname action",
+        "searches": f"{_COUNTED} eventcount count querycount frequency freq searchvolume volume",
+        "clicks": "clicks clickcount numclicks totalclicks urlclicks isclick isclicked hasclick wasclicked",
+        "results": "results result_count results_count num_results number_of_results total_results n_results "
+        "nb_results search_results search_results_count num_found nb_hits total_hits num_hits hit_count",
+        "revenue": "revenue totalrevenue purchaserevenue searchrevenue ordervalue ordertotal conversionvalue "
+        "conversions conversion converted purchases purchased",
+        "agent": "useragent httpuseragent csuseragent ua",
+    },
+    ("user", "query", "time"),
+)
+SEGMENT = "segment "
+"""Begins the name of a segment's field."""
+FLAGS = {"1": 1, "true": 1, "t": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "f": 0, "no": 0, "n": 0}
+_ITEM_KEYS = ("item_id", "product_id", "object_id", "doc_id", "sku", "id", "url")
+"""In a list of objects for clicks, the first of these keys gives what was clicked."""
+_NO_SEARCH = r".*(impression|hover|scroll|pageview|cart|checkout|suggest|autocomplete).*"
+"""In a plain log, events that are neither searches nor clicks, though they may name a query and an item."""
+
+
+class PassedOver(Exception):
+    """The file is a part of a known download that holds no searches."""
+
+
+class LogMapping(Mapping):
+    _is_dated = True
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source, LOG)
+        self.export: Export | None = None
+        self._flags: dict[Place, bool] = {}
+
+    @property
+    def is_report(self) -> bool:
+        return "searches" in self.places
+
+    def __str__(self) -> str:
+        is_export = self.export and not self.source.layout.startswith(self.export.name)
+        kind = f"{self.export.name}, " if self.export and is_export else "a report, " if self.is_report else ""
+        return kind + super().__str__()
+
+    # Which column is which
+
+    def _find(self, names: Names) -> Places:
+        found = {
+            role: self._candidates(names, role, usual, lists=role in ("click", "clicks", "results"))
+            for role, usual in LOG.usual.items()
+        }
+        # A row without one id may have another. Records may also differ in what they call the query or the time.
+        several = ("user", "address", *(LOG.required if self._has_records else ()))
+        found = {role: places if role in several else places[:1] for role, places in found.items() if places}
+        if not found.get("user") or found.get("account", [])[:1] == found["user"][:1]:
+            found.pop("account", None)
+        if "searches" in found and "searches" not in self.given:
+            # Beside a user or a time of day, a `count` may as well be that of the results.
+            name = key_of(found["searches"][0].name)
+            if "user" in found or "address" in found or ("time" in found and name not in _COUNTED.split()):
+                del found["searches"]
+        return found
+
+    def _missing(self, found: Collection[str]) -> list[str]:
+        is_dated = {"time", "date", "searches"} & {*found} or ("user" in found and date_in(self.source.name))
+        return [*(["query"] if "query" not in found else []), *([] if is_dated else ["time"])]
+
+    def _is_header(self, names: Names) -> bool:
+        found, requests = self._find(names), WEB_REQUESTS.fields["request"].split()
+        # These may be within JSON text, which only the values can show.
+        if any(export.fits(names) for export in EXPORTS) or "_source" in names.columns:
+            return True
+        return not self._missing([*found, *(["query"] if any(map(names.has, requests)) and "time" in found else [])])
+
+    def _numbers(self, head: Sequence[Cells]) -> dict[str, int]:
+        if not (numbers := super()._numbers(head)) and not self._find(Names(head[0])):
+            return {"user": 1, "time": 2, "query": 3} if sum(is_excite([*row]) for row in head) > len(head) / 2 else {}
+        return numbers
+
+    def _settle(self, sample: Sample, is_first: bool) -> Places:
+        found = self._find(self.names)
+        if is_first:
+            self.export = next((export for export in EXPORTS if export.fits(self.names)), None)
+            if not self.export and self._requests(found, sample):
+                self.export = WEB_REQUESTS
+        places = self._declared(self.export, found, sample) if self.export else self._plain(found, sample)
+        for name in sorted(self.source.settings.segments):
+            if segment := self._segment(name):
+                places[SEGMENT + name] = segment
+        if is_first:
+            self._require(places, sample)
+        return places
+
+    def _values(self, place: Place, sample: Sample) -> pl.Series:
+        wanted = [at for at in place.columns if at is not None]
+        block = pl.DataFrame(dict(zip(map(str, wanted), sample(wanted), strict=True)))
+        return single(values_at(block, self.names.columns, [place])[place])
+
+    def _requests(self, found: Places, sample: Sample) -> list[Place]:
+        """The column that has the query as a parameter, if there is one."""
+        usual = [place for name in WEB_REQUESTS.fields["request"].split() for place in self.names.named(name)]
+        fitting = (
+            p for p in found.get("query", usual) if holds_requests(self._values(p, sample), self.source.settings)
+        )
+        return [place] if (place := next(fitting, None)) else []
+
+    def _plain(self, found: Places, sample: Sample) -> Places:
+        clicks = self._candidates(self.names, "click", LOG.usual["click"], lists=True)
+        flags = [place for place in clicks if self._is_flag(place, sample)]
+        found |= {"click": [place for place in clicks if place not in flags][:1]}
+        found.setdefault("clicks", flags[:1])
+        return {role: places for role, places in found.items() if places}
+
+    def _is_flag(self, place: Place, sample: Sample) -> bool:
+        """Whether a column for the click says only that there was one."""
+        is_given = key_of(place.name) == key_of(self.given.get("click", ""))
+        if place not in self._flags and (is_given or key_of(place.name) in ("click", "clicked")):
+            values = self._values(place, sample).to_frame("value").select(identifier("value", *columns.NO_USER))
+            filled = values.to_series().drop_nulls().str.to_lowercase()
+            if filled.is_empty():
+                return False
+            self._flags[place] = bool(filled.is_in(list(FLAGS)).all())
+            if not (is_given or self._flags[place]) and filled.str.contains(r"^\d\d?$").all() and "0" in filled:
+                raise UserError(
+                    f'{self.source.name}: the numbers in "{place.name}" may count clicks or name items; under '
+                    f'[input.columns] in attention.toml, add clicks = "{place.name}" or click = "{place.name}".'
+                )
+        return self._flags.get(place, False)
+
+    def _declared(self, export: Export, usual: Places, sample: Sample) -> Places:
+        """The export's own places. What the settings name goes before them, and the usual names fill the gaps."""
+        own = {
+            role: [place for name in names.split() for place in self.names.reach(name)]
+            for role, names in export.fields.items()
+            if not role.startswith(SEGMENT)
+        }
+        open_roles = ["user", "address", "time", "date", "query_id", "results", "revenue", "agent"]
+        if "user" in export.fields:
+            open_roles = [role for role in open_roles if role not in ("user", "address")]
+        if export is WEB_REQUESTS:
+            own["request"] = self._requests(usual, sample) or own["request"][:1]
+        places = own | {role: usual[role] for role in open_roles if role in usual and not own.get(role)}
+        held = [f"{holder}.{name}" for holder in export.holders.split() for name in LOG.usual["results"].split()]
+        places["results"] = places.get("results", []) + [place for name in held for place in self.names.reach(name)]
+        # A table that was made from the export may have each search's click beside it.
+        places["click"] = self._candidates(self.names, "", _CLICKED if own.get("event") else LOG.usual["click"])[:1]
+        if export.prepare:
+            places["click"] = [place for place in places["click"] if key_of(place.name) in _CLICKED.split()]
+        for role, name in self.given.items():
+            roles = {"click": ["item"] if "." in name else ["item", "click"], "revenue": ["revenue", "amount"]}
+            for each in roles.get(role, [role]):
+                places[each] = self.names.reach(name) + places.get(each, []) if name else []
+        return {role: list(dict.fromkeys(found)) for role, found in places.items() if found}
+
+    def _segment(self, name: str) -> list[Place]:
+        fields, holders = (self.export.fields, self.export.holders.split()) if self.export else ({}, [])
+        for known in [*fields.get(SEGMENT + name.lower(), "").split(), name]:
+            if found := self.names.reach(known):
+                return found[:1]
+        nested = [place for place in self.names.values if key_of(place.name.rpartition(".")[2]) == key_of(name)]
+        return [place for holder in holders for place in self.names.reach(f"{holder}.{name}")] + nested[:1]
+
+    def _require(self, places: Places, sample: Sample) -> None:
+        """Refuses a file that lacks a field, or that may have it in a column whose name is not known."""
+        missing = [] if "query" in places or "request" in places else ["query"]
+        if self.export:
+            events = _event(self._values(places["event"][0], sample)) if "event" in places else pl.Series([""])
+            missing = missing if events.str.contains(f"^(?:{self.export.search})$").any() else []
+            missing += [] if {"time", "date"} & places.keys() else ["time"]
+        elif not missing and not ({"user", "address"} & places.keys() and {"time", "date"} & places.keys()):
+            missing = self._doubts(places, sample)
+        if missing:
+            raise self._refusal(self.names, sample, missing)
+
+    def _doubts(self, places: Places, sample: Sample) -> list[str]:
+        others = {place.name: self._values(place, sample) for place in self.unused(places)}
+        has_time, is_report = bool({"time", "date"} & places.keys()), "searches" in places
+        lacks_user = not ({"user", "address"} & places.keys() or is_report or self.source.settings.without_users)
+        doubts = ["user"] if lacks_user and any(may_be_user(*other) for other in others.items()) else []
+        if not has_time and (any(map(is_dates, others.values())) or not (is_report or date_in(self.source.name))):
+            doubts.append("date" if is_report else "time")
+        return doubts
+
+    def _refusal(self, names: Names, sample: Sample, missing: list[str] | None = None) -> UserError:
+        found = self._find(names)
+        if "query" not in found and any(all(map(names.has, signs.split())) for signs in SEARCH_CONSOLE_TABLES):
+            raise PassedOver
+        if missing is None or missing == ["query"]:
+            self.names = names
+            is_dated = bool({"time", "date"} & found.keys()) or any(
+                is_dates(self._values(place, sample)) for place in self.unused(found)
+            )
+            needed = ["query", "searches"] if not is_dated and "user" not in found else ["user", "query", "time"]
+            spared = {"user": ["address", "searches"], "time": ["date", "searches"]}
+            missing = [role for role in needed if not {role, *spared.get(role, [])} & found.keys()] or missing
+        return super()._refusal(names, sample, missing)
+
+    def _notes(self) -> list[str]:
+        segments = [name for name in self.source.settings.segments if SEGMENT + name not in self.places]
+        notes = super()._notes() + [f"has no column `{name}`, which input.segments names" for name in segments]
+        if self.export or self.is_report:
+            return notes
+        if not {"user", "address"} & self.places.keys() and not self.source.settings.without_users:
+            notes.append("has no column for the user, so its searches count for no user")
+        return notes + ([] if "clicks" in self.places else self._lacks("click"))
+
+    # What each row is
+
+    def fields(self, block: pl.DataFrame) -> pl.DataFrame:
+        """`line`, `problem`, `follows` and each field, with a row for each event and each thing clicked."""
+        values = values_at(block, self.names.columns, (place for found in self.places.values() for place in found))
+        rows = block.select("line", "problem")
+        if "event" in self.places and (events := values[self.places["event"][0]]).dtype == pl.List:
+            rows, values = _one_for_each(events, rows, values)
+        declared = self.export.fields if self.export else {}
+        roles = dict.fromkeys([*LOG.usual, "item", "list", "amount", *declared, *self.places])
+        rows = rows.with_columns(
+            **{
+                role: self._field(role, [values[place] for place in self.places[role]])
+                if role in self.places
+                else pl.lit(None, pl.String)
+                for role in roles
+            }
+        )
+        if self.export and self.export.prepare:
+            rows = self.export.prepare(rows, self.source.settings)
+            rows = rows.with_columns(user=self._ids(rows["user"]))
+        return _one_for_each_click(self._events(rows, self.export) if self.export else self._plain_events(rows))
+
+    def _field(self, role: str, candidates: list[pl.Series]) -> pl.Series:
+        if role in ("user", "account", "address"):
+            return first_filled([self._ids(single(values)) for values in candidates])
+        if role == "results":
+            return first_filled([_counted(values) for values in candidates])
+        if role in ("click", "item", "list"):
+            return first_filled([_as_json(values) for values in candidates])
+        return first_filled([single(values) for values in candidates])
+
+    def _ids(self, values: pl.Series) -> pl.Series:
+        ids = values.to_frame("id").select(identifier("id")).to_series()
+        nobody = [text.lower() for text in self.source.settings.anonymous_ids]
+        return ids.set(ids.str.to_lowercase().is_in(nobody).fill_null(False), None)
+
+    def _events(self, rows: pl.DataFrame, export: Export) -> pl.DataFrame:
+        event, has_query = _event(rows["event"]), present("query").is_not_null()
+        patterns = (export.search, export.click, export.purchase)
+        is_search, is_click, is_purchase = (event.str.contains(f"^(?:{p})$").fill_null(False) for p in patterns)
+        # Only an event's name can say that a row is an empty search, and UBI's searches have no name.
+        is_search = is_search & (has_query | (export.name != "UBI")) | event.is_null() & has_query
+        lists = present("list", *columns.NO_USER, "[]")
+        elsewhere = (
+            is_click
+            & ~has_query
+            & ~lists.str.to_lowercase().str.contains_any([part.lower() for part in self.source.settings.result_lists])
+        )
+        return rows.with_columns(
+            follows=pl.when(is_click | is_purchase).then(True),
+            click=pl.when(is_click).then(pl.coalesce("item", "click")).when(~is_purchase).then("click"),
+            clicks=pl.when(is_click & pl.coalesce("item", "click").is_null()).then(pl.lit("1")).otherwise("clicks"),
+            revenue=pl.when(is_purchase)
+            .then(pl.coalesce(present("amount"), present("revenue"), pl.lit("1")))
+            .when(is_search)
+            .then("revenue"),
+            results=pl.when(is_search).then("results"),
+            problem=pl.coalesce(
+                "problem",
+                pl.when(~(is_search | is_click | is_purchase)).then(pl.lit(OTHER_EVENT)),
+                pl.when(elsewhere).then(pl.lit(OTHER_LIST)),
+            ),
+        )
+
+    def _plain_events(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if "clicks" in self.places:
+            # A column called `clicks` may hold what was clicked, and not how often.
+            text = present("clicks", *columns.NO_CLICK[:-3])
+            is_count = text.str.contains(r"^[^\pL\[/]*$") | text.str.to_lowercase().is_in(list(FLAGS))
+            rows = rows.with_columns(
+                click=pl.coalesce(present("click"), pl.when(~is_count).then(text)), clicks=pl.when(is_count).then(text)
+            )
+        if "click" in self.places and key_of(self.places["click"][0].name) == "url":
+            # A plain `url` may be that of the results themselves.
+            rows = rows.with_columns(click=pl.when(~names_a_query(rows["click"], self.source.settings)).then("click"))
+        if "event" not in self.places:
+            is_apart = present("query").is_null() & present("query_id").is_not_null() & present("click").is_not_null()
+            return rows.with_columns(follows=pl.when(is_apart).then(True) if "query_id" in self.places else None)
+        event = _event(rows["event"])
+        is_click, is_purchase = event.str.contains(f"^(?:{ANY_CLICK})$"), event.str.contains("^(?:purchase|order)")
+        # With a column that says whether it was clicked, an impression's row is the only record of its search.
+        is_other = event.str.contains(f"^(?:{_NO_SEARCH})$") & ("clicks" not in self.places)
+        is_page = event.str.contains(f"^(?:{ANY_SEARCH})$") & (
+            key_of(str(self.places.get("click", [Place("", ())])[0].name)) == "url"
+        )
+        return rows.with_columns(
+            follows=pl.when(is_click | is_purchase).then(True),
+            click=pl.when(~(is_purchase | is_page).fill_null(False)).then("click"),
+            revenue=pl.when(is_purchase).then(present("revenue").fill_null("1")).otherwise("revenue"),
+            problem=pl.coalesce("problem", pl.when(is_other).then(pl.lit(OTHER_EVENT))),
+        )
+
+
+def _event(names: pl.Series) -> pl.Series:
+    distinct = names.drop_nulls().unique()
+    keys = [key_of(name) if name not in columns.NO_VALUE else None for name in distinct]
+    return names.replace_strict(distinct, pl.Series(keys, dtype=pl.String), default=None, return_dtype=pl.String)
+
+
+def _counted(values: pl.Series) -> pl.Series:
+    """A list of results stands for its length."""
+    if values.dtype == pl.List:
+        return values.list.drop_nulls().list.len().cast(pl.String)
+    is_list = values.str.starts_with("[").fill_null(False)
+    return as_lists(values).list.len().cast(pl.String).zip_with(is_list, values) if is_list.any() else values
+
+
+def _as_json(values: pl.Series) -> pl.Series:
+    """Lists as JSON text, as containers give them, and NULL for an empty one."""
+    if values.dtype != pl.List:
+        return values
+    filled = values.list.eval(pl.element().filter(~pl.element().is_in([*columns.NO_VALUE, *columns.NO_USER])))
+    text = filled.to_frame("v").to_struct().struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
+    return text.replace(["[]", "null"], None)
+
+
+def _one_for_each(
+    events: pl.Series, rows: pl.DataFrame, values: dict[Place, pl.Series]
+) -> tuple[pl.DataFrame, dict[Place, pl.Series]]:
+    """A row for each event of a row that lists several. Its other lists are taken to run alongside."""
+    steps = pl.DataFrame({"event": events}).with_row_index("row").explode("event", empty_as_null=True, keep_nulls=True)
+    steps = steps.with_columns(step=pl.int_range(pl.len()).over("row"))
+    steps = steps.filter((pl.col("step") == 0) | (pl.col("event") != ""))
+
+    def spread(column: pl.Series) -> pl.Series:
+        if column.dtype != pl.List:
+            return column.gather(steps["row"])
+        elements = column.to_frame("value").with_row_index("row").explode("value", empty_as_null=True, keep_nulls=True)
+        elements = elements.with_columns(step=pl.int_range(pl.len()).over("row"))
+        return steps.join(elements, ["row", "step"], "left", maintain_order="left")["value"]
+
+    return rows[steps["row"]], {place: spread(column) for place, column in values.items()}
+
+
+def _one_for_each_click(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row for each element of a list of clicks. What can be added up stays on the first."""
+    if not has_lists(rows["click"]):
+        return rows
+    rows = rows.with_columns(click=as_lists(rows["click"])).with_row_index("row")
+    rows = rows.explode("click", empty_as_null=True, keep_nulls=True)
+    click = pl.col("click")
+    if rows["click"].str.starts_with("{").any():
+        named = pl.coalesce(click.str.json_path_match(f"$.{key}") for key in _ITEM_KEYS)
+        is_object = click.str.starts_with("{")
+        rows = rows.with_columns(
+            click=pl.when(is_object).then(named).otherwise(click),
+            clicks=pl.when(is_object & named.is_null()).then(pl.lit("1")).otherwise("clicks"),
+        )
+    return rows.with_columns(pl.when(pl.col("row").is_first_distinct()).then(pl.col("revenue")).name.keep()).drop("row")
