@@ -105,7 +105,13 @@ def test_unreadable_rows_keep_their_line_and_nothing_else(tmp_path, monkeypatch)
     lines = ["user,time,query", "1,soon,a", ",2026-03-01,a", "1,2026-03-01,a,b", "x" * 2_500_000, "1,2026-03-01,a,,"]
     rows = parsed(tmp_path, "\n".join(lines))
     assert rows["reason"].to_list() == ["unreadable time", None, "too many fields", "line too long", None]
-    assert rows.select("line", "user_id", "query").rows() == [(2, None, None), (3, None, "a"), (4, None, None), (5, None, None), (6, "1", "a")]
+    assert rows.select("line", "user_id", "query").rows() == [
+        (2, None, None),
+        (3, None, "a"),
+        (4, None, None),
+        (5, None, None),
+        (6, "1", "a"),
+    ]
     assert parsed(tmp_path, JSONL + '{"user": \n5\n')["reason"].to_list()[2:] == ["not a JSON object"] * 2
 
 
