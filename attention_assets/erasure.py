@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import polars as pl
 
 from attention_assets.engine.database import Damaged
 from attention_assets.engine.registry import DAILY_STEPS, TABLES
@@ -19,6 +20,7 @@ from attention_assets.engine.warehouse import Warehouse, transaction
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder
 from attention_assets.sources.copies import delete_copies
+from attention_assets.stages.ingest.addresses import canonical, hashed, holds_address, load_salt, refuse_lost_salt
 from attention_assets.stages.ingest.store import Forgotten, forget, load_forgotten, withdraw
 from attention_assets.stages.ingest.tables import RAW_LOG
 
@@ -53,7 +55,7 @@ class Matches:
 
 def as_stored(user_id: str) -> str:
     """As the reader of logs spells it."""
-    return re.sub(r"^([0-9]+)\.0$", r"\1", user_id.strip())
+    return canonical(re.sub(r"^([0-9]+)\.0$", r"\1", user_id.strip()))
 
 
 def _near(db: duckdb.DuckDBPyConnection, ids: list[str]) -> dict[str, str]:
@@ -147,12 +149,18 @@ def erase_users(folder: DataFolder, ids: list[str]) -> Matches:
     warehouse, found = Warehouse(folder, TABLES, Compute()), Matches()
     with warehouse.lock:
         _read_new_files(folder)
+        salt = load_salt(folder)
+        # Any id may be in a column of addresses, and so be stored as its hash.
+        asked = {hashed(id_, salt): id_ for id_ in ids if salt}
         with warehouse.connect() as db:
-            found.add_from(db, ids)
+            if holds_address(pl.Series(ids, dtype=pl.String)).any():
+                refuse_lost_salt(folder, db, [])
+            found.add_from(db, [*ids, *asked])
         with _published_copy(warehouse) as copy:
             if copy:
                 with warehouse.open_copy(copy) as db:
-                    found.add_from(db, ids)
+                    found.add_from(db, [*ids, *asked])
+            found.ids = {asked.get(id_, id_) for id_ in found.ids}
             # A visitor id that only this account has used is the same person, signed in or not.
             for user_id in [*ids, *sorted(found.users - found.shared)]:
                 forget(folder, user_id)

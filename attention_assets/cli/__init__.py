@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from attention_assets.cli import build, understand, use
+from attention_assets.cli import build, inspect, understand, use
 from attention_assets.errors import UserError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
 )
 
 command: Callable[..., None]
-for command in (build.init, build.demo, build.run, build.status, build.ui, build.prune, build.forget):
+for command in (build.init, build.demo, inspect.inspect, build.run, build.status, build.ui, build.prune, build.forget):
     app.command(rich_help_panel="Build")(command)
 for command in (understand.explain, understand.report, understand.diff, understand.evaluate):
     app.command(rich_help_panel="Understand")(command)

@@ -81,7 +81,7 @@ def parquet(frame):
     return data.getvalue()
 
 
-def workbook(*sheets):
+def workbook(*sheets, from_1904=False):
     """An xlsx file. Each sheet is a list of rows; a float is styled as a date."""
 
     def cell(name, value):
@@ -99,11 +99,12 @@ def workbook(*sheets):
     links = "".join(
         f'<Relationship Id="r{n}" Type="{_SCHEMA}/worksheet" Target="worksheets/{n}.xml"/>' for n in numbers
     )
+    system = '<workbookPr date1904="1"/>' * from_1904
     root = f'<Relationship Id="r" Type="{_SCHEMA}/officeDocument" Target="xl/workbook.xml"/>'
     return zipped(
         {
             "_rels/.rels": f"<Relationships>{root}</Relationships>",
-            "xl/workbook.xml": f'<workbook xmlns:r="{_SCHEMA}"><sheets>{names}</sheets></workbook>',
+            "xl/workbook.xml": f'<workbook xmlns:r="{_SCHEMA}">{system}<sheets>{names}</sheets></workbook>',
             "xl/_rels/workbook.xml.rels": f"<Relationships>{links}</Relationships>",
             "xl/styles.xml": '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/></cellXfs></styleSheet>',
             **{f"xl/worksheets/{n}.xml": sheet(rows) for n, rows in zip(numbers, sheets, strict=True)},

@@ -13,6 +13,7 @@ import polars as pl
 
 from attention_assets.engine.shards import Shards
 from attention_assets.engine.step import Build
+from attention_assets.stages.ingest.addresses import stored_id
 from attention_assets.stages.ingest.events import figures_of_searches, join_events, restated
 from attention_assets.stages.ingest.notes import PERSONAL_NUMBER, rejection_notes, unmatched_notes
 from attention_assets.stages.ingest.settings import Cleaning
@@ -35,7 +36,7 @@ _LINE = ["log_date", "file", "line"]
 
 def build_cleaned_log(build: Build) -> None:
     check_reports(build)
-    users = [user.strip() for user in build.overrides.blocked_users]
+    users = [stored_id(build.folder, user.strip()) for user in build.overrides.blocked_users]
     blocked = _blocked_clicks(build.db, "raw_log", build.overrides.blocked_sites)
     read = (_with_sites(build, rows, blocked["click"]) for rows in _batches(build))
     last_ids = dict.fromkeys(["session_id", "search_id"], 0)

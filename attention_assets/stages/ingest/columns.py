@@ -11,7 +11,7 @@ import polars as pl
 
 from attention_assets.errors import UserError
 from attention_assets.stages.ingest.advice import Cells, guess_columns, has_header, refusal
-from attention_assets.stages.ingest.nested import Names, Place, Sample, key_of, single, values_at
+from attention_assets.stages.ingest.nested import LIST, Names, Place, Sample, key_of, single, values_at
 from attention_assets.stages.ingest.source import Source
 
 HEAD_ROWS = 100
@@ -80,6 +80,7 @@ class Mapping:
             role: name for role, name in getattr(source.settings, kind.setting).items() if role in kind.usual
         }
         self.given = {role: name for role, name in self._settings.items() if isinstance(name, str)}
+        self.format, self._filled = "", set[Place]()
         self._is_numbered = self._has_records = False
 
     # What a container asks
@@ -116,7 +117,8 @@ class Mapping:
         is_first, self._has_records = not self.places, has_records
         self.names = Names(columns, None if has_records else sample)
         self.places = self._settle(sample, is_first)
-        self.source.layout = f"{container}: {self}"
+        self.format = self._described(container)
+        self._describe()
         self.source.notes -= {note for note in self.source.notes if note.startswith("has no column")}
         self.source.notes |= set(self._notes())
         wanted = {at for places in self.places.values() for place in places for at in place.columns}
@@ -127,7 +129,7 @@ class Mapping:
 
     def fields(self, block: pl.DataFrame) -> pl.DataFrame:
         """`line`, `problem` and each field, from a block of the chosen columns."""
-        values = values_at(block, self.names.columns, (place for found in self.places.values() for place in found))
+        values = self._values_in(block)
         fields = {role: first_filled([single(values[at]) for at in found]) for role, found in self.places.items()}
         absent = {role: pl.lit(None, pl.String) for role in self.kind.usual if role not in fields}
         return block.select("line", "problem", **fields, **absent)
@@ -136,15 +138,36 @@ class Mapping:
         """The file's other values."""
         used = [place for found in (self.places if places is None else places).values() for place in found]
         whole = {at for place in used if not place.keys for at in place.columns}
-        return [place for place in self.names.values if place not in used and place.columns[0] not in whole]
+        lists = {place.columns[0] for place in used if self.names.columns[place.columns[0] or 0].endswith(LIST)}
+        return [place for place in self.names.values if place not in used and place.columns[0] not in whole | lists]
 
-    def __str__(self) -> str:
-        return ", ".join(f"{role} = {found[0].name}" for role, found in self.places.items())
+    def columns(self) -> dict[str, str]:
+        """For each field, the places that have had a value so far, or else its column."""
+        shown = {
+            role: [place for place in found if place in self._filled]
+            or [place for place in found[:1] if not place.keys]
+            for role, found in self.places.items()
+        }
+        return {
+            role: " or ".join(dict.fromkeys(place.name for place in found)) for role, found in shown.items() if found
+        }
+
+    def _describe(self) -> None:
+        self.source.layout = f"{self.format}: " + ", ".join(f"{role} = {name}" for role, name in self.columns().items())
+
+    def _values_in(self, block: pl.DataFrame) -> dict[Place, pl.Series]:
+        values = values_at(block, self.names.columns, (place for found in self.places.values() for place in found))
+        self._filled |= {place for place in values.keys() - self._filled if single(values[place]).count()}
+        self._describe()
+        return values
 
     # What a kind of file may decide otherwise
 
     _is_dated = False
     """Every row has a time, and so a row without one is a header."""
+
+    def _described(self, container: str) -> str:
+        return container
 
     def _find(self, names: Names) -> Places:
         """The fields that these names give."""

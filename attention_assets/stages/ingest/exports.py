@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from attention_assets.stages.ingest.columns import present
 from attention_assets.stages.ingest.nested import Names
 from attention_assets.stages.ingest.server_logs import parameter, solr_events, web_events
 from attention_assets.stages.ingest.settings import Input
@@ -129,7 +130,9 @@ MATOMO = Export(
 
 def _algolia_events(fields: pl.DataFrame, _: Input) -> pl.DataFrame:
     """An event without a query's id was not made in a search's results, and putting in the cart is no purchase."""
-    counts = pl.coalesce("query_id", "query").is_not_null() & pl.col("subtype").ne_missing("addToCart")
+    counts = pl.coalesce(present("query_id"), present("query")).is_not_null() & pl.col("subtype").ne_missing(
+        "addToCart"
+    )
     return fields.with_columns(event=pl.when(counts).then("event").otherwise(pl.lit("other")))
 
 

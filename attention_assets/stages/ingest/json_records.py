@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import duckdb
 import numpy as np
@@ -95,13 +95,16 @@ def records_at(depth: int, pieces: Iterator[str], source: Source) -> Iterator[pl
     `line` is where a record begins, or its number if the first two begin on the same line.
     """
     rest, open_before, line, count, by_number = b"", 0, 1, 0, None
-    for piece in pieces:
-        data = rest + piece.encode()
+    for piece in chain(pieces, [None]):
+        data = rest + (piece or "").encode()
         starts, ends, open_at_end = _spans(data, depth, open_before)
         newlines = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
         lines = line + np.searchsorted(newlines, starts)
         if by_number is None and len(lines) > 1:
             by_number = lines[0] == lines[1]
+        elif by_number is None and piece is not None and len(data) <= MAX_RECORD_BYTES:
+            rest = data
+            continue
         texts = [
             data[start:end] if end - start <= MAX_LINE_BYTES else None for start, end in zip(starts, ends, strict=True)
         ]

@@ -80,10 +80,14 @@ class LogMapping(Mapping):
     def is_report(self) -> bool:
         return "searches" in self.places
 
-    def __str__(self) -> str:
-        is_export = self.export and not self.source.layout.startswith(self.export.name)
-        kind = f"{self.export.name}, " if self.export and is_export else "a report, " if self.is_report else ""
-        return kind + super().__str__()
+    def _described(self, container: str) -> str:
+        what = self.export.name if self.export else "a report" if self.is_report else ""
+        return f"{what}, {container}" if what and not container.endswith(" log") else container
+
+    def columns(self) -> dict[str, str]:
+        return {
+            {"item": "click", "amount": "revenue"}.get(role, role): name for role, name in super().columns().items()
+        }
 
     # Which column is which
 
@@ -251,7 +255,7 @@ class LogMapping(Mapping):
 
     def fields(self, block: pl.DataFrame) -> pl.DataFrame:
         """`line`, `problem`, `follows` and each field, with a row for each event and each thing clicked."""
-        values = values_at(block, self.names.columns, (place for found in self.places.values() for place in found))
+        values = self._values_in(block)
         rows = block.select("line", "problem")
         if "event" in self.places and (events := values[self.places["event"][0]]).dtype == pl.List:
             rows, values = _one_for_each(events, rows, values)

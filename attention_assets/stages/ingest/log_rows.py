@@ -1,6 +1,6 @@
 """Parsing one log file: from the text of its fields to the rows of `raw_log`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -51,21 +51,27 @@ _TOTAL = r"^(?i:(?:grand |sub)?totals?|gesamt|summe|all searches)(?::.*)?$"
 
 def parse_log(task: Parse) -> Source:
     """Parse one log file, whatever the others hold. Returns its source, with the layout and notes filled in."""
+    read_log(task, task.write)
+    return task.source
+
+
+def read_log(task: Parse, write: Callable[[Iterator[pl.DataFrame], pl.Schema], int]) -> LogMapping:
+    """Hand the file's rows to `write`, which returns their number. It may be called again, and then starts afresh."""
     source, reader = task.source, LogReader(task)
-    rows = task.write(reader.blocks(), SCHEMA)
+    try:
+        if not write(reader.blocks(), SCHEMA):
+            source.notes.add("holds no rows")
+    except PassedOver:
+        write(iter([]), SCHEMA)
+        source.notes.add("is one of Search Console's tables without queries, and was passed over")
     # Many shops give every guest the id 0. Elsewhere it is somebody's, so only its share tells.
     if reader.is_shared("0"):
         source.settings = source.settings.model_copy(update={"anonymous_ids": [*source.settings.anonymous_ids, "0"]})
         source.notes.add("gives most of its rows the user id 0, which was taken to mean no user")
-        task.write(LogReader(task).blocks(), SCHEMA)
+        write(LogReader(task).blocks(), SCHEMA)
     elif reader.is_shared(reader.commonest):
         source.notes.add("gives most of its rows one user id; if that means no user, add it to input.anonymous_ids")
-    if not rows and not source.notes & {_PASSED_OVER}:
-        source.notes.add("holds no rows")
-    return source
-
-
-_PASSED_OVER = "is a table of Search Console's without queries, and was passed over"
+    return reader.mapping
 
 
 class LogReader:
@@ -84,13 +90,8 @@ class LogReader:
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """Blocks with the columns of `SCHEMA`."""
-        try:
-            for block in without_cut_time(
-                self._task.read_ahead(read_fields(self.mapping)), self._source, "time", "date"
-            ):
-                yield self._rows_from(block)
-        except PassedOver:
-            self._source.notes.add(_PASSED_OVER)
+        blocks = self._task.read_ahead(read_fields(self.mapping))
+        return map(self._rows_from, without_cut_time(blocks, self._source, "time", "date"))
 
     def is_shared(self, user: str | None) -> bool:
         """Whether one id has most of the rows, though not all."""
@@ -137,7 +138,10 @@ class LogReader:
             log_date=pl.col("searched_at").dt.date(),
             query=pl.when(~is_ownerless.fill_null(False) & ~pl.col("query").is_in(["", "\\N"])).then("query"),
         )
-        return pl.concat([rows, aside], how="diagonal").sort("line", maintain_order=True) if aside.height else rows
+        rows = pl.concat([rows, aside], how="diagonal").sort("line", maintain_order=True) if aside.height else rows
+        # A line that lists several events is set aside only if they all are.
+        line, is_read = pl.col("line"), pl.col("reason").is_null()
+        return rows.filter(is_read | ~line.is_in(line.filter(is_read).implode())) if rows["reason"].count() else rows
 
     def _users(self, block: pl.DataFrame) -> tuple[dict[str, pl.Series], pl.Series]:
         """`user_id` and `account_id`, and whether either is forgotten. An address stands in for a missing user."""

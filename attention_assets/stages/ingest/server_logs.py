@@ -123,10 +123,10 @@ def web_events(fields: pl.DataFrame, settings: Input) -> pl.DataFrame:
     )
     query = _searched(address, fields["path"], settings)
     came_from = _searched(fields["referrer"], _path(fields["referrer"]), settings)
-    method, path = pl.col("method"), pl.col("path")
+    method, path = pl.col("method"), pl.col("path").fill_null("")
     is_served = ~pl.col("status").str.contains("^[45]").fill_null(False)
     is_search = is_served & query.is_not_null() & method.is_in(["GET", "POST"])
-    is_page = is_served & (method == "GET") & ~path.str.contains(f"{_NO_PAGE}|{_BACKGROUND}") & (path != "/")
+    is_page = is_served & (method == "GET") & ~path.str.contains(f"{_NO_PAGE}|{_BACKGROUND}") & (address != "/")
     is_click = is_page & came_from.is_not_null() & (pl.col("user").is_not_null() | pl.col("address").is_not_null())
     return fields.with_columns(
         event=pl.when(is_search).then(pl.lit("search")).when(is_click).then(pl.lit("click")).otherwise(pl.lit("other")),

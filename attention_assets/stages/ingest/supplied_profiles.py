@@ -8,6 +8,7 @@ import polars as pl
 
 from attention_assets.engine.database import age_sql
 from attention_assets.engine.step import Build
+from attention_assets.stages.ingest.addresses import stored_id
 from attention_assets.stages.ingest.cleaning import with_personal_numbers
 from attention_assets.stages.ingest.columns import NO_USER, PROFILE, identifier, present
 from attention_assets.stages.ingest.containers import read_rows
@@ -134,7 +135,7 @@ def _store(build: Build, found: str, held: str, contents: dict[str, str]) -> Non
         build.folder.needs_compaction.touch()
     for table in (SUPPLIED_PROFILES, BLOCKED_PROFILES, PROFILE_FILES):
         build.db.execute(f"DELETE FROM {table.name}")
-    blocked = [user.strip() for user in build.overrides.blocked_users]
+    blocked = [stored_id(build.folder, user.strip()) for user in build.overrides.blocked_users]
     items = build.frame(f"SELECT attention FROM {found} UNION SELECT attention FROM {held}")["attention"]
     personal = with_personal_numbers(items, build.settings[Cleaning].own_numbers, are_items=True).to_list()
     given = {"blocked": blocked, "personal": personal, "retained": retained, "last": calendar and calendar.last}
