@@ -1,7 +1,8 @@
 """`attention explain`: why something is where it is, down to the rows of the input files.
 
-This file finds what a text names. `keywords.py`, `topics.py` and `searches.py` explain each kind of match, reading
-the warehouse through `reader.py`. `privacy.py` withholds what others may not see, and `result.py` renders the answer.
+This file finds what a text names. `keywords.py`, `topics.py` and `searches.py` explain each kind of match, and
+`missing.py` the lack of one. They read the warehouse through `reader.py`. `privacy.py` withholds what others may not
+see, and `result.py` renders the answer.
 
 The command must start quickly, so this package imports polars, numpy and pydantic only inside the functions that
 need them.
@@ -15,10 +16,11 @@ import duckdb
 from attention_assets.engine.titles import labels_of, look_up, titles_sql, with_titles
 from attention_assets.errors import UserError
 from attention_assets.explain.keywords import explain_cluster, explain_keyword
+from attention_assets.explain.missing import explain_missing
 from attention_assets.explain.privacy import for_sharing
 from attention_assets.explain.reader import OverridesFile, Reader
 from attention_assets.explain.result import KINDS, Answer, Explanation, Kind, Match, Section
-from attention_assets.explain.searches import explain_missing, explain_query, explain_site, explain_user, tag_sections
+from attention_assets.explain.searches import explain_query, explain_site, explain_user, tag_sections
 from attention_assets.explain.topics import explain_other, explain_topic
 from attention_assets.folder import DataFolder
 from attention_assets.stages.ingest.views import NO_USERS

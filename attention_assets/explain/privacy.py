@@ -73,11 +73,16 @@ def _shared_explanation(reader: Reader, explanation: Explanation, min_users: int
     def masked(row: Row) -> Row:
         return _masked(row, allowed) | {name: _renamed(row[name], names) for name in _TOPIC_TEXTS & row.keys()}
 
+    def is_shown(row: Row) -> bool:
+        """A segment of a search or two would tell where those users are, and what they spent."""
+        return "segment" not in row or row["searches"] >= min_users
+
     return replace(
         explanation,
         name=_renamed(explanation.name, names) if explanation.kind == "topic" else explanation.name,
         sections=[
-            replace(part, facts=masked(part.facts), rows=[*map(masked, part.rows)]) for part in explanation.sections
+            replace(part, facts=masked(part.facts), rows=[*map(masked, filter(is_shown, part.rows))])
+            for part in explanation.sections
         ],
         corrections=[each for each in explanation.corrections if not each.about or each.about in allowed["attention"]],
         examples=[*map(masked, explanation.examples)],

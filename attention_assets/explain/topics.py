@@ -19,8 +19,8 @@ from attention_assets.stages.topics.views import (
     OTHER,
     OUTCOME_NAMES,
     OUTCOMES,
+    SHOWN_SITES,
     UNNAMED_VALUE,
-    shown_sites,
     shown_topics,
     split_by_segment,
 )
@@ -128,6 +128,7 @@ def _summary(reader: Reader, topic: Row) -> Section:
         "attentions": topic["size"],
         "users": topic["users"] or None,
         "searches": topic["searches"] or None,
+        "of_them_without_a_user": _anonymous_searches(reader, topic) if reader.unit.noun == "searchers" else None,
         "share_of_searches": topic["share"],
         "searches_for_a_site": topic["site_searches"] or None,
         **{name: topic[name] for name in OUTCOME_NAMES},
@@ -137,6 +138,14 @@ def _summary(reader: Reader, topic: Row) -> Section:
         "density": topic["density"],
     }
     return Section("Summary", facts)
+
+
+def _anonymous_searches(reader: Reader, topic: Row) -> int | None:
+    return reader.value(
+        """SELECT sum(searches) FROM search_topics JOIN topic_paths USING (topic_id)
+        WHERE ancestor_id = $topic_id AND user_id IS NULL""",
+        **topic,
+    )
 
 
 def _subtopics(reader: Reader, topic: Row) -> Section:
@@ -201,8 +210,10 @@ def _linked_by(edge: str, unit: Unit) -> str:
 
 def _sites(reader: Reader, topic: Row) -> Section:
     noun = reader.unit.noun
+    # A report's counts are damped in this share, so it is no share of searches.
+    share = reader.unit.users("share", prefix="share_of_its_")
     rows = reader.rows(
-        f"""SELECT site, users AS {noun}, share AS share_of_its_{noun} FROM {shown_sites(reader.unit)}
+        f"""SELECT site, users AS {noun}, {share} FROM {SHOWN_SITES}
         WHERE topic_id = $topic_id ORDER BY rank LIMIT {SITES}""",
         **topic,
     )

@@ -19,8 +19,8 @@ from attention_assets.stages.topics.views import (
     OTHER,
     OUTCOME_NAMES,
     OUTCOMES,
+    SHOWN_SITES,
     UNNAMED_VALUE,
-    shown_sites,
     shown_topics,
     split_by_segment,
 )
@@ -71,7 +71,7 @@ def _structure_tables(db: duckdb.DuckDBPyConnection, min_users: int, unit: Unit)
         "attentions": db.sql(_ATTENTIONS).pl(),
         "clusters": db.sql(_CLUSTERS).pl(),
         "labels": db.sql(_LABELS).pl(),
-        "sites": db.sql(_sites(unit), params=least).pl(),
+        "sites": db.sql(_SITES, params=least).pl(),
         "links": db.sql(_LINKS, params=least).pl(),
         "neighbours": _neighbours(db, "shown_edges"),
     }
@@ -117,7 +117,7 @@ SELECT * EXCLUDE (depth, place) FROM (
         t.searches + if(depth = 0, other.searches, 0) AS searches,
         t.site_searches + if(depth = 0, other.site_searches, 0) AS site_searches, kind,
         CASE WHEN kind <> 'site' THEN (SELECT coalesce(label, attention) FROM shown_attentions WHERE attention = focus)
-            WHEN focus IN (SELECT site FROM topic_sites WHERE users >= $min_users)
+            WHEN focus IN (SELECT site FROM {SHOWN_SITES} WHERE users >= $min_users)
             THEN coalesce((SELECT label FROM {titles_sql("site")} WHERE id = focus), focus) END AS focus,
         depth, place
     FROM shown_topics t, other, everyone
@@ -150,16 +150,14 @@ WHERE NOT EXISTS (FROM unnest(name_parts(l.concept)) parts(part) JOIN rare_parts
 QUALIFY row_number() OVER (PARTITION BY topic_id ORDER BY rank, domain) <= {LISTED}
 ORDER BY topic_id, rank, domain"""
 
+_SITES = f"""SELECT topic_id AS topic, coalesce(label, site) AS name, users, id AS item
+FROM {SHOWN_SITES} LEFT JOIN {titles_sql("site")} ON id = site
+WHERE users >= $min_users AND rank <= {LISTED} ORDER BY topic_id, rank"""
+
 _LINKS = f"""SELECT one AS topic, source, target, if(users >= $min_users, users, NULL) AS users, weight
 FROM shown_edges WHERE one = other AND (shown_edges.users >= $min_users OR alike)
 QUALIFY row_number() OVER (PARTITION BY one ORDER BY weight DESC, source, target) <= {LISTED}
 ORDER BY one, weight DESC, source, target"""
-
-
-def _sites(unit: Unit) -> str:
-    return f"""SELECT topic_id AS topic, coalesce(label, site) AS name, users, id AS item
-    FROM {shown_sites(unit)} LEFT JOIN {titles_sql("site")} ON id = site
-    WHERE users >= $min_users AND rank <= {LISTED} ORDER BY topic_id, rank"""
 
 
 def _neighbours(db: duckdb.DuckDBPyConnection, edges: str) -> pl.DataFrame:

@@ -44,7 +44,7 @@ function unmetView() {
 
 function unmetCard(row) {
   const [failed, how] = row.finds_nothing ? ["no_result_users", "with no results"] : ["unclicked_users", "without a click"];
-  const queries = tables.queries.of(row.topic).filter((query) => query[failed] !== null).slice(0, 6);
+  const queries = tables.queries.of(row.topic).filter((query) => query[failed]).sort((one, other) => other[failed] - one[failed]).slice(0, 6);
   return [
     figures([
       row.no_click !== null && ["no click", percent(row.no_click)],

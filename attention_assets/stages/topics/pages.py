@@ -13,6 +13,7 @@ from attention_assets.stages.topics.views import (
     OTHER_SEARCHES,
     OUTCOME_NAMES,
     OUTCOMES,
+    SHOWN_SITES,
     UNNAMED_VALUE,
     share_of_searches,
     shown_topics,
@@ -91,7 +92,7 @@ def topic_summaries(source: Source) -> Page:
     top = source.rows(
         f"""SELECT topic_id, name, words, searches, share, site_searches AS "searches for a site",
                 nullif(users, 0) AS users, {", ".join(OUTCOME_NAMES)},
-                (SELECT list(site ORDER BY rank)[:3] FROM topic_sites s
+                (SELECT list(site ORDER BY rank)[:3] FROM {SHOWN_SITES} s
                  WHERE s.topic_id = t.topic_id AND s.users >= $min_users) AS sites
             FROM {shown_topics(source.min_users)} t WHERE depth = 1 ORDER BY place"""
     )

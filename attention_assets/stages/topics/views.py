@@ -6,7 +6,6 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from attention_assets.engine.titles import titles_sql
-from attention_assets.stages.ingest.views import Unit
 
 if TYPE_CHECKING:
     import duckdb
@@ -75,17 +74,8 @@ def split_by_segment(searches: str) -> str:
             FROM {searches} JOIN shown ON segments IS NOT DISTINCT FROM given GROUP BY segment, value))"""
 
 
-def shown_sites(unit: Unit) -> str:
-    """`topic_sites`. In a log without users, `users` holds searches, which its stand-ins only approximate."""
-    if unit.has_users:
-        return "topic_sites"
-    return """(
-        WITH reached AS (
-            SELECT ancestor_id AS topic_id, site, sum(searches)::BIGINT AS users
-            FROM window_log JOIN query_topics USING (query) JOIN topic_paths USING (topic_id) GROUP BY ALL)
-        SELECT topic_id, rank, site, reached.users, reached.users / total AS share
-        FROM topic_sites JOIN reached USING (topic_id, site)
-        JOIN (SELECT site, sum(searches) AS total FROM window_log GROUP BY 1) USING (site))"""
+SHOWN_SITES = "(SELECT * REPLACE (users + anonymous_searches AS users) FROM topic_sites)"
+"""`topic_sites`, with each search without a user counted as one more of `users`."""
 
 
 COMMON_QUERIES = """(SELECT query_topics.*, users, searches
