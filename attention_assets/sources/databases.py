@@ -24,7 +24,7 @@ import sqlalchemy
 
 from attention_assets.engine.code import digest
 from attention_assets.engine.database import literal
-from attention_assets.engine.settings import BOUND, RemoteSource, Settings
+from attention_assets.engine.settings import BOUND, MEMORY_PER_THREAD, RemoteSource, Settings
 from attention_assets.errors import UserError
 from attention_assets.folder import DataFolder, literal_path
 from attention_assets.sources.failures import each_within, from_environment, missing_driver, within
@@ -142,9 +142,9 @@ class _Server:
                 connection.execute(sqlalchemy.text(session), {"zone": self._zone, "limit": limit})
             elif self._kind == "sqlite":
                 given = {name: str(bound)[: len("2026-03-01 00:00:00")] for name, bound in bounds.items()}
-            result = connection.execution_options(yield_per=BATCH_ROWS).execute(self._query, given)
+            result = connection.execution_options(stream_results=True, max_row_buffer=BATCH_ROWS).execute(self._query, given)
             names = _distinct([*result.keys()])
-            for rows in result.partitions():
+            for rows in result.partitions(BATCH_ROWS):
                 yield "".join(f"{_JSON.encode(dict(zip(names, row, strict=True)))}\n" for row in rows).encode()
 
     def close(self) -> None:
@@ -210,11 +210,11 @@ def _quoted(name: str) -> str:
 
 
 def _memory_database(settings: Settings, scratch: Path) -> duckdb.DuckDBPyConnection:
-    """Two are open at once, one to ask and one to sort."""
+    """Two may be open at once, one to ask and one to sort, so each spills to a folder of its own."""
     config: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "memory_limit": f"{settings.compute.database_memory}B",
-        "threads": settings.compute.thread_count,
+        "threads": min(settings.compute.thread_count, settings.compute.database_memory // MEMORY_PER_THREAD),
         "temp_directory": mkdtemp(dir=scratch),
     }
     return duckdb.connect(config=config).execute("SET enable_progress_bar = false")

@@ -26,6 +26,7 @@ class Failure(NamedTuple):
 _BAD_QUERY = Failure("the database refused the query; try it in the database's own client", False)
 _CAUSES = {
     "DataError|ConversionException": Failure("the query failed on a value; try it in the database's own client", False),
+    "OutOfMemoryException": Failure("it needs more memory; raise `memory` under [compute]", False),
     "No space left": Failure("a disk is full; free some space", True),
     "NoCredentials|PartialCredentials|DefaultCredentials|no password supplied": Failure(
         "no credentials were found; set them in the environment", True

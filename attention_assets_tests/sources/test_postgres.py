@@ -4,11 +4,14 @@ import gzip
 import json
 import socket
 import time
-from datetime import datetime
+from contextlib import closing
+from datetime import date, datetime
 
 import pytest
 import sqlalchemy
 
+from attention_assets.engine.settings import load_settings
+from attention_assets.sources.databases import DailyQuery
 from attention_assets_tests.folders import build, make_folder, rows
 from attention_assets_tests.postgres import postgres  # noqa: F401
 from attention_assets_tests.sources.support import (
@@ -87,6 +90,16 @@ def test_values_keep_their_types_and_colons_and_percent_signs_stay_text(folder):
         "day": "2026-03-01",
         "at": "2026-03-01T08:00:00.500000+00:00",
     }
+
+
+def test_rows_arrive_in_batches_before_the_query_has_ended(folder, monkeypatch):
+    """The last row cannot be made, so only a stream gives the others."""
+    monkeypatch.setattr("attention_assets.sources.databases.BATCH_ROWS", 2)
+    edit(folder, QUERY, "SELECT 1 / (9 - n), :day AS day FROM generate_series(1, 9) AS n")
+    settings = load_settings(folder)
+    database = DailyQuery(settings.sources["shop"], folder, settings, date(2026, 3, 5))._open()
+    with closing(database), closing(database.lines({"day": date(2026, 3, 1)})) as blocks:
+        assert next(blocks).count(b"\n") == 2
 
 
 def test_a_connection_that_ends_in_the_middle_of_a_day_loses_nothing(folder, monkeypatch):
