@@ -142,7 +142,9 @@ class _Server:
                 connection.execute(sqlalchemy.text(session), {"zone": self._zone, "limit": limit})
             elif self._kind == "sqlite":
                 given = {name: str(bound)[: len("2026-03-01 00:00:00")] for name, bound in bounds.items()}
-            result = connection.execution_options(stream_results=True, max_row_buffer=BATCH_ROWS).execute(self._query, given)
+            result = connection.execution_options(stream_results=True, max_row_buffer=BATCH_ROWS).execute(
+                self._query, given
+            )
             names = _distinct([*result.keys()])
             for rows in result.partitions(BATCH_ROWS):
                 yield "".join(f"{_JSON.encode(dict(zip(names, row, strict=True)))}\n" for row in rows).encode()
