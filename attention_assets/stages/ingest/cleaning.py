@@ -21,7 +21,7 @@ from attention_assets.stages.ingest.stand_ins import HIGHEST_COUNT, SIZE, check_
 from attention_assets.stages.ingest.tables import CLEANED_LOG, REJECTED_ROWS
 from attention_assets.text import WEB_ADDRESS, normalise, normalise_all, page_sql, site_sql
 
-BYTES_PER_ROW = 600
+BYTES_PER_ROW = 800
 """The memory that cleaning takes for one row, which sets the size of a batch."""
 IDS_PER_DAY = 10**10
 """Each day has its own range of this many session ids and search ids."""
@@ -125,13 +125,12 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     }
     rows, surplus = _set_aside(rows, search_rules)
     kept = rows.select(name for name in CLEANED_LOG.column_names if name == "search_id" or name not in figures)
-    # A line with several clicks is kept if one of them is, and else is set aside once.
-    aside = pl.concat([*rejected, surplus]).join(kept, on=_LINE, how="anti").group_by(_LINE).agg(pl.min("reason"))
+    aside = _lines_not_kept(pl.concat([*rejected, surplus]), kept)
     kept = kept.join(figures, on="search_id", how="left", maintain_order="left").with_columns(
         pl.col("searches").fill_null(1), revenue=pl.when(_changes("search_id")).then(_REVENUE)
     )
     kept = shared_out(kept, rules.keep_unclicked).drop("clicks")
-    return kept.with_columns(session_id=_numbered("session_id"), search_id=_numbered("search_id")), aside.sort(_LINE)
+    return kept.with_columns(session_id=_numbered("session_id"), search_id=_numbered("search_id")), aside
 
 
 def _as_meant(rows: pl.DataFrame) -> pl.DataFrame:
@@ -157,6 +156,12 @@ def _set_aside(rows: pl.DataFrame, rules: Mapping[str, pl.Expr | None]) -> tuple
     first = pl.coalesce(pl.when(reason).then(pl.lit(reason)) for reason in tests.columns)
     places = rows.select(_LINE).filter(hit)
     return rows.filter(~hit), places.hstack(tests.filter(hit).select(reason=first))
+
+
+def _lines_not_kept(rejected: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
+    """A line with several clicks is kept if one of them is, and else is set aside once."""
+    rivals = kept.select(_LINE).filter(pl.col("line").is_in(rejected["line"].implode()))
+    return rejected.join(rivals, on=_LINE, how="anti").group_by(_LINE).agg(pl.min("reason")).sort(_LINE)
 
 
 def _is_keystroke(rows: pl.DataFrame, seconds: float) -> pl.Expr:

@@ -21,6 +21,7 @@ HIGHEST_COUNT = 10**12
 SIZE = f"""CASE WHEN searches > 1 THEN least(searches, ceil(sqrt({UNDAMPED}.0 * searches)), {MOST_FOR_A_COUNT})::BIGINT
     ELSE 1 END"""
 """SQL for about how many rows a row of `raw_log` becomes."""
+_MARKS = "is_event, id_key, query_key"
 
 
 def check_reports(build: Build) -> None:
@@ -38,63 +39,75 @@ def check_reports(build: Build) -> None:
 
 
 def with_stand_ins(build: Build, rows: str) -> str:
-    """A subquery for these rows of `raw_log`, each with a `user_id`. It holds until the next call.
+    """A subquery for these rows of `raw_log`, each with a `user_id`. It holds until the next call."""
+    if not build.value(f"SELECT count(*) FROM {rows} WHERE user_id ISNULL"):
+        return rows
+    # Each statement is small, and works on hashes where it can, so that it fits in little memory.
+    build.db.execute(
+        f"""CREATE OR REPLACE TEMP VIEW marked AS
+        SELECT *, coalesce(follows, false) OR query ISNULL AND click NOTNULL AND query_id NOTNULL AS is_event,
+            if(query_id NOTNULL, hash(log_date, query_id), NULL) AS id_key,
+            if(query NOTNULL, hash(log_date, lower(query)), NULL) AS query_key
+        FROM {rows};
+        CREATE OR REPLACE TEMP TABLE users_of_ids AS
+        SELECT id_key, min(user_id) FILTER (NOT is_event) AS searcher, min(user_id) FILTER (is_event) AS clicker
+        FROM marked SEMI JOIN (FROM marked WHERE user_id ISNULL) USING (id_key) WHERE user_id NOTNULL GROUP BY 1"""
+    )
+    _name_searches(build)
+    _name_events(build)
+    return f"(FROM {rows} WHERE user_id NOTNULL UNION ALL BY NAME SELECT * EXCLUDE ({_MARKS}) FROM without_user)"
+
+
+def _name_searches(build: Build) -> None:
+    """Make the table `without_user`, of the rows of `marked` that lack a user. So far only searches have an id.
 
     A stand-in follows from the search and not from its place, so that an export that is saved twice counts once.
     Equal searches of one file are told apart by their number, in an order that their content decides.
-    A click or purchase without a user gets that of its search, and loses its query if it has no search.
     """
-    if not build.value(f"SELECT count(*) FROM {rows} WHERE user_id ISNULL"):
-        return rows
     build.db.execute(
-        f"""CREATE OR REPLACE TEMP TABLE without_user AS
-        WITH marked AS NOT MATERIALIZED (
-            SELECT *, coalesce(follows, false) OR query ISNULL AND click NOTNULL AND query_id NOTNULL AS is_event
-            FROM {rows}
-        ), owners AS (
-            SELECT log_date, query_id, min(user_id) FILTER (NOT is_event) AS searcher,
-                min(user_id) FILTER (is_event) AS clicker
-            FROM marked WHERE query_id NOTNULL AND user_id NOTNULL GROUP BY ALL
-        ), lines AS (
-            SELECT log_date, file, line, searched_at, min(query) AS query, min(query_id) AS query_id,
-                min(segments) AS segments, min(click) AS click, max(searches) AS searches,
-                (max(clicks), max(revenue), max(results), bit_xor(hash(click))) AS content
-            FROM marked WHERE user_id ISNULL AND NOT is_event GROUP BY ALL
-        ), described AS (
-            SELECT *, query_id NOTNULL AND searches ISNULL AS has_id,
-                if(has_id, json_array(log_date, query_id, query),
-                    json_array(searched_at, query, segments, if(searches NOTNULL, click, NULL))) AS search
-            FROM lines
-        ), numbered AS (
-            SELECT *, row_number() OVER (PARTITION BY file, search ORDER BY searches DESC, content DESC, line) AS number
-            FROM described
-        ), searched AS MATERIALIZED (
-            SELECT log_date, file, line, searched_at, query, query_id, coalesce(
-                CASE WHEN searcher ISNULL THEN clicker WHEN click NOTNULL THEN searcher END,
-                if(searches ISNULL, '{NO_USER}', '{REPORTED}') || left(md5(search || if(has_id, 1, number)), 16)
-            ) AS owner
-            FROM numbered LEFT JOIN owners USING (log_date, query_id)
-        ), by_id AS (
-            SELECT log_date, query_id, min(owner) AS by_id FROM searched WHERE query_id NOTNULL GROUP BY ALL
-        ), by_query AS (
-            SELECT log_date AS its_day, lower(query) AS its_query, searched_at AS its_time, min(owner) AS by_query
-            FROM searched WHERE starts_with(owner, '{NO_USER}') GROUP BY ALL
-        ), placed AS (
-            FROM (FROM marked WHERE user_id ISNULL)
-            LEFT JOIN (SELECT file, line, searched_at, owner FROM searched) USING (file, line, searched_at)
-        ), events AS (
-            SELECT e.* REPLACE (if(e.query_id NOTNULL, coalesce(searcher, by_id, clicker),
-                if(searched_at - its_time <= to_minutes($gap), by_query, NULL)) AS owner)
-            FROM (FROM placed WHERE owner ISNULL) e
-            LEFT JOIN owners USING (log_date, query_id) LEFT JOIN by_id USING (log_date, query_id)
-            ASOF LEFT JOIN by_query ON its_day = e.log_date AND its_query = lower(query) AND its_time <= searched_at
-        )
-        SELECT * EXCLUDE (is_event, owner)
-            REPLACE (coalesce(owner, '{NO_USER}' || line) AS user_id, if(owner NOTNULL, query, NULL) AS query)
-        FROM (FROM placed WHERE owner NOTNULL UNION ALL FROM events)""",
-        {"gap": build.settings[Cleaning].session_minutes},
+        f"""CREATE OR REPLACE TEMP TABLE lines AS
+        SELECT file, line, searched_at, min(id_key) AS id_key, max(searches) AS searches, count(click) > 0 AS has_click,
+            bit_xor(hash(click, clicks, revenue, results)) AS content,
+            min(md5_number(if(query_id NOTNULL AND searches ISNULL, json_array(log_date, query_id, query),
+                json_array(searched_at, query, segments, if(searches NOTNULL, click, NULL))))) AS search
+        FROM marked WHERE user_id ISNULL AND NOT is_event GROUP BY ALL;
+        CREATE OR REPLACE TEMP TABLE lines AS
+        SELECT *, if(id_key NOTNULL AND searches ISNULL, 1,
+            row_number() OVER (PARTITION BY search, file ORDER BY searches DESC, content, line)) AS number
+        FROM lines;
+        CREATE OR REPLACE TEMP TABLE lines AS
+        SELECT file, line, searched_at, coalesce(
+            CASE WHEN searcher ISNULL THEN clicker WHEN has_click THEN searcher END,
+            if(searches ISNULL, '{NO_USER}', '{REPORTED}') || left(md5(search || ' ' || number), 16)) AS owner
+        FROM lines LEFT JOIN users_of_ids USING (id_key);
+        CREATE OR REPLACE TEMP TABLE without_user AS
+        SELECT * EXCLUDE (owner) REPLACE (owner AS user_id)
+        FROM (FROM marked WHERE user_id ISNULL) LEFT JOIN lines USING (file, line, searched_at);
+        DROP TABLE lines"""
     )
-    return f"(FROM {rows} WHERE user_id NOTNULL UNION ALL FROM without_user)"
+
+
+def _name_events(build: Build) -> None:
+    """Give each click or purchase of `without_user` the id of its search. Without a search, it loses its query."""
+    build.db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE events AS FROM without_user WHERE user_id ISNULL;
+        DELETE FROM without_user WHERE user_id ISNULL;
+        CREATE OR REPLACE TEMP TABLE by_id AS
+        SELECT id_key, min(user_id) AS by_id FROM without_user SEMI JOIN events USING (id_key) GROUP BY 1;
+        CREATE OR REPLACE TEMP TABLE by_query AS
+        SELECT query_key AS its_query, searched_at AS its_time, min(user_id) AS by_query
+        FROM without_user SEMI JOIN (FROM events WHERE id_key ISNULL) USING (query_key)
+        WHERE starts_with(user_id, '{NO_USER}') GROUP BY ALL;
+        INSERT INTO without_user BY NAME
+        SELECT * EXCLUDE (owner)
+            REPLACE (coalesce(owner, '{NO_USER}' || line) AS user_id, if(owner NOTNULL, query, NULL) AS query)
+        FROM (
+            SELECT events.*, CASE WHEN id_key NOTNULL THEN coalesce(searcher, by_id, clicker)
+                WHEN searched_at - its_time <= to_minutes({build.settings[Cleaning].session_minutes}) THEN by_query
+                END AS owner
+            FROM events LEFT JOIN users_of_ids USING (id_key) LEFT JOIN by_id USING (id_key)
+            ASOF LEFT JOIN by_query ON its_query = query_key AND its_time <= searched_at)"""
+    )
 
 
 def shared_out(searches: pl.DataFrame, keep_unclicked: bool) -> pl.DataFrame:
