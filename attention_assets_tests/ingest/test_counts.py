@@ -1,5 +1,6 @@
 """Later events, figures, searches without a user and reports, from `raw_log` to `cleaned_log`."""
 
+import json
 import random
 from datetime import datetime, timedelta
 
@@ -10,7 +11,7 @@ from attention_assets.engine.registry import STEP_OF
 from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.stages.ingest import cleaning, stand_ins
-from attention_assets.stages.ingest.logs import SCHEMA
+from attention_assets.stages.ingest.log_rows import SCHEMA
 from attention_assets.stages.ingest.steps import rows_add_up
 from attention_assets_tests.folders import build, make_folder, prune, rows
 from attention_assets_tests.ingest.reading import notes
@@ -215,3 +216,20 @@ def test_held_rows_that_add_up_go_only_if_a_present_file_has_them_all(tmp_path):
     prune(folder)
     build(folder, "cleaned_log")
     assert rows(folder, TOTALS) == [("kite", 1, None, None), ("oar", 2, None, None), ("tent", 1, None, None)]
+
+
+def test_a_list_of_clicks_is_one_row_read_and_an_edit_of_it_is_seen(tmp_path):
+    def export(*clicks):
+        lists = [("kite", clicks, "2026-03-01"), ("-", ["x", "y"], "2026-03-01"), ("oar", ["x", "y"], "soon")]
+        records = [{"user": "a", "query": query, "time": time, "click": click} for query, click, time in lists]
+        return {"logs/a.jsonl": "\n".join(map(json.dumps, records))}
+
+    for item in ("sku-1", "sku-2"):
+        folder = make_folder(tmp_path, export(item, item))
+        build(folder, "cleaned_log")
+        assert rows(folder, SEARCHES) == [("kite", [item], True, None)]
+    assert rows(folder, "SELECT rows FROM source_files") == [(3,)]
+    assert rows(folder, "SELECT line, reason FROM rejected_rows ORDER BY 1") == [
+        (2, "empty query"),
+        (3, "unreadable time"),
+    ]

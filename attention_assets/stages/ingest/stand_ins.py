@@ -68,7 +68,7 @@ def _name_searches(build: Build) -> None:
         f"""CREATE OR REPLACE TEMP TABLE lines AS
         SELECT file, line, searched_at, min(id_key) AS id_key, max(searches) AS searches, count(click) > 0 AS has_click,
             bit_xor(hash(click, clicks, revenue, results)) AS content,
-            min(md5_number(if(query_id NOTNULL AND searches ISNULL, json_array(log_date, query_id, query),
+            min(md5_number_lower(if(query_id NOTNULL AND searches ISNULL, json_array(log_date, query_id, query),
                 json_array(searched_at, query, segments, if(searches NOTNULL, click, NULL))))) AS search
         FROM marked WHERE user_id ISNULL AND NOT is_event GROUP BY ALL;
         CREATE OR REPLACE TEMP TABLE lines AS
