@@ -105,7 +105,8 @@ def _matomo_events(actions: pl.DataFrame, _: Input) -> pl.DataFrame:
     before = pl.when(event.is_in(["search", "action", "outlink", "download"])).then(event).forward_fill().shift()
     opened = event.is_in(["action", "outlink", "download"]) & (before.over("line") == "search")
     # Matomo's timestamp of an action is the clock of the site's zone, written as if it were UTC.
-    clock = pl.from_epoch(pl.col("time").cast(pl.Int64, strict=False).clip(0, 2**33)).dt.to_string("%F %T")
+    seconds = pl.col("time").str.extract(r"^([0-9]{9,10})(?:\.0)?$").cast(pl.Int64)
+    clock = pl.from_epoch(seconds).dt.to_string("%F %T").fill_null(pl.col("time"))
     return actions.with_columns(event=pl.when(opened).then(pl.lit("click")).otherwise(event), time=clock)
 
 

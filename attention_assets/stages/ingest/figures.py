@@ -49,7 +49,7 @@ class NumberReader:
         # Most files have plain counts, which need none of the slow patterns.
         if (counts := values.cast(pl.UInt32, strict=False)).null_count() == values.null_count():
             return counts.cast(pl.Float64)
-        text = values.str.replace_all(_GROUPING, "")
+        text = values.str.normalize("NFKC").str.replace_all(_GROUPING, "")
         in_question = text.str.contains(r",|\.\d{3}(?:\D|$)").any()
         mark = self.source.settings.decimal_mark or (self._mark if in_question else ".")
         plain = text.str.replace_all(r"\." if mark == "," else ",", "").str.replace(",", ".").str.strip_suffix("%")
@@ -60,7 +60,7 @@ class NumberReader:
     def _mark(self) -> str:
         seen: dict[str, int] = {}
         for lines, values in self.whole_column():
-            text = values.str.replace_all(_GROUPING, "")
+            text = values.str.normalize("NFKC").str.replace_all(_GROUPING, "")
             point, comma = (text.str.contains(shape) for shape in _SHAPES.values())
             # Where fields are split by semicolons, 1.250 may well be a whole number.
             doubtful = text.str.contains("[,.]" if self.source.layout.startswith("semicolon") else ",")

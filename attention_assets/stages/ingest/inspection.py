@@ -72,14 +72,17 @@ def inspect_log(path: Path, folder: DataFolder | None, settings: Settings, overr
         build = Build(
             db, _unused, folder or DataFolder(path), path, settings, overrides, [*days], "", 1, _unused, lambda _: None
         )
-        _clean(build, rows)
+        # Cleaning shares a report's count out among many rows, which takes time and sets no other row aside.
+        _clean(build, rows.with_columns(pl.col("searches").clip(0, 1)))
         aside = build.frame(
             "SELECT reason, count(*) AS rows, min(line) AS first_line FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1"
         )
         [(searches, users)] = db.execute(
-            f"""SELECT coalesce(sum(searches), 0), count(DISTINCT user_id) FILTER ({HAS_USER})
-            FROM (SELECT DISTINCT search_id, user_id, searches FROM cleaned_log)"""
+            f"SELECT count(DISTINCT search_id), count(DISTINCT user_id) FILTER ({HAS_USER}) FROM cleaned_log"
         ).fetchall()
+        if mapping.is_report:
+            kept = rows.join(build.frame("SELECT line FROM cleaned_log"), on="line", how="semi")
+            searches = kept.unique("line")["searches"].sum()
     shown = rows.filter(pl.col("reason").is_null()).head(SHOWN_ROWS)
     shown = shown.drop("file", "reason", "log_date", "utc_offset")
     return Inspection(
@@ -105,13 +108,13 @@ def _name(path: Path, folder: DataFolder | None) -> str:
 def _clean(build: Build, rows: pl.DataFrame) -> None:
     """Fill `cleaned_log` and `rejected_rows` of an empty database from parsed rows."""
     for table in (RAW_LOG, CLEANED_LOG, REJECTED_ROWS):
-        build.db.execute(f"CREATE TABLE {table.name} ({table.definition})")
+        build.db.execute(f"CREATE TEMP TABLE {table.name} ({table.definition})")
     build.insert(RAW_LOG, rows.filter(pl.col("reason").is_null()).drop("reason"))
     build.insert(REJECTED_ROWS, rows.select("file", "line", "reason").drop_nulls().unique("line", keep="first"))
     one_host = store.has_one_host([day.hosts for day in store.describe(build, "raw_log") if day.hosts])
     build.db.execute(
-        f"""CREATE TABLE build_days AS SELECT DISTINCT log_date FROM raw_log;
-        CREATE TABLE source_days AS SELECT log_date, file, count(*) AS rows, {one_host} AS one_host
+        f"""CREATE TEMP TABLE build_days AS SELECT DISTINCT log_date FROM raw_log;
+        CREATE TEMP TABLE source_days AS SELECT log_date, file, count(*) AS rows, {one_host} AS one_host
         FROM raw_log GROUP BY log_date, file"""
     )
     build_cleaned_log(build)

@@ -1,4 +1,4 @@
-"""Where a log holds each field, and which of its rows are searches, clicks and purchases.
+"""Where a log holds each field.
 
 A log is a known export, a plain log of searches, or a report that counts them.
 """
@@ -10,19 +10,26 @@ import polars as pl
 from attention_assets.errors import UserError
 from attention_assets.stages.ingest import columns
 from attention_assets.stages.ingest.advice import Cells, is_dates, may_be_user
-from attention_assets.stages.ingest.columns import Kind, Mapping, Places, first_filled, identifier, present
+from attention_assets.stages.ingest.columns import Kind, Mapping, Places, first_filled, identifier
 from attention_assets.stages.ingest.exports import (
-    ANY_CLICK,
-    ANY_SEARCH,
     EXPORTS,
     SEARCH_CONSOLE_TABLES,
     WEB_REQUESTS,
     Export,
     is_excite,
 )
-from attention_assets.stages.ingest.nested import Names, Place, Sample, as_lists, has_lists, key_of, single, values_at
-from attention_assets.stages.ingest.notes import OTHER_EVENT, OTHER_LIST
-from attention_assets.stages.ingest.server_logs import holds_requests, names_a_query
+from attention_assets.stages.ingest.log_events import (
+    FLAGS,
+    as_json,
+    counted,
+    declared_events,
+    is_event,
+    one_for_each,
+    one_for_each_click,
+    plain_events,
+)
+from attention_assets.stages.ingest.nested import Names, Place, Sample, key_of, single, values_at
+from attention_assets.stages.ingest.server_logs import holds_requests
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.times import date_in
 
@@ -57,11 +64,6 @@ LOG = Kind(
 )
 SEGMENT = "segment "
 """Begins the name of a segment's field."""
-FLAGS = {"1": 1, "true": 1, "t": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "f": 0, "no": 0, "n": 0}
-_ITEM_KEYS = ("item_id", "product_id", "object_id", "doc_id", "sku", "id", "url")
-"""In a list of objects for clicks, the first of these keys gives what was clicked."""
-_NO_SEARCH = r".*(impression|hover|scroll|pageview|cart|checkout|suggest|autocomplete).*"
-"""In a plain log, events that are neither searches nor clicks, though they may name a query and an item."""
 
 
 class PassedOver(Exception):
@@ -211,8 +213,9 @@ class LogMapping(Mapping):
         """Refuses a file that lacks a field, or that may have it in a column whose name is not known."""
         missing = [] if "query" in places or "request" in places else ["query"]
         if self.export:
-            events = _event(self._values(places["event"][0], sample)) if "event" in places else pl.Series([""])
-            missing = missing if events.str.contains(f"^(?:{self.export.search})$").any() else []
+            # A file of clicks alone needs no query.
+            events = [self._values(place, sample) for place in places.get("event", [])]
+            missing = missing if any(is_event(names, self.export.search).any() for names in events) else []
             missing += [] if {"time", "date"} & places.keys() else ["time"]
         elif not missing and not ({"user", "address"} & places.keys() and {"time", "date"} & places.keys()):
             missing = self._doubts(places, sample)
@@ -237,7 +240,8 @@ class LogMapping(Mapping):
             is_dated = bool({"time", "date"} & found.keys()) or any(
                 is_dates(self._values(place, sample)) for place in self.unused(found)
             )
-            needed = ["query", "searches"] if not is_dated and "user" not in found else ["user", "query", "time"]
+            may_be_report = not (is_dated or "user" in found or self._is_numbered)
+            needed = ["query", "searches"] if may_be_report else ["user", "query", "time"]
             spared = {"user": ["address", "searches"], "time": ["date", "searches"]}
             missing = [role for role in needed if not {role, *spared.get(role, [])} & found.keys()] or missing
         return super()._refusal(names, sample, missing)
@@ -258,7 +262,7 @@ class LogMapping(Mapping):
         values = self._values_in(block)
         rows = block.select("line", "problem")
         if "event" in self.places and (events := values[self.places["event"][0]]).dtype == pl.List:
-            rows, values = _one_for_each(events, rows, values)
+            rows, values = one_for_each(events, rows, values)
         declared = self.export.fields if self.export else {}
         roles = dict.fromkeys([*LOG.usual, "item", "list", "amount", *declared, *self.places])
         rows = rows.with_columns(
@@ -272,132 +276,21 @@ class LogMapping(Mapping):
         if self.export and self.export.prepare:
             rows = self.export.prepare(rows, self.source.settings)
             rows = rows.with_columns(user=self._ids(rows["user"]))
-        return _one_for_each_click(self._events(rows, self.export) if self.export else self._plain_events(rows))
+        if self.export:
+            return one_for_each_click(declared_events(rows, self.export, self.source.settings))
+        return one_for_each_click(plain_events(rows, self.places, self.source.settings))
 
     def _field(self, role: str, candidates: list[pl.Series]) -> pl.Series:
+        candidates = [values for values in candidates if values.count()] or candidates[:1]
         if role in ("user", "account", "address"):
             return first_filled([self._ids(single(values)) for values in candidates])
         if role == "results":
-            return first_filled([_counted(values) for values in candidates])
+            return first_filled([counted(values) for values in candidates])
         if role in ("click", "item", "list"):
-            return first_filled([_as_json(values) for values in candidates])
+            return first_filled([as_json(values) for values in candidates])
         return first_filled([single(values) for values in candidates])
 
     def _ids(self, values: pl.Series) -> pl.Series:
         ids = values.to_frame("id").select(identifier("id")).to_series()
         nobody = [text.lower() for text in self.source.settings.anonymous_ids]
         return ids.set(ids.str.to_lowercase().is_in(nobody).fill_null(False), None)
-
-    def _events(self, rows: pl.DataFrame, export: Export) -> pl.DataFrame:
-        event, has_query = _event(rows["event"]), present("query").is_not_null()
-        patterns = (export.search, export.click, export.purchase)
-        is_search, is_click, is_purchase = (event.str.contains(f"^(?:{p})$").fill_null(False) for p in patterns)
-        # Only an event's name can say that a row is an empty search, and UBI's searches have no name.
-        is_search = is_search & (has_query | (export.name != "UBI")) | event.is_null() & has_query
-        lists = present("list", *columns.NO_USER, "[]")
-        elsewhere = (
-            is_click
-            & ~has_query
-            & ~lists.str.to_lowercase().str.contains_any([part.lower() for part in self.source.settings.result_lists])
-        )
-        return rows.with_columns(
-            follows=pl.when(is_click | is_purchase).then(True),
-            click=pl.when(is_click).then(pl.coalesce("item", "click")).when(~is_purchase).then("click"),
-            clicks=pl.when(is_click & pl.coalesce("item", "click").is_null()).then(pl.lit("1")).otherwise("clicks"),
-            revenue=pl.when(is_purchase)
-            .then(pl.coalesce(present("amount"), present("revenue"), pl.lit("1")))
-            .when(is_search)
-            .then("revenue"),
-            results=pl.when(is_search).then("results"),
-            problem=pl.coalesce(
-                "problem",
-                pl.when(~(is_search | is_click | is_purchase)).then(pl.lit(OTHER_EVENT)),
-                pl.when(elsewhere).then(pl.lit(OTHER_LIST)),
-            ),
-        )
-
-    def _plain_events(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if "clicks" in self.places:
-            # A column called `clicks` may hold what was clicked, and not how often.
-            text = present("clicks", *columns.NO_CLICK[:-3])
-            is_count = text.str.contains(r"^[^\pL\[/]*$") | text.str.to_lowercase().is_in(list(FLAGS))
-            rows = rows.with_columns(
-                click=pl.coalesce(present("click"), pl.when(~is_count).then(text)), clicks=pl.when(is_count).then(text)
-            )
-        if "click" in self.places and key_of(self.places["click"][0].name) == "url":
-            # A plain `url` may be that of the results themselves.
-            rows = rows.with_columns(click=pl.when(~names_a_query(rows["click"], self.source.settings)).then("click"))
-        if "event" not in self.places:
-            is_apart = present("query").is_null() & present("query_id").is_not_null() & present("click").is_not_null()
-            return rows.with_columns(follows=pl.when(is_apart).then(True) if "query_id" in self.places else None)
-        event = _event(rows["event"])
-        is_click, is_purchase = event.str.contains(f"^(?:{ANY_CLICK})$"), event.str.contains("^(?:purchase|order)")
-        # With a column that says whether it was clicked, an impression's row is the only record of its search.
-        is_other = event.str.contains(f"^(?:{_NO_SEARCH})$") & ("clicks" not in self.places)
-        is_page = event.str.contains(f"^(?:{ANY_SEARCH})$") & (
-            key_of(str(self.places.get("click", [Place("", ())])[0].name)) == "url"
-        )
-        return rows.with_columns(
-            follows=pl.when(is_click | is_purchase).then(True),
-            click=pl.when(~(is_purchase | is_page).fill_null(False)).then("click"),
-            revenue=pl.when(is_purchase).then(present("revenue").fill_null("1")).otherwise("revenue"),
-            problem=pl.coalesce("problem", pl.when(is_other).then(pl.lit(OTHER_EVENT))),
-        )
-
-
-def _event(names: pl.Series) -> pl.Series:
-    distinct = names.drop_nulls().unique()
-    keys = [key_of(name) if name not in columns.NO_VALUE else None for name in distinct]
-    return names.replace_strict(distinct, pl.Series(keys, dtype=pl.String), default=None, return_dtype=pl.String)
-
-
-def _counted(values: pl.Series) -> pl.Series:
-    """A list of results stands for its length."""
-    if values.dtype == pl.List:
-        return values.list.drop_nulls().list.len().cast(pl.String)
-    is_list = values.str.starts_with("[").fill_null(False)
-    return as_lists(values).list.len().cast(pl.String).zip_with(is_list, values) if is_list.any() else values
-
-
-def _as_json(values: pl.Series) -> pl.Series:
-    """Lists as JSON text, as containers give them, and NULL for an empty one."""
-    if values.dtype != pl.List:
-        return values
-    filled = values.list.eval(pl.element().filter(~pl.element().is_in([*columns.NO_VALUE, *columns.NO_USER])))
-    text = filled.to_frame("v").to_struct().struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
-    return text.replace(["[]", "null"], None)
-
-
-def _one_for_each(
-    events: pl.Series, rows: pl.DataFrame, values: dict[Place, pl.Series]
-) -> tuple[pl.DataFrame, dict[Place, pl.Series]]:
-    """A row for each event of a row that lists several. Its other lists are taken to run alongside."""
-    steps = pl.DataFrame({"event": events}).with_row_index("row").explode("event", empty_as_null=True, keep_nulls=True)
-    steps = steps.with_columns(step=pl.int_range(pl.len()).over("row"))
-    steps = steps.filter((pl.col("step") == 0) | (pl.col("event") != ""))
-
-    def spread(column: pl.Series) -> pl.Series:
-        if column.dtype != pl.List:
-            return column.gather(steps["row"])
-        elements = column.to_frame("value").with_row_index("row").explode("value", empty_as_null=True, keep_nulls=True)
-        elements = elements.with_columns(step=pl.int_range(pl.len()).over("row"))
-        return steps.join(elements, ["row", "step"], "left", maintain_order="left")["value"]
-
-    return rows[steps["row"]], {place: spread(column) for place, column in values.items()}
-
-
-def _one_for_each_click(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each element of a list of clicks. What can be added up stays on the first."""
-    if not has_lists(rows["click"]):
-        return rows
-    rows = rows.with_columns(click=as_lists(rows["click"])).with_row_index("row")
-    rows = rows.explode("click", empty_as_null=True, keep_nulls=True)
-    click = pl.col("click")
-    if rows["click"].str.starts_with("{").any():
-        named = pl.coalesce(click.str.json_path_match(f"$.{key}") for key in _ITEM_KEYS)
-        is_object = click.str.starts_with("{")
-        rows = rows.with_columns(
-            click=pl.when(is_object).then(named).otherwise(click),
-            clicks=pl.when(is_object & named.is_null()).then(pl.lit("1")).otherwise("clicks"),
-        )
-    return rows.with_columns(pl.when(pl.col("row").is_first_distinct()).then(pl.col("revenue")).name.keep()).drop("row")

@@ -12,7 +12,8 @@ from attention_assets.stages.ingest.addresses import holds_address
 from attention_assets.stages.ingest.columns import NO_CLICK, NO_USER, identifier, present
 from attention_assets.stages.ingest.containers import read_fields
 from attention_assets.stages.ingest.figures import NumberReader, whole_numbers
-from attention_assets.stages.ingest.log_columns import FLAGS, SEGMENT, LogMapping, PassedOver
+from attention_assets.stages.ingest.log_columns import SEGMENT, LogMapping, PassedOver
+from attention_assets.stages.ingest.log_events import FLAGS
 from attention_assets.stages.ingest.notes import CRAWLER, FORGOTTEN, TOTAL
 from attention_assets.stages.ingest.parsing import Parse
 from attention_assets.stages.ingest.server_logs import is_crawler
@@ -133,10 +134,13 @@ class LogReader:
         }
         # A click without a user gets user and query from its search. Its own text might be a forgotten user's.
         is_ownerless = pl.col("user_id").is_null() & pl.col("follows") & pl.col("query_id").is_not_null()
+        is_blank = pl.col("query").is_in(["", "\\N"]) | (
+            pl.col("follows") & present("query", *NO_USER).is_null()
+        ).fill_null(False)
         rows = rows.with_columns(
             reason=pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in faults.items()),
             log_date=pl.col("searched_at").dt.date(),
-            query=pl.when(~is_ownerless.fill_null(False) & ~pl.col("query").is_in(["", "\\N"])).then("query"),
+            query=pl.when(~is_ownerless.fill_null(False) & ~is_blank).then("query"),
         )
         rows = pl.concat([rows, aside], how="diagonal").sort("line", maintain_order=True) if aside.height else rows
         # A line that lists several events is set aside only if they all are.

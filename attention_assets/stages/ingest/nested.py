@@ -6,6 +6,7 @@
 
 import json
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -139,12 +140,18 @@ def pointer(keys: Keys) -> str:
     return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
 
 
+_THREAD = threading.local()
+
+
 def block_database() -> duckdb.DuckDBPyConnection:
-    """A database in memory for work on one block. It uses one thread and writes nothing to disk."""
-    config = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "1GB", "temp_directory": ""}
-    db = duckdb.connect(config=config)  # type: ignore[arg-type]
-    db.execute("SET enable_progress_bar = false")
-    return db
+    """A database in memory for work on one block. It uses one thread and writes nothing to disk.
+
+    Starting one takes longer than most such work, so each thread keeps its own. Only temporary objects go with a block.
+    """
+    if not hasattr(_THREAD, "db"):
+        config = {"autoinstall_known_extensions": False, "threads": 1, "memory_limit": "1GB", "temp_directory": ""}
+        _THREAD.db = duckdb.connect(config=config)  # type: ignore[arg-type]
+    return _THREAD.db.cursor().execute("SET enable_progress_bar = false")
 
 
 def values_at(block: pl.DataFrame, names: Sequence[str], places: Iterable[Place]) -> dict[Place, pl.Series]:
@@ -159,8 +166,9 @@ def values_at(block: pl.DataFrame, names: Sequence[str], places: Iterable[Place]
         else:
             found[place] = block[str(place.columns[0])]
     for at, its_places in inside.items():
-        values = _inside(block[str(at)], names[at or 0], [place.keys for place in its_places])
-        found |= dict(zip(its_places, values, strict=True))
+        values = _inside(block[str(at)], names[at or 0], {place.keys for place in its_places})
+        nothing = pl.repeat(None, block.height, dtype=pl.String, eager=True)
+        found |= {place: values.get(place.keys, nothing) for place in its_places}
     return found
 
 
@@ -170,20 +178,27 @@ _TYPED = "['/string_value', '/int_value', '/double_value', '/float_value', '']"
 """GA4 puts each value under the name of its type."""
 
 
-def _inside(texts: pl.Series, name: str, wanted: list[Keys]) -> list[pl.Series]:
+def _inside(texts: pl.Series, name: str, asked: set[Keys]) -> dict[Keys, pl.Series]:
     """What the keys lead to in each JSON text. A list of objects gives a list, with a value for each object."""
     # BigQuery's console saves a cell as an object whose one key is the column's name.
     if texts.str.starts_with("{").any() and re.fullmatch(r"\w+", name):
         texts = texts.str.replace(rf'(?s)^\{{\s*"{name}"\s*:\s*(\[.*\])\s*\}}$', "$1")
     # Parsing is slow, and most events have none of the keys. Those outside ASCII may be escaped.
-    starts = [f'"{keys[0]}"' if keys[0].isascii() else '"' for keys in wanted]
-    rows = texts.to_frame("text").with_row_index().filter(pl.col("text").str.contains_any(starts))
+    rows = texts.to_frame("text").with_row_index().with_columns(has_pairs=pl.col("text").str.contains(_PAIRS))
+    named = '"(?:' + "|".join(sorted(pl.escape_regex(keys[0]) for keys in asked)) + ')[".]'
+    is_pair, text = rows["has_pairs"], rows["text"]
+    seen = text.set(~is_pair.fill_null(False), None).str.extract_all(rf":\s*{named}")
+    seen = seen.fill_null(text.set(is_pair.fill_null(True), None).str.extract_all(named))
+    known = {found.lstrip(": \t\n")[1:-1] for found in seen.explode(empty_as_null=False).drop_nulls().unique()}
+    if not (wanted := sorted(keys for keys in asked if keys[0] in known or not keys[0].isascii())):
+        return {}
+    rows = rows.filter(seen.list.len() > 0) if all(keys[0].isascii() for keys in wanted) else rows
     pointers = f"[{', '.join(literal(pointer(keys)) for keys in wanted)}]"
     paired = f"""list_transform([{", ".join(literal(".".join(keys)) for keys in wanted)}], lambda wanted: list_filter(
         json_extract_string(list_filter(pairs, lambda pair: pair.key = wanted)[1].value, {_TYPED}),
         lambda value: value NOT LIKE '{{%')[1])"""
     with block_database() as db:
-        db.register("rows", rows.with_columns(has_pairs=pl.col("text").str.contains(_PAIRS)).to_arrow())
+        db.register("rows", rows.to_arrow())
         found = db.sql(
             f"""SELECT index, NOT has_pairs AND starts_with(text, '[') AS is_list, CASE WHEN has_pairs THEN [{paired}]
                 WHEN is_list THEN list_transform(json_extract(text, '$[*]'),
@@ -198,7 +213,7 @@ def _inside(texts: pl.Series, name: str, wanted: list[Keys]) -> list[pl.Series]:
         *((each if found["is_list"].any() else each.list.first()).alias(str(at)) for at, each in enumerate(lists)),
     )
     every_row = texts.to_frame("text").with_row_index().select("index")
-    return every_row.join(values, "index", "left", maintain_order="left").drop("index").get_columns()
+    return dict(zip(wanted, every_row.join(values, "index", "left", maintain_order="left").drop("index"), strict=True))
 
 
 def as_lists(values: pl.Series) -> pl.Series:

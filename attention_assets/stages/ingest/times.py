@@ -150,6 +150,7 @@ def _parse(values: pl.Series, given: str | None, order: Callable[[], str], zone:
         lambda text: _by_format(text, "%Y-%m-%dT%H:%M:%S%.f%#z", r"^\d{4}-.*[Z+-][\d:]*$"),
         lambda text: _by_format(text, "%Y-%m-%d %H:%M:%S%.f", r"^\d{4}-.*\.\d+$"),
         lambda text: _by_format(text, "%d/%b/%Y:%H:%M:%S %z", r"^\d\d/\w+/\d{4}:"),
+        lambda text: _by_format(text, "%Y-%m-%d", r"^\d{4}-\d\d-\d\d$"),
         _numeric,
         lambda text: _spelled(text, order),
         lambda text: _spelled(_with_offsets(text, zone), order),
