@@ -51,14 +51,14 @@ def _write_category_names(build: Build) -> None:
                 lambda level: regexp_matches(level, '\pL')) AS path
             FROM (SELECT DISTINCT category FROM titles WHERE category NOTNULL)),
         levels AS (SELECT category, path, unnest(path) AS level, generate_subscripts(path, 1) AS depth FROM paths),
-        names AS MATERIALIZED (
+        offered AS MATERIALIZED (
             SELECT category, name, bool_and(with_parent) AS with_parent FROM (
                 SELECT category, level AS name, false AS with_parent FROM levels
                 UNION ALL SELECT category, path[depth - 1] || ': ' || level, true FROM levels WHERE depth > 1)
             GROUP BY ALL),
         visits AS (SELECT DISTINCT category, user_id FROM uses JOIN titles USING (id) WHERE category NOTNULL)
-        FROM names JOIN (
-            SELECT name, count(DISTINCT user_id) AS users FROM visits JOIN names USING (category) GROUP BY name
+        FROM offered JOIN (
+            SELECT name, count(DISTINCT user_id) AS users FROM visits JOIN offered USING (category) GROUP BY name
         ) USING (name) ORDER BY category, name""",
     )
 

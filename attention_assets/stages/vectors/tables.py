@@ -42,6 +42,8 @@ TEXT_TITLES = Table(
         Column("id", "VARCHAR", "The row of `titles`; NULL for an item without a title"),
         Column("share", "FLOAT", "Its share of the query's clicks, a user counting once; 1 for the item itself"),
     ],
+    # One user may be all that links a common query to a common item.
+    shared="supplied AND text IN {attentions}",
     erased=FITTED_ON_EVERYONE,
 )
 CLICK_VECTORS = Table(
