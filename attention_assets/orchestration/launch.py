@@ -83,7 +83,8 @@ def _fetch(pipeline: Pipeline, wanted: str) -> bool:
         asked = [] if wanted == "nothing" else names
         fetch_sources(pipeline.warehouse, pipeline.settings, asked, pipeline.progress, refetch=wanted == "all")
     problems = problems_of(folder, names)
-    if problems and not (folder.published.exists() or folder.log_files() or folder.profile_files()):
+    has_rows = folder.published.exists() or folder.calendar() or folder.log_files() or folder.profile_files()
+    if problems and not has_rows:
         raise UserError("\n".join(problems))
     return problems != before
 

@@ -27,8 +27,8 @@ def tending_copies(db: duckdb.DuckDBPyConnection, folder: DataFolder, settings: 
     try:
         yield
     finally:
-        # Even a row that cannot be read may be a forgotten user's, so then no copy is kept at all.
-        if folder.forgotten.exists():
+        # Even a row that cannot be read may be a forgotten user's, or hold an IP address, so then no copy is kept.
+        if folder.forgotten.exists() or folder.address_salt.exists():
             delete_copies(folder)
     if settings.retention_days:
         # A file with no day at all would never expire.

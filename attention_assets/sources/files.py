@@ -1,9 +1,12 @@
 """A URL of files, in any file system that fsspec knows."""
 
+import os
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 import fsspec
 from fsspec.core import split_protocol, url_to_fs
@@ -31,7 +34,7 @@ class RemoteFiles:
         self._found: dict[str, tuple[str, dict[str, Any]]] = {}
 
     def versions(self) -> dict[str, str | None]:
-        """Each file's name below the fixed start of the URL, and a digest that changes when the file does."""
+        """Each file's name, and a digest that changes when the file does."""
         self._found = within(self._source.timeout_seconds, self._list)
         if not self._found:
             raise UserError("no file matches its `url`; check the address and the pattern")
@@ -51,6 +54,9 @@ class RemoteFiles:
             size = sum(map(file.write, each_within(self._source.timeout_seconds, self._blocks(path, info))))
         if size < (info.get("size") or 0):
             raise UserError("it sent less than it had listed")
+        if changed_at := _changed_at(info):
+            # A report without dates is taken to be of the day on which its file was last changed.
+            os.utime(target, (changed_at, changed_at))
         return size
 
     def close(self) -> None:
@@ -69,20 +75,21 @@ class RemoteFiles:
 
     def _list(self) -> dict[str, tuple[str, dict[str, Any]]]:
         self._system, pattern = self._open()
-        is_web = pattern.startswith(("http://", "https://"))
-        if not re.search(r"[*[]" if is_web else r"[*?[]", pattern):
+        if not re.search(r"[*?[]", _bare(pattern)):
             # Unlike a search, this tells a server that is down from a file that is not there.
             if (info := self._system.info(pattern))["type"] != "directory":
-                return {_name(pattern, _fixed_start(pattern), is_web): (pattern, info)}
+                return {_name(pattern, pattern): (pattern, info)}
             pattern = f"{pattern.rstrip('/')}/**"
-        start, found = _fixed_start(pattern), {}
         if not (matches := self._system.glob(pattern, detail=True)):
-            self._system.ls(start)  # For its error, which a search keeps to itself.
-        for path, info in sorted(matches.items()):
-            name = _name(path, start, is_web)
-            if info["type"] != "directory" and not path.endswith("/") and may_be_data_at(PurePosixPath(name)):
-                found[name] = path, self._system.info(path) if info.get("islink") else info
-        return {name: (path, info) for name, (path, info) in found.items() if info["type"] != "directory"}
+            # For its error, which a search keeps to itself.
+            self._system.ls(re.split(r"[*?[]", pattern)[0].rpartition("/")[0])
+        found = {}
+        for path, listed in sorted(matches.items()):
+            if not path.endswith("/") and may_be_data_at(PurePosixPath(name := _name(path, pattern))):
+                info = self._system.info(path) if listed.get("islink") else listed
+                if info["type"] != "directory":
+                    found[name] = path, info
+        return found
 
     def _open(self) -> tuple[fsspec.AbstractFileSystem, str]:
         url = from_environment(self._source.url or "")
@@ -97,21 +104,27 @@ class RemoteFiles:
             raise missing_driver(_EXTRAS.get(protocol or ""), f"what fsspec needs for {protocol}://") from None
 
 
-def _fixed_start(pattern: str) -> str:
-    """The folder above the first wildcard. A folder like `dt=2026-03-01` stays in the name, as it may date the rows.
+def _name(path: str, pattern: str) -> str:
+    """The path below the pattern's fixed folders, but with any folder that may date the rows.
 
-    >>> _fixed_start("bucket/logs/2026-*/part-?.csv"), _fixed_start("bucket/logs/dt=2026-03-01/a.csv")
-    ('bucket/logs/', 'bucket/logs/')
+    >>> _name("bucket/logs/eu/a.csv", "bucket/logs/*/a.csv"), _name("bucket/2026/03/01/a.csv", "bucket/2026/03/**")
+    ('eu/a.csv', '2026/03/01/a.csv')
+    >>> _name(*2 * ["https://ann:2026=@files.example/logs/dt=2026-03-01/a.csv?sig=x/y"])
+    'dt=2026-03-01/a.csv'
     """
-    fixed = re.split(r"[*?[=]", pattern)[0]
-    return fixed[: fixed.rfind("/") + 1]
+    fixed = re.split(r"[*?[=]|(?<=/)20\d\d", _bare(pattern))[0]
+    below = _bare(path).removeprefix(fixed[: fixed.rfind("/") + 1])
+    return "/".join(part for part in below.split("/") if part not in ("", ".", ".."))
 
 
-def _name(path: str, start: str, is_web: bool) -> str:
-    """It stays inside the source's folder, and is without a web address's parameters, which may be a signature."""
-    name = path.removeprefix(start)
-    parts = (name.partition("?")[0] if is_web else name).split("/")
-    return "/".join(part for part in parts if part not in ("", ".", ".."))
+def _bare(path: str) -> str:
+    """A web address without its login and parameters, which may be secret. Other file systems drop these themselves."""
+    return urlsplit(path).path if path.startswith(("http://", "https://")) else path
+
+
+def _changed_at(info: dict[str, Any]) -> float | None:
+    moment = info.get("mtime") or info.get("LastModified") or info.get("last_modified")
+    return moment.timestamp() if isinstance(moment, datetime) else moment if isinstance(moment, int | float) else None
 
 
 def _version(info: dict[str, Any]) -> str | None:

@@ -1,8 +1,9 @@
 """Remote files, from an S3-compatible server and from a folder."""
 
 import gzip
+import os
 import sys
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -121,6 +122,30 @@ def test_a_file_with_expired_days_is_deleted_and_its_other_rows_stay(tmp_path):
     ledger, was_read = refresh(folder)
     assert (ledger.fetched, was_read, folder.fetched_files()) == ([], False, [])
     assert (stored(folder), held(folder)) == (sorted(searches([2, 3])), 0)
+
+
+def test_no_copy_of_a_log_with_ip_addresses_is_kept_and_its_rotation_counts_each_row_once(tmp_path):
+    def lines(*minutes):
+        request = '"GET /search?q=tent HTTP/1.1" 200 5 "-" "Mozilla/5.0"'
+        return "".join(f"203.0.113.7 - - [01/Mar/2026:10:0{minute}:00 +0000] {request}\n" for minute in minutes)
+
+    folder = url_folder(tmp_path / "data", "../nginx/access.log*")
+    for files in ({"access.log": lines(1, 2)}, {"access.log.1": lines(1, 2, 3), "access.log": lines(4, 5)}):
+        make_folder(tmp_path / "nginx", files)
+        refresh(folder)
+    assert ([time.minute for *_, time in stored(folder)], held(folder)) == ([1, 2, 3, 4, 5], 0)
+    assert files_with("203.0.113.7", folder.root) == []
+
+
+def test_equal_reports_of_two_days_both_stay_without_their_copies(tmp_path):
+    """They have no dates but those of their files."""
+    folder = url_folder(tmp_path / "data", "../reports/")
+    folder.forgotten.touch()
+    for name, day in (("a.csv", 1), ("b.csv", 2)):
+        make_folder(tmp_path / "reports", {name: "query,searches\ntent,40\n"})
+        os.utime(tmp_path / "reports" / name, 2 * (datetime(2026, 3, day, 12, tzinfo=UTC).timestamp(),))
+        refresh(folder)
+    assert rows(folder, "SELECT day(log_date), searches FROM raw_log ORDER BY 1") == [(1, 40), (2, 40)]
 
 
 def test_a_missing_driver_names_its_extra(folder, monkeypatch):

@@ -92,6 +92,16 @@ def test_values_keep_their_types_and_colons_and_percent_signs_stay_text(folder):
     }
 
 
+def test_ga4_events_with_json_parameters_are_read_as_from_a_file(folder):
+    events = """SELECT 'view_search_results' AS event_name, user_id AS user_pseudo_id,
+        (extract(epoch FROM searched_at) * 1000000)::bigint AS event_timestamp,
+        jsonb_build_array(jsonb_build_object('key', 'search_term', 'value', jsonb_build_object('string_value', query)))
+        AS event_params"""
+    edit(folder, "SELECT *", events)
+    refresh(folder)
+    assert stored(folder) == FOUR_DAYS
+
+
 def test_rows_arrive_in_batches_before_the_query_has_ended(folder, monkeypatch):
     """The last row cannot be made, so only a stream gives the others."""
     monkeypatch.setattr("attention_assets.sources.databases.BATCH_ROWS", 2)

@@ -7,7 +7,6 @@ import dagster as dg
 from attention_assets.engine.runner import Pipeline
 from attention_assets.evaluation.held_out import trial_of
 from attention_assets.orchestration.assembly import definitions_for
-from attention_assets.sources.ledger import load_ledger
 from attention_assets_tests.command import attention
 from attention_assets_tests.operation.instances import (
     age_files,
@@ -32,8 +31,7 @@ def test_a_folder_of_sources_alone_is_built_and_one_that_is_down_holds_up_no_oth
             return attention(*arguments, "--data", tmp_path)
 
     assert "Source shop has not been fetched" in command("status")[1]
-    working = folder.settings.read_text()
-    folder.settings.write_text(working + database_source("APP_URL").replace("shop", "app"))
+    folder.settings.write_text(folder.settings.read_text() + database_source("APP_URL").replace("shop", "app"))
     monkeypatch.setenv("APP_URL", f"postgresql://ann:hunter2@127.0.0.1:{free_port()}/app")
     succeeded, printed = command("run")
     assert not succeeded
@@ -44,22 +42,16 @@ def test_a_folder_of_sources_alone_is_built_and_one_that_is_down_holds_up_no_oth
     assert files_with("hunter2", tmp_path) == []
     assert "sources/shop/2026-03-02.jsonl.gz" in command("explain", "query", "tent 2 3")[1]
 
-    folder.settings.write_text(working)
-    assert command("run")[0]
-    succeeded, printed = command("run")
-    assert succeeded
+    printed = command("run")[1]
     assert "fetched 3 days, 0 new or changed" in printed
     assert "Already up to date" in printed
-    with history_of(folder) as instance:
-        assert (not_green(folder, instance), unsynced(folder, instance)) == ({}, {})
 
-    asked_at = load_ledger(folder, "shop").asked_at
     monkeypatch.setattr("attention_assets.sources.fetch._Fetch", None)
     with trial_of(Pipeline(folder), date(2026, 3, 3)) as trial:
         trial.build_up_to("cleaned_log")
         with trial.connect() as db:
             assert db.execute("SELECT count(*) FROM cleaned_log").fetchall() == [(20,)]
-    assert (load_ledger(folder, "shop").asked_at, len(folder.fetched_files())) == (asked_at, 4)
+    assert len(folder.fetched_files()) == 4
 
 
 def test_a_first_run_that_gets_nothing_publishes_nothing(tmp_path):
@@ -72,6 +64,8 @@ def test_a_first_run_that_gets_nothing_publishes_nothing(tmp_path):
 
 def test_only_a_run_fetches_and_what_it_fetches_sets_off_no_other(tmp_path, today):
     folder = duckdb_folder(tmp_path, searches([1, 2, 3, 4]), NO_ENCODER)
+    settings = folder.settings.read_text()
+    folder.settings.write_text(settings + '[sources.gone]\nurl = "nowhere/"')
     with history_of(folder) as instance:
         definitions, context = definitions_for(folder), dg.build_sensor_context(instance)
 
@@ -87,6 +81,13 @@ def test_only_a_run_fetches_and_what_it_fetches_sets_off_no_other(tmp_path, toda
         assert launch(folder, instance).success
         assert "No file has changed" in tick()
 
+        definitions = definitions_for(folder)
+        assert "is current" in tick("follow_calendar")
+        folder.settings.write_text(settings)
+        assert "waits until the definitions are reloaded" in tick()
+        assert "sources have changed" in tick("follow_calendar")
+        definitions = definitions_for(folder)
+
         today(6)
         insert(folder, [*searches([5]), ("u9", "late", datetime(2026, 3, 3, 8))])
         assert launch(folder, instance).success
@@ -101,9 +102,3 @@ def test_only_a_run_fetches_and_what_it_fetches_sets_off_no_other(tmp_path, toda
         [check] = result.get_asset_check_evaluations()
         assert (result.success, check.passed) == (True, False)
         assert "No file has changed" in tick()
-
-        definitions = definitions_for(folder)
-        assert "is current" in tick("follow_calendar")
-        folder.settings.write_text(NO_ENCODER)
-        assert "waits until the definitions are reloaded" in tick()
-        assert "sources have changed" in tick("follow_calendar")

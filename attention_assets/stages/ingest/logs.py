@@ -62,9 +62,9 @@ def build_source_files(build: Build) -> None:
     known = {(day.log_date, day.digest) for day in before if day.state == "held"}
     newly_held = [day for day in held if (day.log_date, day.digest) not in known]
     shared = {day.log_date for day in [*added, *newly_held]} & {day.log_date for day in judged if day.is_stored}
-    if overlapping := [day for day in held if day.log_date in shared]:
-        rest = store.drop_copies(build, overlapping, [day for day in judged if day.log_date in shared])
-        held = rest + [day for day in held if day.log_date not in shared]
+    if overlapping := {day.key: day for day in held if day.log_date in shared and day.file not in files.remote}:
+        rest = store.drop_copies(build, [*overlapping.values()], [day for day in judged if day.log_date in shared])
+        held = rest + [day for day in held if day.key not in overlapping]
     # The same rows may come back under another name before the day is cleaned, and its fingerprint would not tell.
     altered = [day.log_date for day in [*added, *changes.replaced, *leaving]]
     build.db.execute(
@@ -74,9 +74,7 @@ def build_source_files(build: Build) -> None:
     days = sorted(judged + held, key=lambda day: day.key)
     gone = ({day.file for day in held} & files.before.keys()) - files.now.keys()
     listed = files.now | {name: replace(files.before[name], content=None, notes=[]) for name in gone}
-    # A fetched file is not gone while its source has it, even if its copy is.
-    remote = still_at_source(build.folder, files.before.keys() - files.now.keys())
-    listed |= {name: replace(files.before[name], rules=None) for name in remote if files.before[name].content}
+    listed |= {name: replace(files.before[name], rules=None) for name in files.remote}
     listed = dict(sorted(listed.items()))
     store.save(build, FILE_DAYS, days)
     store.save(build, PARSED_FILES, listed.values())
@@ -185,7 +183,8 @@ class _LogParser:
         before = {row[0]: ParsedFile(*row) for row in build.db.execute("FROM parsed_files").fetchall()}
         known_as = self._match(before)
         now = {name: replace(before[was], file=name) for name, was in known_as.items()}
-        self.files = LogFiles(before, now, known_as, parsed={})
+        without_copy = {name for name, file in before.items() if file.content} - self.sources.keys()
+        self.files = LogFiles(before, now, known_as, still_at_source(folder, without_copy), parsed={})
 
     def parse(self, wanted: set[str]) -> None:
         build, parsed = self._build, self.files.parsed

@@ -88,6 +88,8 @@ class LogFiles:
     now: dict[str, ParsedFile]
     known_as: dict[str, str]
     """For each file that need not be parsed again, the name under which it was parsed."""
+    remote: set[str]
+    """Fetched files whose copy is deleted. Their source still has them, so no other file takes over their rows."""
     parsed: dict[str, Path]
     """For each file that this run has parsed, the Parquet file of its rows."""
 
@@ -118,7 +120,7 @@ class Changes:
 def find_changes(build: Build, files: LogFiles, stored: list[FileDay], found: list[FileDay]) -> Changes:
     """Sort the stored days into those that a file still has, those that an edit replaces, and those to hold."""
     changes, twins = Changes(), defaultdict(list)
-    for day in stored:
+    for day in (day for day in stored if day.file not in files.remote):
         twins[day.log_date, day.digest].append(day)
     new: dict[Key, FileDay] = {}
     for day in found:
@@ -131,7 +133,7 @@ def find_changes(build: Build, files: LogFiles, stored: list[FileDay], found: li
     mentioned, copies = {day.key for day in found}, dict[str, str]()
     # Bytes that were read again by other rules replace their rows, unless those rules find no row at all.
     readable = {files.now[day.file].content for day in found}
-    reread = {name for name, file in files.before.items() if file.content in readable}
+    reread = {name for name, file in files.before.items() if file.content in readable} - files.remote
     taken = {*files.now, *(day.file for day in stored)}
     for day in (day for day in stored if day.key not in changes.names):
         successor = new.get((day.origin or "", day.log_date))
