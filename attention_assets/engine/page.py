@@ -96,7 +96,7 @@ def _cell(value: Any) -> Cell:
     if isinstance(value, float):
         return round(value, 3)
     if isinstance(value, list):
-        return ", ".join(map(str, value))
+        return ("; " if any(", " in str(each) for each in value) else ", ").join(map(str, value))
     return value if value is None or isinstance(value, str | int) else str(value)
 
 

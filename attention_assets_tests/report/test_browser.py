@@ -157,3 +157,20 @@ def test_the_sample_shows_what_was_planted_in_a_narrow_window(explore, sample_fo
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     search(page, "sourdough")
     expect(page.locator(".chips [aria-current]")).to_contain_text("sourdough")
+
+
+def test_titles_segments_and_searches_that_find_nothing_are_shown(explore):
+    db, title = small_warehouse(), "<img src=x> Paddles"
+    insert(db, "titles", "id title supplied", [("boats.example", title, False), ("pier", "Long Pier", True)])
+    insert(db, "topic_segments", "topic_id segment value searches share", [(3, "device", "<i>tv", 70, 0.5)])
+    db.execute("UPDATE search_topics SET results = 5")
+    db.execute("UPDATE topic_summaries SET no_result_rate = if(topic_id = 3, 0.25, 0), revenue = 1234.6")
+    page = explore(db)
+    for typed, topic in [("paddles", "Canoe and oar"), ("long pi", "Ferries"), ("boats.ex", "Canoe and oar")]:
+        search(page, typed)
+        expect(page.locator("h1")).to_have_text(topic)
+    for text in (f"{title}9", "By device", "<i>tv50%", "no results25%", "revenue1,235"):
+        expect(page.locator("main")).to_contain_text(text)
+    show(page, "Unmet demand")
+    expect(page.locator(".cards > li", has_text="Canoe and oar")).to_contain_text("find nothing")
+    expect(page.locator(".cards > li", has_text="Ferries")).to_contain_text("don't open them")

@@ -12,6 +12,7 @@ from attention_assets.engine.warehouse import create
 from attention_assets.report import write_report
 
 DAYS = [date(2025, 3, 1) + timedelta(day) for day in range(8)]
+ORDINARY = {"cleaned_log": "1 AS searches", "search_topics": "1 AS searches", "topic_sites": "0 AS anonymous_searches"}
 
 
 def empty_warehouse():
@@ -23,8 +24,7 @@ def empty_warehouse():
 
 def insert(db, table, columns, rows):
     db.register("given", pl.DataFrame(list(rows), schema=columns.split(), orient="row"))
-    one_each = ", 1 AS searches" if table in ("cleaned_log", "search_topics") else ""
-    db.execute(f"INSERT INTO {table} BY NAME SELECT *{one_each} FROM given")
+    db.execute(f"INSERT INTO {table} BY NAME SELECT *, {ORDINARY.get(table, '')} FROM given")
 
 
 def small_warehouse(word="oar", users=5):
