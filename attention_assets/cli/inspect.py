@@ -52,9 +52,9 @@ def _show(found: "Inspection") -> None:
     cells = [[_short(value) for value in row.values()] for row in found.rows]
     _section("First rows, as read", [*found.rows[0]] if found.rows else [], cells)
 
-    part = "The whole file" if found.is_whole else "The start of the file"
+    part = "the whole file" if found.is_whole else "the start of the file"
     read, searches = _counted(found.rows_read, "row", "rows"), _counted(found.searches, "search", "searches")
-    console.print(f"\n{part} has {read}, which give {searches} by {_counted(found.users, 'user', 'users')}.")
+    console.print(f"\nIn {part}: {read}, and from them {searches} by {_counted(found.users, 'user', 'users')}.")
     reasons = [
         [f"{each['rows']:,}", each["reason"], f"first on line {each['first_line']}", each["advice"] or ""]
         for each in found.set_aside

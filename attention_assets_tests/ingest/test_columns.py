@@ -221,3 +221,15 @@ def test_a_report_with_unknown_names_gets_the_lines_to_add(tmp_path):
         parsed(tmp_path, "Rank,Suchbegriff,Anzahl\n1,zelt,12\n2,rote drachen,9\n")
     with pytest.raises(UserError, match='date = "Woche"'):
         parsed(tmp_path, "Woche,query,searches\n2026-03-09,zelt,12\n")
+
+
+def test_a_count_beside_a_time_of_day_is_not_guessed(tmp_path):
+    with pytest.raises(UserError, match='searches = "count" or results = "count"'):
+        read(tmp_path, log(user=[], count=["12"]))
+    assert read(tmp_path, log(user=[], count=["12"]), "searches", columns={"results": "count"}) == [(None,)]
+    assert read(tmp_path, log(user=[], event_count=["12"]), "searches") == [(12,)]
+
+
+def test_a_query_in_a_list_as_the_api_of_search_console_gives_it(tmp_path):
+    answer = json.dumps({"rows": [{"keys": ["tent", "per"], "clicks": 1, "impressions": 5, "ctr": 0.2}]})
+    assert parsed(tmp_path, answer, columns={"query": "keys"}).select("query", "searches").rows() == [("tent", 5)]

@@ -134,6 +134,11 @@ def test_ga4_as_the_bigquery_console_saves_it(tmp_path):
     assert events(tmp_path, delimited(records))["query"][0] == QUERY
 
 
+def test_a_click_whose_query_is_blank_names_none(tmp_path):
+    log = delimited([ubi("click", 2, "p1") | {"user_query": blank} for blank in (" ", "(not set)", "NULL")])
+    assert events(tmp_path, log).select("query", "click").rows() == [(None, "p1")] * 3
+
+
 def test_an_export_whose_searches_have_no_query_is_refused(tmp_path):
     log = "event_name,user_pseudo_id,event_timestamp,item_id,typed\nsearch,1.2,1773489600,,red kite\n"
     with pytest.raises(UserError, match='query = "typed"'):

@@ -20,7 +20,7 @@ def test_it_shows_what_reading_and_cleaning_would_do_and_writes_nothing(tmp_path
     make_folder(tmp_path, {"access.log": "".join(lines)})
     succeeded, shown = attention("inspect", "access.log")
     assert succeeded
-    for part in ["access log", "red kite", "3 rows, which give 1 search by 1 user", "e-mail address", "keep_crawlers"]:
+    for part in ["access log", "red kite", "1 search by 1 user", "e-mail address", "keep_crawlers"]:
         assert part in shown
     assert "192.0.2" not in shown
     assert "\x1b" not in shown
@@ -44,6 +44,11 @@ def test_only_the_start_of_a_long_file_is_read(tmp_path, monkeypatch, save):
     found = json.loads(attention("inspect", "a", "--json")[1])
     assert (found["is_whole"], found["set_aside"]) == (False, [])
     assert 10 <= found["rows_read"] == found["users"] < 200
+
+
+def test_a_report_with_large_counts(tmp_path):
+    make_folder(tmp_path, {"a": "query,searches\n" + "".join(f"kite {number},1000000\n" for number in range(2000))})
+    assert "2,000,000,000 searches by 0 users" in attention("inspect", "a")[1]
 
 
 def test_an_empty_file_and_a_missing_one(tmp_path):

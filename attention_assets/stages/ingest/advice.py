@@ -74,7 +74,7 @@ def guess_columns(columns: dict[Place, pl.Series], missing: list[str], optional:
     free = {place: values.replace("", None).drop_nulls() for place, values in columns.items()}
     free = {place: values for place, values in free.items() if len(values)}
     wanted = {*missing, *({"click", "weight"} if "time" in missing + optional else {"date", "weight"}) & {*optional}}
-    guess = {}
+    guess: dict[str, Place] = {}
     for role in (role for role in dict.fromkeys([*_SIGNS, *missing]) if role in wanted):
         sign = _SIGNS.get(role, may_be_user if role == "user" else lambda *_: True)
         fitting = [place for place, values in free.items() if sign(place.name, values)]

@@ -81,8 +81,8 @@ def _server_log(blocks: Iterator[pl.DataFrame], mapping: Mapping, form: LineForm
         if chosen is None:
             head = parts.head(SAMPLE_ROWS).get_columns()
             chosen = mapping.choose(form.name, parts.columns, lambda wanted, head=head: [head[at] for at in wanted])  # type: ignore[misc]
-        problem = pl.when(_TEXT.is_null()).then(pl.lit("line too long"))
-        problem = problem.when(parts["time"].is_null()).then(pl.lit(form.other_lines))
+        too_long = pl.when(_TEXT.is_null()).then(pl.lit("line too long"))
+        problem = too_long.when(parts["time"].is_null()).then(pl.lit(form.other_lines))
         yield rows.select("line", problem=problem, **{str(at): parts[:, at] for at in chosen})
 
 

@@ -205,5 +205,8 @@ def is_excite(cells: list[str | None]) -> bool:
     return 1 < len(cells) <= 3 and bool(re.fullmatch(r"\d{12}", cells[1] or ""))
 
 
-SEARCH_CONSOLE_TABLES = ("Clicks Impressions CTR Position", "Filter Value")
+SEARCH_CONSOLE_TABLES = (
+    *(f"{by} Impressions CTR" for by in ("Top_pages", "Country", "Device", "Date", "Search_Appearance")),
+    "Filter Value",
+)
 """Search Console's download has tables of pages, countries and so on beside its queries. They are passed over."""

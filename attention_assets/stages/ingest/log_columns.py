@@ -28,7 +28,7 @@ from attention_assets.stages.ingest.log_events import (
     one_for_each_click,
     plain_events,
 )
-from attention_assets.stages.ingest.nested import Names, Place, Sample, key_of, single, values_at
+from attention_assets.stages.ingest.nested import LIST, Names, Place, Sample, key_of, single, values_at
 from attention_assets.stages.ingest.server_logs import holds_requests
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.times import date_in
@@ -38,8 +38,10 @@ _CLICKED = (
     "clickedurls clickeditems clickeditemids clickedids clickedproducts clickedproductids clickedresults"
 )
 _COUNTED = (
-    "searches totalsearches numberofsearches numsearches searchcount uniquesearches totaluniquesearches impressions"
+    "searches totalsearches numberofsearches numsearches searchcount uniquesearches totaluniquesearches impressions "
+    "eventcount querycount searchvolume"
 )
+_MAYBE_COUNTED = "count frequency freq volume"
 LOG = Kind(
     "columns",
     {
@@ -52,7 +54,7 @@ LOG = Kind(
         "click": f"{_CLICKED} click clicked itemid productid objectid docid documentid sku site url",
         "query_id": "queryid searchid",
         "event": "eventname event eventtype actionname action",
-        "searches": f"{_COUNTED} eventcount count querycount frequency freq searchvolume volume",
+        "searches": f"{_COUNTED} {_MAYBE_COUNTED}",
         "clicks": "clicks clickcount numclicks totalclicks urlclicks isclick isclicked hasclick wasclicked",
         "results": "results result_count results_count num_results number_of_results total_results n_results "
         "nb_results search_results search_results_count num_found nb_hits total_hits num_hits hit_count",
@@ -104,9 +106,8 @@ class LogMapping(Mapping):
         if not found.get("user") or found.get("account", [])[:1] == found["user"][:1]:
             found.pop("account", None)
         if "searches" in found and "searches" not in self.given:
-            # Beside a user or a time of day, a `count` may as well be that of the results.
-            name = key_of(found["searches"][0].name)
-            if "user" in found or "address" in found or ("time" in found and name not in _COUNTED.split()):
+            # With a user, a row is one search, and a `search_count` may as well be that of its results.
+            if "user" in found or "address" in found:
                 del found["searches"]
         return found
 
@@ -170,10 +171,7 @@ class LogMapping(Mapping):
                 return False
             self._flags[place] = bool(filled.is_in(list(FLAGS)).all())
             if not (is_given or self._flags[place]) and filled.str.contains(r"^\d\d?$").all() and "0" in filled:
-                raise UserError(
-                    f'{self.source.name}: the numbers in "{place.name}" may count clicks or name items; under '
-                    f'[input.columns] in attention.toml, add clicks = "{place.name}" or click = "{place.name}".'
-                )
+                raise self._either(place.name, "count clicks or name items", "clicks", "click")
         return self._flags.get(place, False)
 
     def _declared(self, export: Export, usual: Places, sample: Sample) -> Places:
@@ -221,6 +219,17 @@ class LogMapping(Mapping):
             missing = self._doubts(places, sample)
         if missing:
             raise self._refusal(self.names, sample, missing)
+        if "searches" in places and "time" in places and "searches" not in self.given:
+            name = places["searches"][0].name
+            if key_of(name) in _MAYBE_COUNTED.split():
+                raise self._either(name, "count searches or results", "searches", "results")
+
+    def _either(self, name: str, meanings: str, *roles: str) -> UserError:
+        lines = " or ".join(f'{role} = "{name}"' for role in roles)
+        return UserError(
+            f'{self.source.name}: the numbers in "{name}" may {meanings}; under [input.columns] in attention.toml, '
+            f"add {lines}."
+        )
 
     def _doubts(self, places: Places, sample: Sample) -> list[str]:
         others = {place.name: self._values(place, sample) for place in self.unused(places)}
@@ -261,6 +270,8 @@ class LogMapping(Mapping):
         """`line`, `problem`, `follows` and each field, with a row for each event and each thing clicked."""
         values = self._values_in(block)
         rows = block.select("line", "problem")
+        # Search Console's API, for one, gives each query in a list.
+        values |= {at: as_lists(values[at]) for at in self.places.get("query", []) if at.name.endswith(LIST)}
         if "event" in self.places and (events := values[self.places["event"][0]]).dtype == pl.List:
             rows, values = one_for_each(events, rows, values)
         declared = self.export.fields if self.export else {}

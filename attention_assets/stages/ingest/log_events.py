@@ -24,9 +24,9 @@ def declared_events(rows: pl.DataFrame, export: Export, settings: Input) -> pl.D
     """The rows of a known export, each as its event's name says."""
     event, has_query = present("event"), present("query").is_not_null()
     patterns = (export.search, export.click, export.purchase)
-    is_search, is_click, is_purchase = (is_event(rows["event"], pattern) for pattern in patterns)
+    is_named_search, is_click, is_purchase = (is_event(rows["event"], pattern) for pattern in patterns)
     # UBI's searches have no event name.
-    is_search = is_search | event.is_null() & has_query
+    is_search = event.is_null() & has_query | is_named_search
     lists = present("list", *columns.NO_USER, "[]")
     elsewhere = (
         is_click

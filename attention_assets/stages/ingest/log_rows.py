@@ -11,6 +11,7 @@ import polars as pl
 from attention_assets.stages.ingest.addresses import holds_address
 from attention_assets.stages.ingest.columns import NO_CLICK, NO_USER, identifier, present
 from attention_assets.stages.ingest.containers import read_fields
+from attention_assets.stages.ingest.exports import WEB_REQUESTS
 from attention_assets.stages.ingest.figures import NumberReader, whole_numbers
 from attention_assets.stages.ingest.log_columns import SEGMENT, LogMapping, PassedOver
 from attention_assets.stages.ingest.log_events import FLAGS
@@ -65,6 +66,8 @@ def read_log(task: Parse, write: Callable[[Iterator[pl.DataFrame], pl.Schema], i
     except PassedOver:
         write(iter([]), SCHEMA)
         source.notes.add("is one of Search Console's tables without queries, and was passed over")
+    if reader.mapping.export is WEB_REQUESTS and not reader.rows:
+        source.notes.add("has no request with a query; see input.query_parameters and input.search_paths")
     # Many shops give every guest the id 0. Elsewhere it is somebody's, so only its share tells.
     if reader.is_shared("0"):
         source.settings = source.settings.model_copy(update={"anonymous_ids": [*source.settings.anonymous_ids, "0"]})
@@ -84,7 +87,7 @@ class LogReader:
         self.commonest: str | None = None
         """The commonest user of the first block."""
         self._rows_of: dict[str | None, int] = {}
-        self._rows = 0
+        self.rows = 0
 
     def _again(self) -> Iterator[pl.DataFrame]:
         return read_fields(LogMapping(self._source))
@@ -96,7 +99,7 @@ class LogReader:
 
     def is_shared(self, user: str | None) -> bool:
         """Whether one id has most of the rows, though not all."""
-        return max(SHARED_ID_ROWS - 1, SHARED_ID_SHARE * self._rows) < self._rows_of.get(user, 0) < self._rows
+        return max(SHARED_ID_ROWS - 1, SHARED_ID_SHARE * self.rows) < self._rows_of.get(user, 0) < self.rows
 
     def _rows_from(self, block: pl.DataFrame) -> pl.DataFrame:
         if self.mapping.is_report:
@@ -157,7 +160,7 @@ class LogReader:
             users, forgotten = users.fill_null(addresses), forgotten | forgotten_address
         with suppress(IndexError):
             self.commonest = self.commonest or users.drop_nulls().mode().sort()[0]
-        self._rows += len(users)
+        self.rows += len(users)
         for user in filter(None, {"0", self.commonest}):
             self._rows_of[user] = self._rows_of.get(user, 0) + int((users == user).sum())
         return {"user_id": users, "account_id": accounts}, forgotten | forgotten_account
@@ -196,7 +199,7 @@ class LogReader:
     def _when(self, block: pl.DataFrame) -> pl.Series:
         """The time, which some exports spread over a column for the date and one for the clock."""
         time, places = block["time"], self.mapping.places
-        if time.dtype != pl.String:
+        if time.dtype != pl.String or time.is_empty():
             return time
         if not {"time", "date"} & places.keys():
             return pl.repeat(self._file_date, block.height, dtype=pl.String, eager=True)

@@ -219,7 +219,7 @@ class _LogParser:
         """For each file whose bytes were parsed before by the same rules, the name that it had then."""
 
         def is_valid(was: ParsedFile, name: str) -> bool:
-            valid = (self._rules(name, *matters) for matters in product([False, True], repeat=3))
+            valid = {self._rules(name, *matters) for matters in product([False, True], repeat=3)}
             return was.content == self._contents[name] and was.rules in valid
 
         matched = {name: name for name in self._contents if name in before and is_valid(before[name], name)}

@@ -90,7 +90,7 @@ class Names:
         """Whether the file has that name. One that ends in a dot stands for any name that begins so."""
         key = key_of(name)
         if name.endswith("."):
-            return any(known.startswith(key) for known in self._by_key)
+            return any(known.startswith(key) for known in [*self._by_key, *self._numbered])
         return key in self._by_key or key in self._holders or key in self._numbered
 
     @cached_property

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import cache, cached_property
+from functools import cached_property
 from statistics import median
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -228,11 +228,11 @@ def _numeric(text: pl.Series) -> pl.DataFrame:
     # As an epoch time, 2026031418 would lie in 2034.
     for count, minutes in [(10, "00"), (12, "")]:
         if frame["text"].str.contains(shape := rf"^20\d{{{count - 2}}}$").any():
-            packed = pl.lit(_by_format(frame["text"] + minutes, "%Y%m%d%H%M", r"^20\d{10}$")["time"])
-            fits = packed.is_not_null() & frame["text"].str.contains(shape)
+            hour = pl.lit(_by_format(frame["text"] + minutes, "%Y%m%d%H%M", r"^20\d{10}$")["time"])
+            fits = hour.is_not_null() & frame["text"].str.contains(shape)
             # 201203141800 is in 2012 or in 2020.
             is_open = pl.col("time").is_not_null() & (count == 12)
-            time = pl.when(fits).then(pl.when(~is_open).then(packed)).otherwise("time")
+            time = pl.when(fits).then(pl.when(~is_open).then(hour)).otherwise("time")
             read = read.select(time=time, in_utc=pl.col("in_utc") & ~fits)
     return read
 
@@ -261,16 +261,13 @@ def _spelled(text: pl.Series, order: Callable[[], str]) -> pl.DataFrame:
     )
     places = text.str.extract(_PLACE).set(read["in_utc"], None)
     for place in places.drop_nulls().unique():
-        instant = pl.lit(None, _TIME)
-        if place in _known_places():
-            local = pl.col("time").dt.replace_time_zone(place, ambiguous="earliest", non_existent="null")
+        instant = read["time"].clear(read.height)
+        with suppress(pl.exceptions.ComputeError):
+            local = read["time"].dt.replace_time_zone(place, ambiguous="earliest", non_existent="null")
             instant = local.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         is_there = places.eq_missing(place)
         read = read.select(time=pl.when(is_there).then(instant).otherwise("time"), in_utc=pl.col("in_utc") | is_there)
     return read
-
-
-_known_places = cache(available_timezones)
 
 
 def _clock_parts(text: pl.Series) -> pl.DataFrame:
