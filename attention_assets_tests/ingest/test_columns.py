@@ -202,6 +202,7 @@ def test_a_report_gives_counts_without_users_and_without_its_totals(tmp_path, re
 
 def test_a_report_is_dated_by_its_title_its_path_or_its_last_change(tmp_path):
     files = {"logs/ga4-2026-03-20.csv": GA4_REPORT, "logs/Queries.csv": QUERIES, "logs/Pages.csv": PAGES}
+    files["logs/Filters.csv"] = "Filter,Value\nSearch type,Web\nDate,Last 3 months\n"
     folder, dated = (
         make_folder(tmp_path, files),
         "SELECT DISTINCT log_date, clicks FROM raw_log WHERE query = 'tent' ORDER BY 1",
@@ -210,7 +211,7 @@ def test_a_report_is_dated_by_its_title_its_path_or_its_last_change(tmp_path):
     build(folder, "source_files")
     assert rows(folder, dated) == [(date(2026, 3, 14), None), (date(2026, 3, 16), 12)]
     assert "logs/Queries.csv has no dates of its own, so its rows have the day on which it was last" in notes(folder)
-    assert "logs/Pages.csv is one of Search Console's tables without queries" in notes(folder)
+    assert "logs/Filters.csv (like 1 more) is one of Search Console's tables without queries" in notes(folder)
     (folder.logs / "Queries.csv").rename(folder.logs / "Queries 2026-03-15.csv")
     build(folder, "source_files")
     assert rows(folder, dated) == [(date(2026, 3, 14), None), (date(2026, 3, 15), 12)]

@@ -28,7 +28,7 @@ from attention_assets.stages.ingest.log_events import (
     one_for_each_click,
     plain_events,
 )
-from attention_assets.stages.ingest.nested import LIST, Names, Place, Sample, key_of, single, values_at
+from attention_assets.stages.ingest.nested import LIST, Names, Place, Sample, as_lists, key_of, single, values_at
 from attention_assets.stages.ingest.server_logs import holds_requests
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.times import date_in
@@ -93,6 +93,11 @@ class LogMapping(Mapping):
             {"item": "click", "amount": "revenue"}.get(role, role): name for role, name in super().columns().items()
         }
 
+    def without_header(self, head: Sequence[Cells]) -> list[str]:
+        if any(all(map(Names(head[0]).has, signs.split())) for signs in SEARCH_CONSOLE_TABLES):
+            raise PassedOver
+        return super().without_header(head)
+
     # Which column is which
 
     def _find(self, names: Names) -> Places:
@@ -105,10 +110,9 @@ class LogMapping(Mapping):
         found = {role: places if role in several else places[:1] for role, places in found.items() if places}
         if not found.get("user") or found.get("account", [])[:1] == found["user"][:1]:
             found.pop("account", None)
-        if "searches" in found and "searches" not in self.given:
-            # With a user, a row is one search, and a `search_count` may as well be that of its results.
-            if "user" in found or "address" in found:
-                del found["searches"]
+        # With a user, a row is one search, and a `search_count` may as well be that of its results.
+        if {"user", "address"} & found.keys() and "searches" not in self.given:
+            found.pop("searches", None)
         return found
 
     def _missing(self, found: Collection[str]) -> list[str]:
@@ -242,8 +246,6 @@ class LogMapping(Mapping):
 
     def _refusal(self, names: Names, sample: Sample, missing: list[str] | None = None) -> UserError:
         found = self._find(names)
-        if "query" not in found and any(all(map(names.has, signs.split())) for signs in SEARCH_CONSOLE_TABLES):
-            raise PassedOver
         if missing is None or missing == ["query"]:
             self.names = names
             is_dated = bool({"time", "date"} & found.keys()) or any(

@@ -203,7 +203,7 @@ class LogReader:
             return time
         if not {"time", "date"} & places.keys():
             return pl.repeat(self._file_date, block.height, dtype=pl.String, eager=True)
-        if "date" not in places and time.head(1).str.contains(_CLOCK).any():
+        if "date" not in places and time.str.contains(_CLOCK).any():
             self._source.is_dated_by_name = True
             block = block.with_columns(date=pl.lit(date_in(self._source.name)).cast(pl.String))
         if not block["date"].count() or not time.count():
