@@ -73,7 +73,8 @@ def read_log(task: Parse, write: Callable[[Iterator[pl.DataFrame], pl.Schema], i
         source.settings = source.settings.model_copy(update={"anonymous_ids": [*source.settings.anonymous_ids, "0"]})
         source.notes.add("gives most of its rows the user id 0, which was taken to mean no user")
         write(LogReader(task).blocks(), SCHEMA)
-    elif reader.is_shared(reader.commonest):
+    # An id with digits that has most rows is a robot, which cleaning finds.
+    elif reader.is_shared(reader.commonest) and not any(map(str.isdigit, reader.commonest or "")):
         source.notes.add("gives most of its rows one user id; if that means no user, add it to input.anonymous_ids")
     return reader.mapping
 
