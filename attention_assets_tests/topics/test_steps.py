@@ -42,8 +42,11 @@ def test_summaries_count_each_user_and_search_once(sample_folder):
 
 def test_trends_count_each_day(sample_folder):
     plain = f"""SELECT topic_id, log_date, count(DISTINCT user_id), count(DISTINCT search_id) AS searches,
-        count(DISTINCT search_id) FILTER (site IS NULL) / searches FROM {UNDER} GROUP BY 1, 2 ORDER BY 1, 2"""
-    trends = rows(sample_folder, "FROM topic_trends ORDER BY 1, 2")
+        count(DISTINCT search_id) FILTER (site IS NULL) / count(DISTINCT search_id)
+        FROM {UNDER} GROUP BY 1, 2 ORDER BY 1, 2"""
+    trends = rows(
+        sample_folder, "SELECT topic_id, log_date, users, searches, no_click_rate FROM topic_trends ORDER BY 1, 2"
+    )
     assert trends == rows(sample_folder, plain)
     assert any(0 < rate < 1 for *_, rate in trends)
 

@@ -70,7 +70,7 @@ def restated(rows: pl.DataFrame) -> dict[str, pl.Expr]:
         elsewhere=pl.col("file") != pl.col("file").first().over(same),
         differs=_SEARCHES.first().over(same) != _SEARCHES,
     ).filter("elsewhere")
-    place = pl.int_range(pl.len(), dtype=others["index"].dtype)
+    place = pl.int_range(pl.len(), dtype=pl.UInt32)
     return {
         "counted higher in another report": place.is_in(others.filter("differs")["index"].implode()),
         "duplicate": place.is_in(others["index"].implode()),
