@@ -96,7 +96,7 @@ def trial_of(pipeline: Pipeline, last_day: date) -> Iterator[Pipeline]:
             copy = DataFolder(folder.scratch / "trial")
             copy.state.mkdir(parents=True)
             inputs = [folder.logs, folder.profiles, folder.settings, folder.overrides, folder.forgotten]
-            for path in [*inputs, *knowledge_base_files(folder), *catalogue_files(folder)]:
+            for path in [*inputs, folder.address_salt, *knowledge_base_files(folder), *catalogue_files(folder)]:
                 if path.exists():
                     (copy.root / path.name).symlink_to(path)
             shutil.copyfile(folder.published, copy.working)

@@ -96,5 +96,5 @@ def from_environment(setting: str) -> str:
 
 
 def missing_driver(extra: str | None, otherwise: str) -> UserError:
-    cure = f"the `{extra}` extra, as in `pip install 'attention-assets[{extra}]'`" if extra else otherwise
+    cure = f"the `{extra}` extra, with `pip install '.[{extra}]'` in the checkout" if extra else otherwise
     return UserError(f"its driver is missing; install {cure}")
