@@ -234,3 +234,8 @@ def test_a_count_beside_a_time_of_day_is_not_guessed(tmp_path):
 def test_a_query_in_a_list_as_the_api_of_search_console_gives_it(tmp_path):
     answer = json.dumps({"rows": [{"keys": ["tent", "per"], "clicks": 1, "impressions": 5, "ctr": 0.2}]})
     assert parsed(tmp_path, answer, columns={"query": "keys"}).select("query", "searches").rows() == [("tent", 5)]
+
+
+def test_json_in_a_query_or_nested_deep_in_another_column_is_just_text(tmp_path):
+    records = log(query=["a", '{"a": 1}'], more=['{"a":' * 2000 + "1" + "}" * 2000] * 2)
+    assert read(tmp_path, records, "query") == [("a",), ('{"a": 1}',)]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain
+from itertools import chain
 
 import duckdb
 import numpy as np
@@ -11,11 +11,17 @@ import polars as pl
 
 from attention_assets.errors import UserError
 from attention_assets.stages.ingest.columns import SAMPLE_ROWS, Mapping
-from attention_assets.stages.ingest.nested import LIST, Keys, block_database, keys_of, pointer
+from attention_assets.stages.ingest.nested import (
+    LIST,
+    MAX_NESTING,
+    Keys,
+    block_database,
+    first_too_deep,
+    keys_of,
+    pointer,
+)
 from attention_assets.stages.ingest.source import MAX_LINE_BYTES, Source
 
-MAX_NESTING = 100
-"""Deeper JSON is refused: parsers recurse, and far beyond this they run out of stack."""
 MAX_KEYS = 5000
 """A file whose records have more different keys is read by the first so many."""
 MAX_RECORD_BYTES = 20 * MAX_LINE_BYTES
@@ -44,7 +50,9 @@ def json_records(blocks: Iterator[pl.DataFrame], mapping: Mapping, container: st
     chosen: list[int] = []
     with block_database() as db:
         for rows in filter(len, (block.filter(filled) for block in blocks)):
-            _refuse_deep_nesting(rows, mapping.source)
+            if (at := first_too_deep(rows["text"])) is not None:
+                where = f"{mapping.source.name}, line {rows['line'][at]}"
+                raise UserError(f"{where}: JSON nested over {MAX_NESTING} deep; remove that line.")
             db.register("rows", rows.with_columns(_TEXT.str.strip_chars_end(", \t")).to_arrow())
             is_record = r"regexp_matches(text, '^\s*{') AND json_valid(text)"
             records = db.from_arrow(
@@ -65,14 +73,6 @@ def json_records(blocks: Iterator[pl.DataFrame], mapping: Mapping, container: st
                 .when(~found["valid"])
                 .then(pl.lit("not a JSON object")),
             )
-
-
-def _refuse_deep_nesting(rows: pl.DataFrame, source: Source) -> None:
-    opened = _TEXT.str.count_matches("{", literal=True) + _TEXT.str.count_matches("[", literal=True)
-    brackets = _TEXT.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^"\[\]{}]+|"', "")
-    for line, found in rows.filter(opened > MAX_NESTING).select("line", brackets).iter_rows():
-        if max(accumulate(1 if bracket in "[{" else -1 for bracket in found), default=0) > MAX_NESTING:
-            raise UserError(f"{source.name}, line {line}: JSON nested over {MAX_NESTING} deep; remove that line.")
 
 
 def _sample(records: duckdb.DuckDBPyRelation, paths: list[Keys], wanted: Sequence[int]) -> list[pl.Series]:

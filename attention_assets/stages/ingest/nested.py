@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 
 import duckdb
 import polars as pl
@@ -19,6 +20,8 @@ from attention_assets.engine.database import literal
 
 MAX_KEY_DEPTH = 5
 """Fields are looked for this deep in a record."""
+MAX_NESTING = 100
+"""Deeper JSON is not parsed: parsers recurse, and far beyond this they run out of stack."""
 MAX_NUMBERED = 4
 """Columns such as `items.0.id` make a list if their number has at most this many digits."""
 LIST = "[]"
@@ -108,12 +111,22 @@ class Names:
 
 def _keys_in(values: pl.Series) -> list[Keys]:
     """The keys in a column of JSON objects. Any other column has none."""
-    filled = values.filter(values.str.len_bytes() > len("null"))
-    if filled.is_empty() or not filled.str.contains(r'^\{\s*"').all():
+    filled = values.filter(~values.is_in(["", "{}", "null", "NULL", "\\N"]))
+    if filled.is_empty() or not filled.str.contains(r'^\{\s*"').all() or first_too_deep(filled) is not None:
         return []
     with block_database() as db:
         records = db.from_arrow(filled.to_frame("record").to_arrow()).filter("json_valid(record)")
         return [keys for keys, _ in keys_of(records)]
+
+
+def first_too_deep(texts: pl.Series) -> int | None:
+    opened = texts.str.count_matches("{", literal=True) + texts.str.count_matches("[", literal=True)
+    suspects = (opened > MAX_NESTING).arg_true()
+    brackets = texts.gather(suspects).str.replace_all(r'"(?:[^"\\]|\\.)*"|[^"\[\]{}]+|"', "")
+    for at, found in zip(suspects, brackets, strict=True):
+        if max(accumulate(1 if bracket in "[{" else -1 for bracket in found), default=0) > MAX_NESTING:
+            return at
+    return None
 
 
 def keys_of(records: duckdb.DuckDBPyRelation) -> list[tuple[Keys, bool]]:
