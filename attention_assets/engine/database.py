@@ -35,8 +35,12 @@ def attach(path: Path, read_only: bool = False) -> duckdb.DuckDBPyConnection:
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET python_enable_replacements = false")
     try:
         db.execute(f"ATTACH {literal(str(path))} AS warehouse {'(READ_ONLY)' if read_only else ''}; USE warehouse")
-        size = "SELECT block_size * used_blocks FROM pragma_database_size() WHERE database_name = 'warehouse'"
-        if path.stat().st_size < _HEADER_BYTES + db.execute(size).fetchall()[0][0]:
+        [(block, used, total)] = db.execute(
+            "SELECT block_size, used_blocks, total_blocks FROM pragma_database_size() WHERE database_name = 'warehouse'"
+        ).fetchall()
+        blocks, rest = divmod(path.stat().st_size - _HEADER_BYTES, block)
+        # Free blocks at the end need not be in the file, but DuckDB drops only whole ones.
+        if blocks < (total if rest else used):
             raise Damaged(f"{path} is cut off.")
     except (duckdb.Error, Damaged) as error:
         db.close()

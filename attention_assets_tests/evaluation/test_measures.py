@@ -45,8 +45,12 @@ def test_npmi_is_averaged_over_the_pairs_that_occur():
 
 
 def test_coverage_counts_searches_and_not_their_clicks():
+    searched = [("zorp ice cream", 1), ("zorp ice cream", 1), ("zorp ice cream", 2), ("of", 3)]
     db = database(
-        window_log=["query search_id", ("zorp ice cream", 1), ("zorp ice cream", 1), ("zorp ice cream", 2), ("of", 3)],
+        window_log=[
+            "query search_id log_date user_id searches clicked",
+            *((query, search, "2025-03-01", "ann", 1, True) for query, search in searched),
+        ],
         query_keywords=[
             "query first_word last_word synset",
             ("zorp ice cream", 0, 0, None),

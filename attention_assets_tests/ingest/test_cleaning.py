@@ -200,7 +200,7 @@ def test_ubi_clicks_join_their_queries_across_files(tmp_path):
         folder, "SELECT user_id, query, hour(searched_at), list(site ORDER BY site) FROM cleaned_log GROUP BY ALL"
     ) == [("c", "kite", 12, ["A1", "B2"])]
     assert rows(folder, "SELECT line, reason FROM rejected_rows ORDER BY 1") == [
-        (2, "duplicate"),
+        (2, "counted with its click"),
         (6, "not a search or a click"),
         (8, "click without its search"),
     ]

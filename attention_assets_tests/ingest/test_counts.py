@@ -83,7 +83,7 @@ def test_an_event_joins_by_id_then_by_the_query_it_names_then_the_last_search(tm
         ("tent", ["by time"], True, None),
     ]
     assert reasons(folder) == {
-        **dict.fromkeys([1, 2, 3], "duplicate"),
+        **dict.fromkeys([1, 2, 3], "counted with its click"),
         8: "counted with its search",
         **dict.fromkeys([9, 10, 12], "click without its search"),
         11: "purchase without its search",

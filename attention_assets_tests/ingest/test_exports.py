@@ -194,7 +194,9 @@ def test_an_access_log_gives_searches_and_the_pages_opened_from_them(tmp_path):
     folder = make_folder(tmp_path, {"logs/access.log": "".join(log)})
     build(folder, "cleaned_log")
     assert rows(folder, "SELECT query, site FROM cleaned_log ORDER BY 1") == [("café c++", "/p/1"), ("thé", None)]
-    assert dict(rows(folder, "SELECT reason, count(*) FROM rejected_rows WHERE reason <> 'duplicate' GROUP BY 1")) == {
+    assert dict(
+        rows(folder, "SELECT reason, count(*) FROM rejected_rows WHERE reason NOT LIKE 'counted%' GROUP BY 1")
+    ) == {
         OTHER: 7,
         "click without its search": 1,
         "crawler": 1,

@@ -63,7 +63,8 @@ _SIGNS: dict[str, Callable[[str, pl.Series], bool]] = {
     "query": _may_be_query,
     "weight": _all_match(r"^[\d.,]+$"),
     "searches": lambda name, values: (
-        _words(name)[-1] not in {"rank", "position"} and _all_match(r"^[\d., ]+$")(name, values)
+        _words(name)[-1] not in {"rank", "position", "results", *_IDENTIFIES}
+        and _all_match(r"^[\d., ]+$")(name, values)
     ),
 }
 """The order is that in which fields take their columns."""

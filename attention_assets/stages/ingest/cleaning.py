@@ -109,9 +109,9 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     idle = _TIME.diff() > pl.duration(minutes=rules.session_minutes)
     rows = _with_searches(rows.with_columns(session_id=(_changes("user_day") | idle).cum_sum()))
     search = pl.col("search_id")
-    has_site, clicked = (
+    has_site, clicked, has_later_click = (
         search.is_in(search.filter(test).implode())
-        for test in (_SITE.is_not_null(), _SITE.is_not_null() | pl.col("flagged"))
+        for test in (_SITE.is_not_null(), _SITE.is_not_null() | pl.col("flagged"), _SITE.is_not_null() & _FOLLOWS)
     )
     figures, rows = figures_of_searches(rows), rows.with_columns(clicked=clicked)
     repeated = rows.select(~_pair("search_id", "site").is_first_distinct() | _SITE.is_null() & has_site).to_series()
@@ -120,6 +120,8 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
         "no click": None if rules.keep_unclicked else ~pl.col("clicked"),
         "blocked site": pl.lit(repeated) & pl.col("blocked_site"),
         "counted with its search": pl.lit(repeated) & _FOLLOWS & (_SITE.is_null() | _REVENUE.is_not_null()),
+        # The row of a click that was logged apart stands for its search too.
+        "counted with its click": pl.lit(repeated) & _changes("search_id") & ~_FOLLOWS & has_later_click,
         "duplicate": pl.lit(repeated),
         "further click": None if rules.keep_further_clicks else _SITE.is_not_null().cum_sum().over("search_id") > 1,
     }

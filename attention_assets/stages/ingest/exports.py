@@ -22,7 +22,7 @@ class Export:
     """A file is this export if it has all the names of one of these."""
     fields: dict[str, str]
     """Where each field may be. Beside a log's own fields there are `item` and `amount`, which count only in a click or
-    a purchase, `list`, in which the item was clicked, and whatever `prepare` needs."""
+    a purchase, `list`, in which the item was clicked, a purchase's `order`, and whatever `prepare` needs."""
     search: str = "search"
     click: str = "click"
     purchase: str = "purchase"
@@ -53,6 +53,7 @@ GA4 = Export(
         "item": "items.item_id items.item_name event_params.item_id item_id item_name",
         "list": "items.item_list_name items.item_list_id event_params.item_list_name item_list_name",
         "amount": "ecommerce.purchase_revenue purchase_revenue event_params.value",
+        "order": "ecommerce.transaction_id event_params.transaction_id transaction_id",
         "segment device": "device.category",
         "segment country": "geo.country",
     },
@@ -74,6 +75,7 @@ SEGMENT = Export(
         "item": "properties.product_id properties.sku properties.url product_id sku",
         "list": "properties.list_id properties.list list_id",
         "amount": "properties.revenue properties.total revenue total",
+        "order": "properties.order_id order_id",
         "agent": "context.userAgent",
     },
     search=ANY_SEARCH,

@@ -51,6 +51,8 @@ class Inspection:
 def inspect_log(path: Path, folder: DataFolder | None, settings: Settings, overrides: Overrides) -> Inspection:
     if not path.is_file():
         raise UserError(f"{path} is a folder; name one file in it." if path.is_dir() else f"There is no file {path}.")
+    if other := _other_input(path):
+        raise UserError(f"{path} is no search log, which is all that this command reads: {other}.")
     source = Source(path, _name(path, folder), settings[Input], most_rows=TRIED_ROWS)
     forgotten = store.load_forgotten(folder) if folder else store.Forgotten()
     salt = (folder and load_salt(folder)) or new_salt()
@@ -98,6 +100,17 @@ def inspect_log(path: Path, folder: DataFolder | None, settings: Settings, overr
         set_aside=[entry | {"advice": _MEANINGS.get(entry["reason"])} for entry in aside.to_dicts()],
         notes=sorted(source.notes),
     )
+
+
+def _other_input(path: Path) -> str | None:
+    name = path.name.lower()
+    with path.open("rb") as file:
+        start = file.read(16)
+    if start.startswith(b"SQLite format") or start[8:12] == b"DUCK":
+        return "it is a database, so name it with a query under [sources] in attention.toml"
+    if name.startswith(("catalogue.", "catalog.", "knowledge-base.")) or path.absolute().parent.name == "profiles":
+        return "`attention run` reads it in its place in the data folder, and its notes say how"
+    return None
 
 
 def _name(path: Path, folder: DataFolder | None) -> str:

@@ -27,6 +27,7 @@ from attention_assets.stages.ingest.log_events import (
     one_for_each,
     one_for_each_click,
     plain_events,
+    without_repeated_orders,
 )
 from attention_assets.stages.ingest.nested import LIST, Names, Place, Sample, as_lists, key_of, single, values_at
 from attention_assets.stages.ingest.server_logs import holds_requests
@@ -79,6 +80,7 @@ class LogMapping(Mapping):
         super().__init__(source, LOG)
         self.export: Export | None = None
         self._flags: dict[Place, bool] = {}
+        self._orders: set[int] = set()
 
     @property
     def is_report(self) -> bool:
@@ -264,6 +266,11 @@ class LogMapping(Mapping):
             return notes
         if not {"user", "address"} & self.places.keys() and not self.source.settings.without_users:
             notes.append("has no column for the user, so its searches count for no user")
+        if counts := self._candidates(self.names, "searches", _COUNTED):
+            notes.append(
+                f"has users, so each row is one search; if `{counts[0].name}` counts a row's searches, name it as"
+                " `searches` in input.columns"
+            )
         return notes + ([] if "clicks" in self.places else self._lacks("click"))
 
     # What each row is
@@ -290,7 +297,8 @@ class LogMapping(Mapping):
             rows = self.export.prepare(rows, self.source.settings)
             rows = rows.with_columns(user=self._ids(rows["user"]))
         if self.export:
-            return one_for_each_click(declared_events(rows, self.export, self.source.settings))
+            rows = declared_events(rows, self.export, self.source.settings)
+            return one_for_each_click(without_repeated_orders(rows, self._orders) if "order" in self.places else rows)
         return one_for_each_click(plain_events(rows, self.places, self.source.settings))
 
     def _field(self, role: str, candidates: list[pl.Series]) -> pl.Series:

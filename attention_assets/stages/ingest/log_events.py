@@ -6,9 +6,9 @@ import polars as pl
 
 from attention_assets.stages.ingest import columns
 from attention_assets.stages.ingest.columns import present
-from attention_assets.stages.ingest.exports import ANY_CLICK, Export
+from attention_assets.stages.ingest.exports import ANY_CLICK, ANY_SEARCH, Export
 from attention_assets.stages.ingest.nested import Place, as_lists, has_lists, key_of
-from attention_assets.stages.ingest.notes import OTHER_EVENT, OTHER_LIST
+from attention_assets.stages.ingest.notes import OTHER_EVENT, OTHER_LIST, REPEATED_PURCHASE
 from attention_assets.stages.ingest.server_logs import names_a_query
 from attention_assets.stages.ingest.settings import Input
 
@@ -50,6 +50,18 @@ def declared_events(rows: pl.DataFrame, export: Export, settings: Input) -> pl.D
     )
 
 
+def without_repeated_orders(rows: pl.DataFrame, seen: set[int]) -> pl.DataFrame:
+    """A reloaded thank-you page logs its purchase again. `seen` gathers the orders of the file's blocks."""
+    order = present("order", *columns.NO_USER)
+    is_order = pl.col("follows") & pl.col("revenue").is_not_null() & order.is_not_null()
+    keys = rows.select(pl.when(is_order).then(pl.struct("user", order).hash())).to_series()
+    repeats = []
+    for at, key in zip(keys.is_not_null().arg_true(), keys.drop_nulls(), strict=True):
+        repeats += [at] if key in seen else []
+        seen.add(key)
+    return rows.with_columns(rows["problem"].scatter(repeats, REPEATED_PURCHASE)) if repeats else rows
+
+
 def plain_events(rows: pl.DataFrame, places: columns.Places, settings: Input) -> pl.DataFrame:
     """In a log of no known export, a row is a search unless it says otherwise."""
     is_address = "click" in places and key_of(places["click"][0].name) == "url"
@@ -69,6 +81,9 @@ def plain_events(rows: pl.DataFrame, places: columns.Places, settings: Input) ->
     is_click, is_purchase, is_other = (is_event(rows["event"], name) for name in (ANY_CLICK, _PURCHASE, _NO_SEARCH))
     # With a column that says whether it was clicked, an impression's row is the only record of its search.
     is_other &= "clicks" not in places
+    # A report by event counts other events under the same query, such as the views of its results.
+    if "searches" in places and (is_search := is_event(rows["event"], ANY_SEARCH)).any():
+        is_other = ~is_search
     return rows.with_columns(
         follows=pl.when(is_click | is_purchase).then(True),
         click=pl.when(is_click if is_address else ~is_purchase).then("click"),

@@ -9,6 +9,7 @@ OTHER_EVENT = "not a search or a click"
 OTHER_LIST = "click in another list"
 CRAWLER = "crawler"
 TOTAL = "row of totals"
+REPEATED_PURCHASE = "repeated purchase"
 
 ADVICE = {
     OFF_CALENDAR: "if the dates are right, they are read once more rows join them, or see input.max_gap_days",
@@ -43,6 +44,7 @@ ADVICE = {
 _ROUTINE = [
     "duplicate",
     "counted with its search",
+    "counted with its click",
     "empty query",
     "e-mail address",
     "web address",
