@@ -50,7 +50,8 @@ def reached_by(step: Step) -> set[str]:
 
 
 def _roots(step: Step) -> tuple[str, ...]:
-    sections = [kind for name, kind in all_settings().sections().items() if name in [*step.setting_keys, "compute"]]
+    keys = {*step.setting_keys, "compute"}
+    sections = [kind for name, kind in all_settings().sections().items() if name in keys]
     return tuple(map(_name_of, [step.build, Step, Build, *sections]))
 
 
