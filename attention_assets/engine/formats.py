@@ -43,6 +43,8 @@ def migrate(db: duckdb.DuckDBPyConnection, tables: list[Table]) -> None:
 def clear_up_earlier_format(folder: DataFolder) -> None:
     """Before format 3, every log had a parsed copy, and the published file was made as readable as any other."""
     shutil.rmtree(folder.state / "staged", ignore_errors=True)
+    # IP addresses were stored as they came, and would stay readable in the blocks that the next run frees.
+    folder.needs_compaction.touch()
     if folder.published.exists() and folder.published.stat().st_mode & 0o777 in (0o644, 0o664, 0o666):
         folder.published.chmod(0o600)
 

@@ -79,6 +79,10 @@ def test_a_run_keeps_its_rows_history_and_ids_and_ends_as_a_clean_build_does(rel
     assert {name for (name,) in published(released, "SHOW TABLES")} == {"window_log", *(t.name for t in TABLES)}
     assert released.published.stat().st_mode & 0o777 == 0o600
     assert not list(released.state.rglob("*.parquet"))
+    # Freed blocks would still hold the replaced rows, with IP addresses that were not hashed then.
+    assert published(released, "SELECT free_blocks FROM pragma_database_size() WHERE database_name = 'warehouse'") == [
+        (0,)
+    ]
     for path, content in gone.items():
         path.write_bytes(content)
     with released.settings.open("a") as settings:
