@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import mmap
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -17,6 +20,8 @@ from uuid import uuid4
 from attention_assets.errors import UserError
 
 DATA_VARIABLE = "ATTENTION_DATA"
+_COPIED_AT_ONCE, _COPIERS = 2**24, 4
+_FICLONE = 0x40049409
 
 
 @dataclass(frozen=True)
@@ -94,11 +99,20 @@ class DataFolder:
     def digests(self, paths: list[Path]) -> dict[str, str]:
         """The SHA-256 of each file, by name. A file is read again only when the file system says it was touched."""
         known = _cached(self._digests) or {}
-        found = {}
+        found, touched = {}, {}
         for path in paths:
             with self._reading(path):
                 name, stamp = self.name_of(path), file_stamp(path)
-                found[name] = known[name] if known.get(name, [None])[0] == stamp else [stamp, sha256_of(path)]
+            found[name] = known.get(name, [None])
+            if found[name][0] != stamp:
+                touched[name] = path, stamp
+
+        def entry(path: Path, stamp: str) -> list[str]:
+            with self._reading(path):
+                return [stamp, sha256_of(path)]
+
+        with ThreadPoolExecutor() as pool:
+            found |= zip(touched, pool.map(lambda file: entry(*file), touched.values()), strict=True)
         if not found.items() <= known.items():
             still_there = {
                 name: entry
@@ -202,13 +216,41 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """On a file system that can, such as XFS or Btrfs, the two share their blocks until one is changed."""
-    with suppress(AttributeError, OSError), source.open("rb") as read, target.open("wb") as written:
-        while os.copy_file_range(read.fileno(), written.fileno(), 2**30):
-            pass
-        if os.fstat(written.fileno()).st_size == os.fstat(read.fileno()).st_size:
-            return
+    """In the quickest way that the system and the file system offer."""
+    if sys.platform == "linux" and source.stat().st_size > _COPIED_AT_ONCE:
+        for copy in (_share_blocks, _copy_past_the_cache):
+            with suppress(OSError):
+                return copy(source, target)
     shutil.copyfile(source, target)
+    return None
+
+
+def _share_blocks(source: Path, target: Path) -> None:
+    """On XFS or Btrfs, two files can share their blocks until one is changed."""
+    import fcntl
+
+    with source.open("rb") as read, target.open("wb") as written:
+        fcntl.ioctl(written, _FICLONE, read.fileno())
+
+
+def _copy_past_the_cache(source: Path, target: Path) -> None:
+    """Filling the system's cache with both files takes several times as long as the disk does."""
+
+    def direct(path: str, flags: int) -> int:
+        return os.open(path, flags | os.O_DIRECT, 0o666)
+
+    with open(source, "rb", 0, opener=direct) as read, open(target, "wb", 0, opener=direct) as written:
+        os.truncate(written.fileno(), size := source.stat().st_size)
+
+        def copy(first: int) -> None:
+            with mmap.mmap(-1, _COPIED_AT_ONCE) as buffer:
+                for at in range(first, size, _COPIERS * _COPIED_AT_ONCE):
+                    count = os.preadv(read.fileno(), [buffer], at)
+                    if os.pwrite(written.fileno(), memoryview(buffer)[:count], at) != min(len(buffer), size - at):
+                        raise OSError("a short read or write")
+
+        with ThreadPoolExecutor(_COPIERS) as pool:
+            list(pool.map(copy, range(0, _COPIERS * _COPIED_AT_ONCE, _COPIED_AT_ONCE)))
 
 
 def copy_access(source: Path, target: Path) -> None:

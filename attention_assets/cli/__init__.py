@@ -35,7 +35,7 @@ app.add_typer(use.export, name="export", rich_help_panel="Use")
 def main() -> None:
     # The libraries make millions of objects that live to the end. By default Python would search them for cycles again
     # and again while they load, and once more on exit.
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
     try:
         app()

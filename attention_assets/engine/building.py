@@ -11,7 +11,7 @@ from typing import cast
 
 import duckdb
 import polars as pl
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from attention_assets.engine.code import digest
 from attention_assets.engine.database import among
@@ -60,7 +60,7 @@ def build_step(
             is_fit=step.only_fits,
         )
         # BLAS sums in an order that depends on its threads; steps spread their own work instead.
-        with transaction(cursor), threadpool_limits(1):
+        with transaction(cursor), _libraries().limit(limits=1):
             _clear(build, plan, step)
             step.build(build)
             if build.is_unfinished:
@@ -68,8 +68,16 @@ def build_step(
             if step.kind == "source" and _purge_days_off_the_calendar(cursor):
                 warehouse.compact_before_publishing()
             _record(build, plan, step)
+    if step.kind == "model" and (step.only_fits or step.by) and not build.is_update:
+        warehouse.free_blocks(db)
     if not build.is_unfinished:
         (folder.unfinished / step.name).unlink(missing_ok=True)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes as long as a small step. The stages have loaded those of numpy and scipy by now."""
+    return ThreadpoolController()
 
 
 def _cursor(db: duckdb.DuckDBPyConnection, views: str) -> duckdb.DuckDBPyConnection:
@@ -108,7 +116,8 @@ def _clear(build: Build, plan: Plan, step: Step) -> None:
             db.execute(f"DELETE FROM {table.name} WHERE {among(build.days)}")
         elif step.fit and table in step.fit.writes:
             if table.is_extended:
-                db.execute(f"DELETE FROM {table.name} WHERE applied")
+                stale = build.stale(step.by) if step.by and step.by in table.column_names else "true"
+                db.execute(f"DELETE FROM {table.name} WHERE applied AND {stale}")
         elif not build.is_update:
             create(db, table)
         elif step.by and step.by in table.column_names and not table.is_patched:

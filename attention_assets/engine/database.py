@@ -17,6 +17,8 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.0.0",
 }
 _HEADER_BYTES = 3 * 4096
+ROW_GROUP = 122_880
+"""The rows that DuckDB compresses together."""
 
 
 class Damaged(UserError):
@@ -94,6 +96,14 @@ def describe_fit(db: duckdb.DuckDBPyConnection) -> list[str]:
 def literal(text: str) -> str:
     """For the few statements that take no parameters."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def key_of(text: str) -> str:
+    """SQL for a 64-bit number that stands for a text, where numbers are quicker to group and join.
+
+    DuckDB's `hash` alone is often the same for texts that differ only in their 8th and 16th bytes, as ids may.
+    """
+    return f"hash({text}, '....' || {text})"
 
 
 def among(days: list[date]) -> str:

@@ -2,19 +2,20 @@
 
 from datetime import date
 from typing import NamedTuple
+from uuid import uuid4
 
 import duckdb
 
 from attention_assets.engine.code import digest
 from attention_assets.engine.database import among
-from attention_assets.engine.registry import (
-    DAILY_STEPS,
-)
+from attention_assets.engine.registry import DAILY_STEPS
 from attention_assets.engine.step import Step
 from attention_assets.engine.table import FILE, LINE, Table
 
 ORIGIN = [FILE.name, LINE.name]
 """Where a row came from, which no model reads."""
+MOST_ROWS = 5_000_000
+"""A model's table with more rows hardly ever comes out the same, so it counts as changed without being read again."""
 
 
 class Written(NamedTuple):
@@ -66,11 +67,16 @@ def written_by(
 
 def _sums(db: duckdb.DuckDBPyConnection, table: Table, day: str, rows: str) -> dict[date | None, list[int]]:
     """The sum of the rows' hashes, without their origin and with it."""
+    if (
+        day != "log_date"
+        and db.execute(f"SELECT count(*) FROM main.{table.name} WHERE {rows}").fetchall()[0][0] > MOST_ROWS
+    ):
+        return {None: [uuid4().int] * 2}
     values = ", ".join(f'"{name}"' for name in table.column_names if name not in ORIGIN)
     origin = "".join(f", {name}" for name in table.column_names if name in ORIGIN)
     # DuckDB joins the hashes of columns by XOR. Hashing again mixes them, so that a sum sees two rows swap a value.
     found = db.execute(
-        f"""SELECT {day}, sum(hash(row_hash)), sum(hash(hash(row_hash {origin})))
+        f"""SELECT {day}, sum(hash(row_hash)), {f"sum(hash(hash(row_hash {origin})))" if origin else 0}
         FROM (SELECT hash({values}) AS row_hash, * FROM main.{table.name} WHERE {rows}) GROUP BY 1"""
     )
     return {key: sums for key, *sums in found.fetchall()}

@@ -32,11 +32,7 @@ def parts_read(step: Step, parent: Step) -> list[Step]:
 
 def reads_applied_days(step: Step) -> bool:
     """So does a fit that needs a table which is not a fit's. It is right all the same, but runs on every new day."""
-    if step.kind != "model" or not step.needs:
-        return False
-    return not step.only_fits or any(
-        reads_applied_days(part) for parent in upstream(step) for part in parts_read(step, parent)
-    )
+    return step.name in _READ_APPLIED_DAYS
 
 
 def with_ancestors(*steps: Step) -> list[Step]:
@@ -53,6 +49,12 @@ STEPS = [STEP_OF[name] for name in _ORDER.static_order()]
 DAILY_STEPS = [step for step in STEPS if step.kind == "daily"]
 PARTS = [part for step in STEPS for part in step.parts]
 TABLES = all_tables()
+
+_READ_APPLIED_DAYS: set[str] = set()
+for _part in (part for part in PARTS if part.kind == "model" and part.needs):
+    _read = (read for parent in upstream(_part) for read in parts_read(_part, parent))
+    if not _part.only_fits or any(map(reads_applied_days, _read)):
+        _READ_APPLIED_DAYS.add(_part.name)
 
 
 def role_of(table: Table) -> str:

@@ -151,7 +151,7 @@ class Pipeline:
             return self.read_plan(db)
 
     def read_plan(self, db: duckdb.DuckDBPyConnection) -> Plan:
-        plan = Plan(db, self.folder, self.settings, self.overrides)
+        plan = (self._session and self._session.plan) or Plan(db, self.folder, self.settings, self.overrides)
         if self._session:
             self._session.plan = plan
         return plan

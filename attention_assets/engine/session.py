@@ -8,9 +8,6 @@ import duckdb
 from attention_assets.engine.plan import Plan
 from attention_assets.engine.warehouse import Warehouse
 
-KEPT_BYTES = 256 * 2**20
-"""A database that holds more memory than this is closed after its step, so that the next step has the room."""
-
 
 class Session:
     def __init__(self, warehouse: Warehouse) -> None:
@@ -27,9 +24,7 @@ class Session:
         with self._connection as opened:
             db, self._db = self._db or opened.enter_context(self._warehouse.connect()), None
             yield db
-            [(held,)] = db.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()
-            if held <= KEPT_BYTES:
-                self._db, self._connection = db, opened.pop_all()
+            self._db, self._connection = db, opened.pop_all()
 
     def disconnect(self) -> None:
         self._db = None

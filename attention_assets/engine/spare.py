@@ -7,6 +7,7 @@ named after its content, so a new day writes only what changed. An index, replac
 import json
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,10 @@ from attention_assets.engine.database import among, build_of, literal
 from attention_assets.engine.table import APPLIED_DAYS, Table
 from attention_assets.folder import literal_path, replacing, write_text
 
-_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false"
+_PARQUET = """FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false,
+    DICTIONARY_SIZE_LIMIT 16"""
+_WRITERS = 3
+"""One day has too few rows to keep the database's threads busy."""
 
 
 class Part(NamedTuple):
@@ -38,13 +42,18 @@ class Spare:
 
     def save(self, db: duckdb.DuckDBPyConnection, tables: list[Table]) -> None:
         whole = {part.file for part in self._read_index()[1] if self._is_whole(part)}
-        parts = []
-        for table, rows, content in _contents(db, tables):
+
+        def write(table: str, rows: str, content: object) -> Part:
             path = self._folder / f"{table}-{digest(content)}.parquet"
             if path.name not in whole:
-                with replacing(path) as partial:
-                    db.execute(f"COPY (FROM {table} WHERE {rows}) TO {literal(str(partial))} ({_PARQUET})")
-            parts.append(Part(table, path.name, path.stat().st_size))
+                with replacing(path) as partial, db.cursor() as cursor:
+                    cursor.execute(
+                        f"USE warehouse; COPY (FROM {table} WHERE {rows}) TO {literal(str(partial))} ({_PARQUET})"
+                    )
+            return Part(table, path.name, path.stat().st_size)
+
+        with ThreadPoolExecutor(_WRITERS) as pool:
+            parts = list(pool.map(lambda part: write(*part), _contents(db, tables)))
         write_text(self._index, json.dumps([build_of(db), parts]))
         for path in {*self._folder.iterdir()} - {self._index, *(self._folder / part.file for part in parts)}:
             path.unlink()

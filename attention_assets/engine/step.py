@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -128,6 +128,13 @@ class Build:
         """Results in order, from local threads that stay one task each ahead of the caller. `work` may not use `db`."""
         with ThreadPoolExecutor(self.threads) as pool:
             yield from _run_ahead(pool, self.threads, work, tasks)
+
+    @contextmanager
+    def joins_as_written(self, unless: bool = False) -> Iterator[None]:
+        """The right side of each join is hashed. DuckDB takes a filtered log for small, and would hash all of that."""
+        self.db.execute(f"SET disabled_optimizers = '{'' if unless else 'join_order, build_side_probe_side'}'")
+        yield
+        self.db.execute("RESET disabled_optimizers")
 
     def make_room(self) -> None:
         """Before a large model is held. The database keeps whatever it has read, up to its limit; here it lets go."""

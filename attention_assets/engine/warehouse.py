@@ -97,6 +97,11 @@ class Warehouse:
         working = self.folder.working
         return working.exists() and working.stat().st_size >= LARGE_BYTES
 
+    def free_blocks(self, db: duckdb.DuckDBPyConnection) -> None:
+        """After tables were replaced, so that later steps use their blocks and a large file does not grow."""
+        if self.has_large_working_copy():
+            db.execute("CHECKPOINT warehouse")
+
     def publish(self) -> None:
         """Readers of the old file keep it until they close it; nobody sees a mix."""
         working = self.folder.working
@@ -199,6 +204,10 @@ class Warehouse:
         db.execute(f"SET temp_directory = {literal(str(self.folder.scratch / 'spill'))}")
         db.execute(f"SET memory_limit = '{self.compute.database_memory}B'")
         db.execute(f"SET threads = {self.compute.thread_count}")
+        # Merging row groups that are partly filled would write each large table twice.
+        db.execute("SET max_vacuum_tasks = 0")
+        # A small build or a new day then compresses its rows once, at its end.
+        db.execute("SET checkpoint_threshold = '512MB'")
 
     def _open(self) -> duckdb.DuckDBPyConnection:
         """The best copy that there is: the working one, the published one, or what the spare has."""
