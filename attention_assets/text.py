@@ -25,6 +25,7 @@ _BLANKS = "[\\x00-\\x20\\x7f-\\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3
 _ADDRESS = r"^(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#@ ]*@)?(?:www\.)?(\[[^\]]*\]|[^/?#:]*)[^/?#]*([^?#]*)"
 # Printable ASCII with single spaces and no `%`, `+` or `;`. That is most of a log, and it only needs lowering.
 _PLAIN = r"[!-$&-*,-:<-~]+(?: [!-$&-*,-:<-~]+)*"
+_LOWER_AND_PLAIN = _PLAIN.replace("<-~", r"<-@\[-~")
 # A joiner before an emoji is part of its picture. NFKC would make letters of a trade mark sign.
 _INVISIBLE = r"(\x{200D}\p{Extended_Pictographic})|[\p{Default_Ignorable_Code_Point}™℠®©]"
 _BEFORE_NFKC = {"´": "'", "‘": "'", "’": "'", "İ": "i"} | {fraction: f" {fraction}" for fraction in "¼½¾⅓⅔⅛⅜⅝⅞"}
@@ -58,17 +59,21 @@ def normalise_all(queries: "pl.Series") -> "pl.Series":
     >>> normalise_all(pl.Series(["Salt+%26+Pepper", "ＵＳＢ&nbsp;hub", "c++", None])).to_list()
     ['salt & pepper', 'usb hub', 'c++', None]
     """
-    if len(queries) <= FEW_QUERIES and all(q and re.fullmatch(_PLAIN, q) and q == q.lower() for q in queries.to_list()):
+    if len(queries) <= FEW_QUERIES and all(q and re.fullmatch(_LOWER_AND_PLAIN, q) for q in queries.to_list()):
         return queries
-    at = (~queries.str.contains(f"^{_PLAIN}$")).arg_true()
+    at = (~queries.str.contains(f"^{_LOWER_AND_PLAIN}$")).arg_true()
     if at.is_empty():
-        return queries.str.to_lowercase()
-    texts = _one_form(queries.gather(at))
+        return queries
+    texts = queries.gather(at)
+    lower, is_plain = queries.clone().scatter(at, texts.str.to_lowercase()), texts.str.contains(f"^{_PLAIN}$")
+    if (at := at.filter(~is_plain)).is_empty():
+        return lower
+    texts = _one_form(texts.filter(~is_plain))
     for _ in range(MOST_ENCODINGS):
         if (decoded := _decoded(texts)).equals(texts):
             break
         texts = _one_form(decoded)
-    return queries.str.to_lowercase().scatter(at, texts)
+    return lower.scatter(at, texts)
 
 
 def _one_form(texts: "pl.Series") -> "pl.Series":
@@ -137,8 +142,7 @@ def site_sql(address: str, path_depth: int = 0) -> str:
     """`site_of` over an SQL expression."""
     host, path = (f"regexp_extract({lowered_sql(address)}, '{_ADDRESS}', {group})" for group in (1, 2))
     # Extracting is slow, and most addresses are plain.
-    third = f"split_part({address}, '/', 3)"
-    bare = f"if(starts_with({third}, 'www.'), {third}[5:], {third})"
+    bare = f"split_part(replace({address}, '//www.', '//'), '/', 3)"
     host = f"if(regexp_full_match({address}, 'https?://[a-z0-9.-]+(?:/[!-~]*)?'), {bare}, {host})"
     if not path_depth:
         return host

@@ -17,8 +17,8 @@ from rich.tree import Tree
 from attention_assets.engine.database import describe_fit, open_published
 from attention_assets.explain.result import plain
 from attention_assets.folder import DataFolder
-from attention_assets.stages.ingest.tables import HAS_USER
-from attention_assets.stages.ingest.views import KEPT_LINES, REAL_USERS, SET_ASIDE_LINES, each_search_once
+from attention_assets.stages.ingest.tables import STAND_IN
+from attention_assets.stages.ingest.views import REAL_USERS
 from attention_assets.stages.topics.views import ALL_SEARCHES, OTHER, OTHER_SEARCHES, shown_topics, topic_health
 
 SHOWN_TOPICS, SHOWN_SUBTOPICS = 12, 3
@@ -66,11 +66,11 @@ def print_summary(folder: DataFolder) -> None:
 
 def _rows_read(db: duckdb.DuckDBPyConnection) -> list[str]:
     [(kept, users, anonymous, first, last)] = db.execute(
-        f"""SELECT ({KEPT_LINES}), {REAL_USERS},
-            (SELECT sum(searches) FROM {each_search_once(f"cleaned_log WHERE NOT ({HAS_USER})")}),
+        f"""SELECT (SELECT coalesce(sum(rows), 0) FROM source_days) - (SELECT count(log_date) FROM rejected_rows),
+            {REAL_USERS}, (SELECT sum(searches) FROM cleaned_log WHERE is_first AND starts_with(user_id, '{STAND_IN}')),
             min(log_date), max(log_date) FROM cleaned_log"""
     ).fetchall()
-    reasons = db.execute(f"SELECT reason, count(*) FROM {SET_ASIDE_LINES} GROUP BY 1 ORDER BY 2 DESC, 1").fetchall()
+    reasons = db.execute("SELECT reason, count(*) FROM rejected_rows GROUP BY 1 ORDER BY 2 DESC, 1").fetchall()
     [(supplied, profiled)] = db.execute("SELECT count(*), count(DISTINCT user_id) FROM supplied_profiles").fetchall()
     set_aside = sum(count for _, count in reasons)
     lines = []

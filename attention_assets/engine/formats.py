@@ -7,7 +7,7 @@ import duckdb
 from attention_assets.engine.table import Table
 from attention_assets.folder import DataFolder
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 STORES_ROWS = 3
 """The first format in which rows outlast their files."""
 

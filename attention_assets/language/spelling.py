@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from attention_assets.language.tokens import Tokens, TypedTokens, Words, expand, tokenise
-from attention_assets.numerics.hashing import Keys, hash_texts
+from attention_assets.language.tokens import Tokens, TypedTokens, Words, bounds, expand, tokenise
+from attention_assets.numerics.hashing import Keys, as_numbers, hash_texts
 from attention_assets.numerics.kernels import kernel
 from attention_assets.numerics.sparse_rows import Matrix, incidence
 
@@ -26,17 +26,18 @@ SHORTEST_PART, LONGEST_PART, MOST_PARTS = 3, 16, 4
 
 
 class Vocabulary:
-    """Known words, the likeliest first, and what an unknown word is read as."""
+    """Distinct known words, the likeliest first, and what an unknown word is read as."""
 
     def __init__(self, words: pl.Series) -> None:
         self.words = words
-        self._rows = {word: row for row, word in enumerate(words.to_list())}
+        self._keys = Keys(hash_texts(words).value)
 
-    def words_in(self, texts: pl.Series) -> Matrix:
+    def words_in(self, texts: pl.Series | Tokens) -> Matrix:
         """A row for each text, with 1 for each known word that it is read as having."""
-        tokens = tokenise(texts)
-        typed = incidence(tokens.query, tokens.word, (len(texts), len(tokens.words)))
-        found = Matrix(typed @ self.read(tokens.words.texts)).minimum(1)
+        tokens = texts if isinstance(texts, Tokens) else tokenise(texts)
+        cells = np.ones(len(tokens.word), np.float32), tokens.word, tokens.starts
+        found = Matrix(Matrix(cells, (len(tokens.starts) - 1, len(tokens.words))) @ self.read(tokens.words.texts))
+        found.data[:] = 1
         found.sort_indices()
         return found
 
@@ -48,13 +49,12 @@ class Vocabulary:
                [1., 1.],
                [0., 0.]], dtype=float32)
         """
-        texts = words.to_list()
-        row = np.array([self._rows.get(word, -1) for word in texts], np.int32)
+        row = self._keys.rows(hash_texts(words).value)
         if len(unknown := np.flatnonzero(row < 0)):
             row[unknown] = self.nearest(words.gather(unknown))
-        parts = [(at, part) for at in np.flatnonzero(row < 0).tolist() for part in self._parts(texts[at], MOST_PARTS)]
-        whole, cut = np.flatnonzero(row >= 0), np.array(parts, np.int32).reshape(-1, 2).T
-        return incidence(np.append(whole, cut[0]), np.append(row[whole], cut[1]), (len(words), len(self.words)))
+        whole, rest = np.flatnonzero(row >= 0), np.flatnonzero(row < 0)
+        cut, part = self._parts(words.gather(rest)) if len(rest) else (rest, rest)
+        return incidence(np.append(whole, rest[cut]), np.append(row[whole], part), (len(words), len(self.words)))
 
     def nearest(self, words: pl.Series) -> np.ndarray:
         """For each word, the likeliest other word among those the fewest edits away, or -1. Digits are never edited."""
@@ -64,8 +64,8 @@ class Vocabulary:
             return found
         pairs = self._index.near(words)
         text, target, edits = (column.to_numpy() for column in pairs)
-        digits = [side.str.replace_all(r"\D", "") for side in (words.gather(text), self.words.gather(target))]
-        pairs = pairs.filter((edits > 0) & (edits <= most_edits[text]) & (digits[0] == digits[1]).to_numpy())
+        same_digits = _digits(words.gather(text)) == _digits(self.words.gather(target))
+        pairs = pairs.filter((edits > 0) & (edits <= most_edits[text]) & same_digits)
         best = pairs.sort("edits", "target").unique("text", keep="first")
         found[best["text"].to_numpy()] = best["target"].to_numpy()
         return found
@@ -74,15 +74,48 @@ class Vocabulary:
     def _index(self) -> "SpellingIndex":
         return SpellingIndex(self.words, 1)
 
-    def _parts(self, word: str, most: int) -> list[int]:
-        """At most so many known words or numbers that spell the word, trying the longest first; or an empty list."""
-        for end in range(min(len(word), LONGEST_PART), 0, -1):
-            head, rest = word[:end], word[end:]
-            if head in self._rows and (end >= SHORTEST_PART or head.isdigit()):
-                others = self._parts(rest, most - 1) if rest and most > 1 else []
-                if others or not rest:
-                    return [self._rows[head], *others]
-        return []
+    def _parts(self, words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a word and a part: the known words or numbers that spell it, trying the longest first."""
+        letters, starts = _letters(words)
+        alphabet, word = Keys(letters), np.repeat(np.arange(len(words)), np.diff(starts))
+        room = np.minimum(starts[1:][word] - np.arange(len(letters)), LONGEST_PART)
+        texts = pl.Series([*map(chr, alphabet.distinct.tolist())], dtype=pl.String)
+        runs = self._keys.runs(hash_texts(texts), alphabet.numbers, room)
+        first, length = bounds(runs)
+        is_digit = texts.str.contains(r"\d").to_numpy()[alphabet.numbers]
+        runs = runs.filter((length >= SHORTEST_PART) | is_digit[first] & is_digit[first + length - 1])
+        first, length = bounds(runs)
+        chosen = _split(as_numbers(first), as_numbers(length), starts[word[first]], starts[word[first] + 1])
+        return word[first[chosen]], runs["row"].to_numpy()[chosen]
+
+
+def _digits(words: pl.Series) -> np.ndarray:
+    """A hash of each word's digits, or 0."""
+    found, numbered = np.zeros(len(words), np.uint64), words.str.contains(r"\d")
+    found[numbered.to_numpy()] = words.filter(numbered).str.replace_all(r"\D", "").hash().to_numpy()
+    return found
+
+
+@kernel()
+def _split(first: np.ndarray, length: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Which runs of letters, sorted by first and length, make up their word, which reaches from `start` to `end`."""
+    needed, chosen = np.empty(len(first), np.int32), np.zeros(len(first), np.bool_)
+    fewest = np.full(end[-1] if len(end) else 0, MOST_PARTS, np.int32)
+    for run in range(len(first) - 1, -1, -1):
+        after = first[run] + length[run]
+        needed[run] = 1 + (0 if after == end[run] else fewest[after])
+        fewest[first[run]] = min(fewest[first[run]], needed[run])
+    run = at = left = 0
+    while run < len(first):
+        place, longest = first[run], -1
+        if place == start[run]:
+            at, left = place, MOST_PARTS
+        while run < len(first) and first[run] == place:
+            longest = run if place == at and needed[run] <= left else longest
+            run += 1
+        if longest >= 0:
+            chosen[longest], at, left = True, at + length[longest], left - 1
+    return chosen
 
 
 class Respeller:

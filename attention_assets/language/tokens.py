@@ -267,19 +267,30 @@ def _room(starts: np.ndarray, query: np.ndarray, longest: int) -> np.ndarray:
     return np.minimum(left, longest).astype(np.uint8)
 
 
-def as_site_names(queries: pl.Series) -> pl.DataFrame:
-    """Each query's `letters` without the parts of a web address, and whether it `is_address`.
+class SiteNames:
+    """Queries as the names of sites: their letters without the parts of a web address, and whether each is one.
 
-    >>> as_site_names(pl.Series(["www.red-pine.com", "red pine", "maps at redpine.com"])).rows()
-    [('redpine', True), ('redpine', False), ('mapsatredpine', False)]
+    >>> names = SiteNames(tokenise(pl.Series(["www.red-pine.com", "red pine", "maps at redpine.com"])))
+    >>> names.letters().to_list(), names.is_address.tolist()
+    (['redpine', 'redpine', 'mapsatredpine'], [True, False, False])
     """
-    tokens = tokenise(queries)
-    marks = tokens.among({"http", "https", "www", ADDRESS_END})
-    sizes = np.bincount(tokens.query[~marks], minlength=len(queries))
-    letters = join_runs(tokens.words.texts.gather(tokens.word[~marks]), sizes)
-    words = np.bincount(tokens.query[~marks & (np.diff(tokens.position, prepend=0) > 0)], minlength=len(queries))
-    is_address = (np.bincount(tokens.query[marks], minlength=len(queries)) > 0) & (sizes > 0) & (words <= 1)
-    return pl.DataFrame({"letters": letters, "is_address": is_address})
+
+    def __init__(self, tokens: Tokens) -> None:
+        marks, count = tokens.among({"http", "https", "www", ADDRESS_END}), len(tokens.starts) - 1
+        self._words, self._word = tokens.words, tokens.word[~marks]
+        marked = np.bincount(tokens.query[marks], minlength=count)
+        self._sizes = np.diff(tokens.starts) - marked
+        words = np.bincount(tokens.query[~marks & (np.diff(tokens.position, prepend=0) > 0)], minlength=count)
+        self.is_address = (marked > 0) & (self._sizes > 0) & (words <= 1)
+
+    def letters(self) -> pl.Series:
+        return join_runs(self._words.texts.gather(self._word), self._sizes)
+
+    def keys(self) -> np.ndarray:
+        """The hashes of the `letters`."""
+        if not len(self._word):
+            return np.zeros(len(self._sizes), np.uint64)
+        return hash_runs(self._words.joined, self._word, np.cumsum(self._sizes) - self._sizes, self._sizes)
 
 
 def spaced(texts: pl.Expr) -> pl.Expr:

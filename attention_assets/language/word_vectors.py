@@ -8,8 +8,18 @@ import numpy as np
 import polars as pl
 
 from attention_assets.language.spelling import Vocabulary
-from attention_assets.numerics.sparse_rows import Matrix
-from attention_assets.numerics.vectors import DIMENSIONS, Directions, as_bytes, blocks, lengths, softmax, unit, unpack
+from attention_assets.language.tokens import Tokens
+from attention_assets.numerics.vectors import (
+    DIMENSIONS,
+    Directions,
+    as_bytes,
+    blocks,
+    lengths,
+    softmax,
+    sums_of_rows,
+    unit,
+    unpack,
+)
 
 TEMPERATURE = 0.065
 """The temperature of the softmax over a text's cosine similarities to the subjects."""
@@ -29,17 +39,12 @@ class WordVectors:
         order = rows.select("word", "users").with_row_index().sort("users", "word", descending=[True, False])
         order = order.unique("word", keep="first", maintain_order=True)
         self.vocabulary, row = Vocabulary(order["word"]), order["index"].to_numpy()
-        self._bytes, self._lengths = as_bytes(rows["vector"])[row], rows["length"].to_numpy()[row, None]
+        self._bytes, self._lengths = as_bytes(rows["vector"])[row], rows["length"].to_numpy()[row]
 
-    def embed(self, texts: pl.Series) -> np.ndarray:
+    def embed(self, texts: pl.Series | Tokens) -> np.ndarray:
         """A unit vector for each text, which is in lower case. It is 0 if none of the text's words is known."""
         words = self.vocabulary.words_in(texts)
-        used, columns = np.unique(words.indices, return_inverse=True)
-        words = Matrix((words.data, columns, words.indptr), (len(texts), len(used)))
-        vectors = np.asarray(words @ (unit(self._bytes[used]) * self._lengths[used]), np.float32)
-        for block in blocks(len(vectors)):
-            vectors[block] = unit(vectors[block])
-        return vectors
+        return sums_of_rows(words.indptr, words.indices, self._bytes, self._lengths)
 
 
 class Subjects:

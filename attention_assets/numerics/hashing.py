@@ -84,7 +84,7 @@ def pair(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def hash_texts(texts: pl.Series) -> Hashes:
     """The polynomial hash of each text's bytes."""
-    return Hashes(*_hash_bytes(*_bytes_of(texts)))
+    return Hashes(*_hash_bytes(*bytes_of(texts)))
 
 
 def prefixes(texts: pl.Series) -> np.ndarray:
@@ -93,13 +93,13 @@ def prefixes(texts: pl.Series) -> np.ndarray:
     >>> prefixes(pl.Series(["pine", "oak", "oak tree"])).argsort().tolist()
     [1, 2, 0]
     """
-    data, starts = _bytes_of(texts)
+    data, starts = bytes_of(texts)
     windows = np.lib.stride_tricks.sliding_window_view(np.append(data, np.zeros(8, np.uint8)), 8)
     heads = windows[starts[:-1]] * (np.arange(8) < np.diff(starts)[:, None])
     return heads.view(">u8").ravel().astype(np.uint64)
 
 
-def _bytes_of(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def bytes_of(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """The texts' bytes, end to end, and where each text starts."""
     array = texts.rechunk().to_arrow().cast(pa.large_string())
     _, offsets, data = array.buffers()

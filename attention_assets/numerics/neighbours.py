@@ -13,6 +13,7 @@ TILE = 768
 """The products of so many vectors with as many others stay in the processor's cache."""
 RUN = 64
 """So many products are tested at once, since hardly any is among the nearest."""
+_LANES, _LOWEST = 32, np.float32(-1e30)
 
 
 def nearest_neighbours(
@@ -37,6 +38,43 @@ def nearest_neighbours(
     for tile, products in zip(tiles, spread(multiply, tiles), strict=True):
         _offer(products, *tile, scales, bars, cosines, rows)
     return rows, cosines
+
+
+@kernel(fastmath=True)
+def two_best(scores: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row: the columns of its two highest scores, and the highest between each two `bounds`.
+
+    The lower column wins a tie, and a lone column is its own runner-up.
+
+    >>> [found.tolist() for found in two_best(np.array([[1.0, 5, 2, 5]], np.float32), np.array([0, 1, 4]))]
+    [[[1, 3]], [[1.0, 5.0]]]
+    """
+    columns, highest = np.empty((len(scores), 2), np.int32), np.empty((len(scores), len(bounds) - 1), np.float32)
+    values, starts = np.empty(2, np.float32), np.empty(2, np.int32)
+    for row in range(len(scores)):
+        values[:], starts[:] = _LOWEST, 0
+        for group in range(len(bounds) - 1):
+            highest[row, group] = _LOWEST
+            for start in range(bounds[group], bounds[group + 1], _LANES):
+                top = _LOWEST
+                # A loop of a fixed length becomes a few vector instructions.
+                if start + _LANES <= bounds[group + 1]:
+                    for at in range(_LANES):
+                        top = max(top, scores[row, np.uint32(start + at)])
+                else:
+                    for at in range(start, bounds[group + 1]):
+                        top = max(top, scores[row, np.uint32(at)])
+                highest[row, group] = max(highest[row, group], top)
+                if top > values[1]:
+                    rank(top, start, values, starts)
+        # The two best are in the two best runs, and neither is below the second run's highest.
+        bar, one, other = values[1], min(starts[0], starts[1]), max(starts[0], starts[1])
+        values[:], columns[row] = _LOWEST, 0
+        for first, end in ((one, min(one + _LANES, other)), (other, min(other + _LANES, scores.shape[1]))):
+            for at in range(first, end):
+                if scores[row, np.uint32(at)] >= bar and scores[row, at] > values[1]:
+                    rank(scores[row, at], at, values, columns[row])
+    return columns, highest
 
 
 @kernel()

@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg, sparse
 
+from attention_assets.numerics.hashing import as_numbers
 from attention_assets.numerics.kernels import kernel
 from attention_assets.numerics.vectors import DIMENSIONS, padded, unit
 
@@ -23,6 +24,38 @@ RIDGE_STEPS = 10
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Matrix:
     """A matrix with 1 in each of these cells, however often the cell is given."""
     return Matrix((np.ones(len(rows), np.float32), (rows, columns)), shape).minimum(1)
+
+
+def summed(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> Matrix:
+    """A matrix with the sum of each cell's values, added in the order given. scipy's own takes three times as long.
+
+    >>> summed(np.array([1, 0, 1]), np.array([0, 1, 0]), np.array([2, 5, 1]), (2, 2)).toarray().tolist()
+    [[0, 5], [3, 0]]
+    """
+    if (place_bits := len(values).bit_length()) + (shape[0] * shape[1]).bit_length() > 63:
+        return Matrix((values, (rows, columns)), shape)
+    # One sort of whole numbers, each a cell and then its place, is far quicker than an argsort.
+    keys = (rows.astype(np.int64) * shape[1] + columns << place_bits) + np.arange(len(values))
+    keys.sort()
+    return Matrix(_sum_runs(keys, place_bits, as_numbers(values, values.dtype.type), *shape), shape)
+
+
+@kernel()
+def _sum_runs(keys: np.ndarray, place_bits: int, values: np.ndarray, height: int, width: int) -> tuple:
+    data, indices = np.empty(len(keys), values.dtype), np.empty(len(keys), np.int32)
+    indptr, count, row, before = np.zeros(height + 1, np.int32), 0, 0, -1
+    for key in keys:
+        cell, value = key >> place_bits, values[key & ((1 << place_bits) - 1)]
+        if cell == before:
+            data[count - 1] += value
+            continue
+        while cell >= (row + 1) * width:
+            row += 1
+            indptr[row] = count
+        data[count], indices[count], before = value, cell - row * width, cell
+        count += 1
+    indptr[row + 1 :] = count
+    return data[:count], indices[:count], indptr
 
 
 def scale(matrix: Matrix, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Matrix:

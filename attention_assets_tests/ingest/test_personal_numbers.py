@@ -10,7 +10,7 @@ from attention_assets.engine.database import open_published
 from attention_assets.errors import UserError
 from attention_assets.explain import explain
 from attention_assets.explain.result import to_markdown
-from attention_assets.stages.ingest.cleaning import with_personal_numbers
+from attention_assets.stages.ingest.personal_numbers import with_personal_numbers
 from attention_assets.stages.ingest.tables import BLOCKED_PROFILES, RAW_LOG
 from attention_assets.text import normalise_all
 from attention_assets_tests.explain.anglers import angler_rows

@@ -13,7 +13,7 @@ from filelock import FileLock
 from attention_assets.engine import dask_cluster as dask_cluster
 from attention_assets.errors import UserError
 from attention_assets_tests.folders import build
-from attention_assets_tests.operation.support import differences, small_folder, snapshot
+from attention_assets_tests.operation.support import OFTEN, differences, small_folder, snapshot
 
 
 class Watcher(SchedulerPlugin):
@@ -40,7 +40,7 @@ class Watcher(SchedulerPlugin):
 
 @pytest.fixture(scope="module")
 def local_tables(tmp_path_factory):
-    folder = small_folder(tmp_path_factory.mktemp("local"), rows=4_000, days=8, settings="")
+    folder = small_folder(tmp_path_factory.mktemp("local"), rows=4_000, days=8, settings=OFTEN)
     build(folder)
     return snapshot(folder, as_they_are=True)
 
@@ -52,12 +52,12 @@ def test_two_workers_give_the_same_tables_even_if_one_is_killed(tmp_path, local_
         watcher.start(cluster.scheduler)
         cluster.scheduler.add_plugin(watcher)
         watcher.victims = client.run(os.getpid)
-        settings = f'[compute]\nscheduler = "{cluster.scheduler_address}"'
+        settings = f'{OFTEN}[compute]\nscheduler = "{cluster.scheduler_address}"'
         folder = small_folder(tmp_path / "data", rows=4_000, days=8, settings=settings)
         build(folder)
     assert watcher.killed.is_set()
     assert len(watcher.finished) >= 3, "parsing, disambiguating and counting pairs"
-    assert "encode_task" in watcher.finished
+    assert {"encode_task", "tag_shard"} <= {name.lstrip("_") for name in watcher.finished}
     assert differences(snapshot(folder, as_they_are=True), local_tables) == []
 
 

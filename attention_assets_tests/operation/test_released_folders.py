@@ -103,8 +103,11 @@ def test_a_user_can_be_erased_before_any_run(released):
     [(user, others)] = published(
         released, "SELECT user_id, sum(count(*)) OVER () - count(*) FROM cleaned_log GROUP BY 1 ORDER BY 2 LIMIT 1"
     )
+    theirs = "SELECT search_id FROM cleaned_log WHERE user_id = ?"
     kept = published(
-        released, "SELECT search_id, keyword_id FROM search_keywords WHERE user_id <> ? ORDER BY ALL", user
+        released,
+        f"SELECT search_id, keyword_id FROM search_keywords WHERE search_id NOT IN ({theirs}) ORDER BY ALL",
+        user,
     )
     erase_users(released, [user])
     assert published(released, "SELECT count(*) FROM cleaned_log") == [(others,)]

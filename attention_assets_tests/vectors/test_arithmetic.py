@@ -7,8 +7,16 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import NearestNeighbors
 
 from attention_assets.numerics import vectors as dense
-from attention_assets.numerics.neighbours import nearest_neighbours
-from attention_assets.numerics.sparse_rows import latent_vectors, mean_of_others, ridge, scale, strongest, unit_rows
+from attention_assets.numerics.neighbours import nearest_neighbours, two_best
+from attention_assets.numerics.sparse_rows import (
+    latent_vectors,
+    mean_of_others,
+    ridge,
+    scale,
+    strongest,
+    summed,
+    unit_rows,
+)
 from attention_assets.numerics.vectors import DIMENSIONS, Directions, pack, unit, unpack
 
 
@@ -87,3 +95,33 @@ def test_cosines_are_the_same_whether_bytes_or_floats_are_multiplied(monkeypatch
     directions = dense.Directions(others)
     assert (directions.cosines(rows) == by_floats).all()
     assert "_session" in vars(directions)
+
+
+@pytest.mark.parametrize("width", [1, 2, 31, 33, 200])
+def test_the_two_best_of_each_row_are_those_of_a_stable_sort(width):
+    random = np.random.default_rng(width)
+    # Few values, so that there are many ties.
+    scores = random.integers(-20, 20, (300, width)).astype(np.float32)
+    bounds = np.unique([0, *random.integers(0, width, 3), width])
+    columns, highest = two_best(scores, bounds)
+    assert (columns == np.argsort(-scores, axis=1, kind="stable")[:, [0, min(1, width - 1)]]).all()
+    assert (highest == np.maximum.reduceat(scores, bounds[:-1], axis=1)).all()
+
+
+@pytest.mark.parametrize("width", [3, 128, 389])
+def test_lengths_and_sums_of_packed_rows_agree_with_numpy(width):
+    random = np.random.default_rng(width)
+    vectors, sizes, rows = random.normal(size=(20, width)), random.random(20), random.integers(0, 20, 30)
+    assert dense.lengths(vectors) == pytest.approx(np.linalg.norm(vectors, axis=1), rel=1e-5)
+    packed = pack(vectors).to_numpy()
+    sums = (packed / np.linalg.norm(packed, axis=1)[:, None] * sizes[:, None])[rows].reshape(10, 3, width).sum(axis=1)
+    found = dense.sums_of_rows(np.arange(0, 31, 3), rows, packed, sizes)
+    assert found == pytest.approx(sums / np.linalg.norm(sums, axis=1)[:, None], abs=1e-5)
+
+
+@pytest.mark.parametrize("cells", [0, 5, 500])
+def test_cells_are_summed_as_scipy_sums_them(cells):
+    rows, columns, values = np.random.default_rng(cells).integers(1, 9, (3, cells))
+    found = summed(rows, columns, values, (11, 9))
+    assert (found.toarray() == sparse.coo_array((values, (rows, columns)), (11, 9)).toarray()).all()
+    assert found.has_canonical_format

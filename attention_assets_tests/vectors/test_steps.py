@@ -8,7 +8,6 @@ import pytest
 from attention_assets.engine.runner import Pipeline
 from attention_assets.errors import UserError
 from attention_assets.language.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, PINNED, Encoder
-from attention_assets.stages.vectors import steps
 from attention_assets.wordnet.cache import read_arrays
 from attention_assets_tests.folders import build, make_folder, rows
 
@@ -73,7 +72,7 @@ def test_a_word_that_means_nothing_is_placed_by_its_use(tmp_path, evidence):
 def test_the_encoder_sees_a_bounded_number_of_queries_and_the_rest_go_by_their_words(tmp_path, monkeypatch):
     seen, encode = [], Encoder.encode
     monkeypatch.setattr(Encoder, "encode", lambda self, texts, *more: seen.append(texts) or encode(self, texts, *more))
-    monkeypatch.setattr(steps, "MOST_QUERIES", 14)
+    monkeypatch.setattr("attention_assets.stages.vectors.sample.MOST_QUERIES", 14)
     rare = {
         "guitar strings": "music",
         "cake flour": "baking",

@@ -3,26 +3,28 @@
 Every rule looks at one user's day at most, so the result does not depend on which rows are cleaned together.
 """
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from functools import partial
 
 import duckdb
+import numpy as np
 import polars as pl
 
 from attention_assets.engine.database import among
 from attention_assets.engine.shards import Shards
 from attention_assets.engine.step import Build
+from attention_assets.numerics.hashing import Keys, encoded, pair
 from attention_assets.stages.ingest.addresses import stored_id
 from attention_assets.stages.ingest.events import figures_of_searches, join_events, restated
 from attention_assets.stages.ingest.notes import PERSONAL_NUMBER, rejection_notes, unmatched_notes
+from attention_assets.stages.ingest.personal_numbers import with_personal_numbers
 from attention_assets.stages.ingest.settings import Cleaning
 from attention_assets.stages.ingest.stand_ins import HIGHEST_COUNT, SIZE, check_reports, shared_out, with_stand_ins
 from attention_assets.stages.ingest.tables import CLEANED_LOG, REJECTED_ROWS
 from attention_assets.text import WEB_ADDRESS, normalise, normalise_all, page_sql, site_sql
 
-BYTES_PER_ROW = 800
+BYTES_PER_ROW = 700
 """The memory that cleaning takes for one row, which sets the size of a batch."""
 IDS_PER_DAY = 10**10
 """Each day has its own range of this many session ids and search ids."""
@@ -33,7 +35,8 @@ _CONTACT = r"(?i)^(?:tel|callto|sms|mailto|whatsapp):"
 _QUERY, _TIME, _SITE = pl.col("query"), pl.col("searched_at"), pl.col("site")
 _FOLLOWS, _REVENUE = pl.col("follows"), pl.col("revenue")
 _SILENT = pl.col("no_click_column")
-_LINE = ["log_date", "file", "line"]
+_DAY = 86_400 * 10**6
+_LINE, _FIRST = ["log_date", "file", "line"], "is_first"
 
 
 def build_cleaned_log(build: Build) -> None:
@@ -83,7 +86,7 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     """
     rows = join_events(_as_meant(rows), timedelta(minutes=rules.session_minutes))
     # The rules from here on rely on this order.
-    rows = rows.sort("log_date", "user_id", "searched_at", "query", "follows", "file", "line", "site")
+    rows = _in_order(rows)
     rows = rows.with_columns(user_day=(_changes("log_date") | _changes("user_id")).cum_sum())
 
     is_lost = _QUERY.is_null() & (_FOLLOWS | _SITE.is_not_null() & pl.col("query_id").is_not_null())
@@ -121,7 +124,9 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
     )
     figures = figures_of_searches(rows)
     rows = rows.with_columns(clicked=pl.when(clicked | would_show_a_click).then(clicked))
-    repeated = rows.select(~_pair("search_id", "site").is_first_distinct() | _SITE.is_null() & has_site).to_series()
+    pairs = _pairs(rows, "search_id", "site")
+    is_later = pl.Series(pairs.firsts[pairs.numbers] < np.arange(rows.height))
+    repeated = rows.select(pl.lit(is_later) | _SITE.is_null() & has_site).to_series()
     search_rules = {
         "extended by the next search": None if rules.keep_extended else _is_extended(),
         "no click": None if rules.keep_unclicked else ~pl.col("clicked").fill_null(False),
@@ -133,13 +138,22 @@ def clean(rows: pl.DataFrame, rules: Cleaning, blocked_users: list[str]) -> tupl
         "further click": None if rules.keep_further_clicks else _SITE.is_not_null().cum_sum().over("search_id") > 1,
     }
     rows, surplus = _set_aside(rows, search_rules)
-    kept = rows.select(name for name in CLEANED_LOG.column_names if name == "search_id" or name not in figures)
-    aside = _lines_not_kept(pl.concat([*rejected, surplus]), kept)
-    kept = kept.join(figures, on="search_id", how="left", maintain_order="left").with_columns(
-        pl.col("searches").fill_null(1), revenue=pl.when(_changes("search_id")).then(_REVENUE)
+    kept = rows.select(
+        "search_id", *(name for name in CLEANED_LOG.column_names if name not in [*figures.columns, _FIRST])
     )
-    kept = shared_out(kept, rules.keep_unclicked).drop("clicks")
-    return kept.with_columns(session_id=_numbered("session_id"), search_id=_numbered("search_id")), aside
+    aside = _lines_not_kept(pl.concat([*rejected, surplus]), kept)
+    kept = kept.join(figures, on="search_id", how="left", maintain_order="left")
+    kept = shared_out(kept.with_columns(pl.col("searches").fill_null(1)), rules.keep_unclicked).drop("clicks")
+    is_first, ids = _first_sites(kept), {name: _numbered(name) for name in ("session_id", "search_id")}
+    return kept.with_columns(is_first.alias(_FIRST), revenue=pl.when(is_first).then(_REVENUE), **ids), aside
+
+
+def _first_sites(kept: pl.DataFrame) -> pl.Series:
+    """For each row, whether its site sorts first among those of its search. The order of lines does not count."""
+    goes_on = ~_changes("search_id")
+    several = kept.select("search_id", "site").with_row_index().filter(goes_on | goes_on.shift(-1))
+    later = several.filter(_SITE.min().over("search_id") != _SITE)["index"]
+    return pl.repeat(True, kept.height, eager=True).scatter(later, False)
 
 
 def _as_meant(rows: pl.DataFrame) -> pl.DataFrame:
@@ -158,19 +172,36 @@ def _as_meant(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """By day, user, time, query, `follows`, file, line and site. Text is slow to sort, and seldom breaks a tie."""
+    user, users = encoded(rows["user_id"])
+    owners = Keys(pair(rows["log_date"].to_physical().to_numpy(), users.rank("ordinal").to_numpy()[user]))
+    owner = owners.distinct.view(np.int64).argsort().argsort()[owners.numbers]
+    moment = owner * _DAY + rows["searched_at"].to_physical().to_numpy() % _DAY
+    order, breakers = np.argsort(moment, kind="stable"), ["query", "follows", "file", "line", "site"]
+    ties = rows.select(breakers).with_columns(moment=moment).with_row_index("row")[order].with_row_index("place")
+    # Most ties are the clicks of one search, in the order of their lines.
+    goes_on = ~pl.any_horizontal(map(_changes, breakers[:3])) & (pl.col("line").diff() > 0)
+    ties = ties.filter(pl.col("moment").is_in(pl.col("moment").filter(~_changes("moment") & ~goes_on).implode()))
+    order[ties["place"].to_numpy()] = ties.sort("moment", *breakers)["row"].to_numpy()
+    return rows[order]
+
+
 def _set_aside(rows: pl.DataFrame, rules: Mapping[str, pl.Expr | None]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that no rule hits, and the others with their first rule as `reason`. A rule that is None is off."""
     tests = rows.select(**{reason: test for reason, test in rules.items() if test is not None}).fill_null(False)
     hit = tests.select(pl.any_horizontal(pl.all())).to_series()
     first = pl.coalesce(pl.when(reason).then(pl.lit(reason)) for reason in tests.columns)
     places = rows.select(_LINE).filter(hit)
-    return rows.filter(~hit), places.hstack(tests.filter(hit).select(reason=first))
+    return rows.filter(~hit) if places.height else rows, places.hstack(tests.filter(hit).select(reason=first))
 
 
 def _lines_not_kept(rejected: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
     """A line with several clicks is kept if one of them is, and else is set aside once."""
     place = pl.col("line") + pl.col("log_date").cast(pl.Int64) * IDS_PER_DAY
     rivals = kept.select(_LINE).filter(place.is_in(rejected.select(place).to_series().implode()))
+    if rivals.is_empty() and rejected.select(place.n_unique()).item() == rejected.height:
+        return rejected.sort(place)
     return rejected.join(rivals, on=_LINE, how="anti").group_by(_LINE).agg(pl.min("reason")).sort(_LINE)
 
 
@@ -204,16 +235,28 @@ def _is_keystroke(rows: pl.DataFrame, seconds: float) -> pl.Expr:
     return pl.lit(pl.repeat(False, rows.height, eager=True).scatter(at, True))
 
 
+def _shows_personal_number(rows: pl.DataFrame, rules: Cleaning) -> pl.Expr:
+    """Whether a query holds a personal number, or the first digits of one that its user typed in full that day."""
+    holds = _QUERY.is_in(with_personal_numbers(rows["query"], rules.own_numbers).implode())
+    days = rows.select("user_day", "query").with_row_index()
+    days = days.filter(pl.col("user_day").is_in(pl.col("user_day").filter(holds).implode())).sort("user_day", "query")
+    # In this order, the queries that go on from one come right after it.
+    whole = pl.when(holds).then(_QUERY).backward_fill().over("user_day")
+    shown = days.filter(holds | whole.str.starts_with(_QUERY) & _QUERY.str.contains(r"\d\PL*$"))["index"]
+    return pl.lit(pl.repeat(False, rows.height, eager=True).scatter(shown.sort(), True))
+
+
 def _is_robot(rows: pl.DataFrame, most_queries: int) -> pl.Expr:
-    busy = rows.filter(pl.len().over("user_day") > most_queries)
+    user_day = rows["user_day"].to_numpy()
+    busy = rows.select("user_day", "query").filter(np.bincount(user_day)[user_day] > most_queries)
     robots = busy.group_by("user_day").agg(_QUERY.n_unique()).filter(most_queries < _QUERY)["user_day"]
     return pl.col("user_day").is_in(robots.implode())
 
 
 def _with_searches(rows: pl.DataFrame) -> pl.DataFrame:
     """A query is one search however often its session repeats it. Its id, for now, is the place of its first row."""
-    keys = rows.select(pair=_pair("session_id", "query")).with_row_index()
-    first = keys.select(pl.col("index").first().over("pair")).to_series()
+    pairs = _pairs(rows, "session_id", "query")
+    first = pl.Series(pairs.firsts[pairs.numbers])
     return rows.with_columns(search_id=first, searched_at=_TIME.gather(first)).sort("search_id", maintain_order=True)
 
 
@@ -224,9 +267,9 @@ def _is_extended() -> pl.Expr:
     return following.str.contains(" " + _QUERY + " ", literal=True)
 
 
-def _pair(number: str, text: str) -> pl.Expr:
+def _pairs(rows: pl.DataFrame, number: str, text: str) -> Keys:
     """One 64-bit key for two columns. It groups much faster, and a batch is far too small for a collision."""
-    return pl.col(text).hash() + pl.col(number).cast(pl.UInt64)
+    return Keys(rows[text].hash().to_numpy() + rows[number].to_numpy().astype(np.uint64))
 
 
 def _changes(column: str) -> pl.Expr:
@@ -284,15 +327,13 @@ def _days_with_clicks_apart(build: Build) -> pl.Series:
 def _with_sites(build: Build, rows: pl.DataFrame, blocked: pl.Series) -> pl.DataFrame:
     """The rows with `site` and `blocked_site` in place of `click`. A blocked click has no site."""
     rules, one_host = build.settings[Cleaning], build.value("SELECT bool_or(one_host) FROM source_days")
-    build.db.register("clicks", rows.select(pl.col("click").drop_nulls().unique()).to_arrow())
-    site = _site_rule_sql("click", rules.site, rules.path_depth, one_host)
-    sites = build.frame(f"SELECT click, {site} AS site FROM clicks").with_columns(
-        blocked_site=pl.col("click").is_in(blocked.implode())
-    )
+    number, clicks = encoded(rows["click"])
+    build.db.register("clicks", clicks.to_frame().to_arrow())
+    [sites] = build.frame(f"SELECT {_site_rule_sql('click', rules.site, rules.path_depth, one_host)} FROM clicks")
     build.db.unregister("clicks")
-    sites = sites.with_columns(site=pl.when(~pl.col("blocked_site")).then("site"))
-    sites = rows.select("click").join(sites, on="click", how="left", maintain_order="left")
-    return rows.drop("click").with_columns(sites["site"], sites["blocked_site"].fill_null(False))
+    is_blocked = clicks.is_in(blocked.implode()).fill_null(False)
+    sites = sites.set(is_blocked, None).rechunk()
+    return rows.drop("click").with_columns(site=sites.gather(number), blocked_site=is_blocked.gather(number))
 
 
 def _site_rule_sql(click: str, rule: str, path_depth: int, one_host: bool) -> str:
@@ -320,84 +361,3 @@ def _blocked_clicks(db: duckdb.DuckDBPyConnection, table: str, blocked: list[str
             AND starts_with(replace(page, '?', '/') || '/', replace(prefix, '?', '/') || '/')""",
         params=[[entry.strip() for entry in blocked]],
     ).pl()
-
-
-# Card, phone and social-security numbers
-
-
-_DASHES = r"\-‐-―−"
-_GAP = rf"[ ./()+_*·{_DASHES}]{{1,3}}"
-_RUN = re.compile(rf"(?:(?<!\+)\+ ?)?\(?\d+(?:{_GAP}\d+)*")
-"""Groups of digits with nothing but spaces and punctuation between them."""
-_GROUPINGS = re.compile(
-    r"""3[234]4 | 2[45]4 | 44[34] | 433 | 333 | 3[23]22 | 2322 | 226 | 55 | 122233
-    | [2-9][7-9] | [3-9]6 | 6[3-9] | [78][2-9]""",
-    re.VERBOSE,
-)
-"""The lengths of successive groups: `324` is 078-05-1120, and `444` the start of most cards."""
-_PHONE = re.compile(rf"(?:^| )\+(?:\D*\d){{8}}|(?:(?:^|[ (])0\d|\(\d\d(?=\d?\)))(?:(?:{_GAP})?\d){{7}}")
-"""After a country code, a trunk prefix or an area code in brackets, any grouping will do."""
-_ONE_WORD = re.compile(rf"\d(?:[._{_DASHES}]?\d){{8}}")
-_YEAR = r"(?:19|20)\d\d"
-_HARMLESS_WORDS = re.compile(
-    rf"""(?<![^ (]) (?: (?:\d\d?[./-]){{2}}{_YEAR} | {_YEAR}(?:[./-]\d\d?){{2}}
-        | (?:isbn|ean|upc|gtin|sku) (?:-?1[03])? [ :\#]* \d[\d-]{{7,16}}x? ) (?![^ ),])""",
-    re.VERBOSE,
-)
-"""A date, or a code that says what it is."""
-_HARMLESS_RUN = re.compile(
-    rf"""\d{{5}}-\d{{4}} | (?:[1-9]\d{{0,3}}\ )? {_YEAR} (?:{_GAP}{_YEAR})+
-    | [1-9]\d0 (?:[ /][1-9]\d0){{2}} | [1-9]\d\d0 (?:[ /][1-9]\d\d0){{2}}""",
-    re.VERBOSE,
-)
-"""A ZIP+4 code, a model and its years, or three round sizes or models."""
-_BARCODE = re.compile(r"97[89](?:[ -]?\d){10}|(?!0|234|491|521|549|55|628|861|880)\d{13}")
-"""An ISBN, or an EAN that does not begin as the phone numbers of 13 digits do. Its check digit must fit too."""
-
-
-def _shows_personal_number(rows: pl.DataFrame, rules: Cleaning) -> pl.Expr:
-    """Whether a query holds a personal number, or the first digits of one that its user typed in full that day."""
-    holds = _QUERY.is_in(with_personal_numbers(rows["query"], rules.own_numbers).implode())
-    days = rows.select("user_day", "query").with_row_index()
-    days = days.filter(pl.col("user_day").is_in(pl.col("user_day").filter(holds).implode())).sort("user_day", "query")
-    # In this order, the queries that go on from one come right after it.
-    whole = pl.when(holds).then(_QUERY).backward_fill().over("user_day")
-    shown = days.filter(holds | whole.str.starts_with(_QUERY) & _QUERY.str.contains(r"\d\PL*$"))["index"]
-    return pl.lit(pl.repeat(False, rows.height, eager=True).scatter(shown.sort(), True))
-
-
-def with_personal_numbers(
-    texts: pl.Series, own_numbers: Sequence[re.Pattern[str]], are_items: bool = False
-) -> pl.Series:
-    """The distinct texts that hold a personal number, as opposed to a model number, a year or a size.
-
-    It goes by how the digits are grouped, and not by a card's check digit: a mistyped card number is as private.
-    What matches `own_numbers` is exempt.
-    In an item's name, digits that are unbroken or joined to letters are its id.
-
-    >>> with_personal_numbers(pl.Series(["rtx 4090 24gb", "call (202) 555-0100"]), []).to_list()
-    ['call (202) 555-0100']
-    """
-    patterns = [rf"(?<!\w)(?:{own.pattern})(?!\w)" for own in own_numbers]
-    patterns += [r"\S*[^\W\d]\S*|\d{9,}"] if are_items else []
-    exempt = [*(re.compile(pattern, re.IGNORECASE) for pattern in patterns), _HARMLESS_WORDS]
-    candidates = texts.filter(texts.str.contains(r"\d(?:[^\pL\d]{0,3}\d){7}")).unique()
-    return pl.Series([text for text in candidates if _holds_one(text, exempt)], dtype=pl.String)
-
-
-def _holds_one(text: str, exempt: list[re.Pattern[str]]) -> bool:
-    for pattern in exempt:
-        text = pattern.sub(",", text)
-    return any(map(_is_personal, _RUN.findall(text)))
-
-
-def _is_personal(run: str) -> bool:
-    if _HARMLESS_RUN.fullmatch(run.lstrip("(")) or _is_barcode(run.lstrip("(")):
-        return False
-    lengths = "".join(str(min(len(group), 9)) for group in re.findall(r"\d+", run))
-    return bool(_GROUPINGS.search(lengths) or _PHONE.search(run) or _ONE_WORD.search(run))
-
-
-def _is_barcode(run: str) -> bool:
-    digits = [int(digit) for digit in run if digit.isdecimal()]
-    return bool(_BARCODE.fullmatch(run)) and (sum(digits[::2]) + 3 * sum(digits[1::2])) % 10 == 0

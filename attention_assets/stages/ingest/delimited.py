@@ -30,7 +30,8 @@ def delimited(blocks: Iterator[pl.DataFrame], mapping: Mapping) -> Iterator[pl.D
         rows = block.filter(_TEXT.is_null() | _TEXT.str.contains(rf'[^\s\x1a"{delimiter}]'))
         if rows.is_empty():
             continue
-        cells = _split(rows["text"], delimiter, quoting)
+        has_quotes = rows["text"].str.contains('"', literal=True).any()
+        cells = _split(rows["text"], delimiter, quoting and has_quotes)
         if chosen is None:
 
             def sample(wanted: Sequence[int], cells: pl.Series = cells.head(SAMPLE_ROWS)) -> list[pl.Series]:  # noqa: B008
@@ -50,7 +51,10 @@ def delimited(blocks: Iterator[pl.DataFrame], mapping: Mapping) -> Iterator[pl.D
         fields = rows.select(
             "line",
             problem=pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in problems.items()),
-            **{str(at): _field(cells, at, quoting) for at in chosen},
+            **{
+                str(at): _field(cells, at, quoting) if has_quotes else cells.list.get(at, null_on_oob=True)
+                for at in chosen
+            },
         )
         yield fields if header_row is None else fields.filter(~repeats(names, chosen))
 
@@ -62,9 +66,10 @@ def repeats(header: Cells, chosen: list[int]) -> pl.Expr:
 
 def _dialect(head: pl.DataFrame, mapping: Mapping) -> tuple[str, int | None, Cells]:
     """The delimiter with which a header is found, or else the one that splits most lines; that row; and the names."""
-    tables = {}
+    tables, has_quotes = {}, head["text"].str.contains('"', literal=True).any()
     for delimiter in DELIMITERS:
-        tables[delimiter] = _split(head["text"], delimiter, True).list.eval(_unquoted(pl.element())).to_list()
+        cells = _split(head["text"], delimiter, has_quotes)
+        tables[delimiter] = (cells.list.eval(_unquoted(pl.element())) if has_quotes else cells).to_list()
     # The delimiter that splits most lines is tried first, which saves the search of the others for a header.
     ordered = sorted(tables, key=lambda mark: -sum(len(cells) > 1 for cells in tables[mark]))
     for delimiter in ordered:
@@ -77,9 +82,9 @@ def _dialect(head: pl.DataFrame, mapping: Mapping) -> tuple[str, int | None, Cel
 def _split(text: pl.Series, delimiter: str, quoting: bool) -> pl.Series:
     """Each line's fields, with their quotes still on. A field whose quotes don't pair up is taken as it stands."""
     cells = text.str.split(delimiter)
-    has_quote = text.str.contains('"', literal=True)
-    if not quoting or not has_quote.any():
+    if not quoting:
         return cells
+    has_quote = text.str.contains('"', literal=True)
     fields = (text.set(~has_quote.fill_null(False), None) + delimiter).str.extract_all(
         f"(?:{_QUOTED}|[^{delimiter}]*)[{delimiter}]"
     )

@@ -9,7 +9,6 @@ from attention_assets.engine.page import Grid, Page, Source, on_last_day
 from attention_assets.engine.samples import last_days
 from attention_assets.stages.ingest.views import (
     KEPT_LINES,
-    SET_ASIDE_LINES,
     TOP_QUERIES_OF_A_DAY,
     each_search_once,
     unit_of,
@@ -43,7 +42,7 @@ def raw_log(source: Source) -> Page:
 def cleaned_log(source: Source) -> Page:
     days, last_day = last_days(source, "source_days"), on_last_day(source, "cleaned_log")
     tables = ", ".join(f"{name} AS (FROM main.{name} WHERE {days.sql})" for name in ("cleaned_log", "rejected_rows"))
-    set_aside = source.rows(f"WITH {tables} {_SET_ASIDE.format(rows=SET_ASIDE_LINES)}")
+    set_aside = source.rows(f"WITH {tables} {_SET_ASIDE.format(rows='rejected_rows')}")
     [(kept,)] = source.columns(f"WITH {tables} {KEPT_LINES}")
     searches = each_search_once(f"cleaned_log WHERE {last_day}")
     lost = [cast(int, row["rows"]) for row in set_aside]

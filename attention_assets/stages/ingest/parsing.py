@@ -9,6 +9,7 @@ import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 
+from attention_assets.engine.database import ROW_GROUP
 from attention_assets.folder import DataFolder, replacing
 from attention_assets.stages.ingest.addresses import (
     canonical,
@@ -72,10 +73,23 @@ class Parse:
         # Trying dictionaries on free text would take longer than all the rest of the writing.
         options = {"compression": "lz4", "use_dictionary": False, "write_statistics": ["log_date"]}
         with replacing(self.target) as partial, pq.ParquetWriter(partial, arrow_schema, **options) as writer:
-            for block in self.read_ahead(blocks):
-                writer.write_table(block.select(schema.names()).with_columns(blanked).cast(schema).to_arrow())
+            for block in _joined(self.read_ahead(blocks), schema):
+                block = block.with_columns(blanked) if block["reason"].count() else block
+                writer.write_table(block.to_arrow())
                 rows += block.height
         return rows
+
+
+def _joined(blocks: Iterator[pl.DataFrame], schema: pl.Schema) -> Iterator[pl.DataFrame]:
+    """In blocks that fill one of DuckDB's row groups. It loads smaller ones on a single thread."""
+    waiting: list[pl.DataFrame] = []
+    for block in blocks:
+        waiting.append(block.select(schema.names()).cast(schema))
+        if sum(map(len, waiting)) >= ROW_GROUP:
+            yield pl.concat(waiting)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting)
 
 
 class Salt:

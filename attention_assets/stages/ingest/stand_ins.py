@@ -5,7 +5,7 @@ A report's row is shared out among several stand-ins. Whatever counts users then
 
 import polars as pl
 
-from attention_assets.engine.database import among
+from attention_assets.engine.database import among, key_of
 from attention_assets.engine.step import Build
 from attention_assets.errors import UserError
 from attention_assets.stages.ingest.settings import Cleaning
@@ -47,8 +47,8 @@ def with_stand_ins(build: Build, rows: str) -> str:
     build.db.execute(
         f"""CREATE OR REPLACE TEMP VIEW marked AS
         SELECT *, coalesce(follows, false) OR query ISNULL AND click NOTNULL AND query_id NOTNULL AS is_event,
-            if(query_id NOTNULL, hash(log_date, query_id), NULL) AS id_key,
-            if(query NOTNULL, hash(log_date, lower(query)), NULL) AS query_key
+            if(query_id NOTNULL, hash(log_date, {key_of("query_id")}), NULL) AS id_key,
+            if(query NOTNULL, hash(log_date, {key_of("lower(query)")}), NULL) AS query_key
         FROM {rows};
         CREATE OR REPLACE TEMP TABLE users_of_ids AS
         SELECT id_key, min(user_id) FILTER (NOT is_event) AS searcher, min(user_id) FILTER (is_event) AS clicker

@@ -34,6 +34,8 @@ LATE_ROWS = 0.2
 """A file with at most this share of a day's rows may just hold late ones."""
 ONE_HOST_SHARE, ONE_HOST_PAGES = 0.9, 10
 """A log is of one host if that has this share of the clicks on web addresses, over at least this many pages."""
+ALL_LINES, LATER_ONE_IN = 30_000, 17
+"""That is judged from all of a file's first lines, and from one in so many of the rest."""
 
 Key = tuple[str, date | None]
 """A file and a day. Without a day, it stands for the file's rows that were set aside undated."""
@@ -238,7 +240,9 @@ def _busiest_hosts_sql(rows: str) -> str:
     """For each file and day of these rows: its clicks on web addresses, and those and a few pages of the top host."""
     return f"""WITH clicks AS MATERIALIZED (
             SELECT *, hash({site_sql("click")}) AS host
-            FROM (SELECT file, log_date, click, count(*) AS clicks FROM {rows} WHERE click IS NOT NULL GROUP BY ALL)
+            FROM (
+                SELECT file, log_date, click, sum(if(line > {ALL_LINES}, {LATER_ONE_IN}, 1)) AS clicks FROM {rows}
+                WHERE click IS NOT NULL AND (line <= {ALL_LINES} OR line % {LATER_ONE_IN} = 0) GROUP BY ALL)
             WHERE regexp_matches(click, '{WEB_ADDRESS}')
         ), busiest AS (
             SELECT file, log_date, sum(clicks) AS web_clicks, max_by(host, (clicks, host)) AS host

@@ -9,7 +9,6 @@ import polars as pl
 from attention_assets.engine.database import age_sql
 from attention_assets.engine.step import Build
 from attention_assets.stages.ingest.addresses import stored_id
-from attention_assets.stages.ingest.cleaning import with_personal_numbers
 from attention_assets.stages.ingest.columns import NO_USER, PROFILE, identifier, present
 from attention_assets.stages.ingest.containers import read_rows
 from attention_assets.stages.ingest.figures import NumberReader
@@ -22,6 +21,7 @@ from attention_assets.stages.ingest.notes import (
     unmatched_notes,
 )
 from attention_assets.stages.ingest.parsing import Parse, Salt
+from attention_assets.stages.ingest.personal_numbers import with_personal_numbers
 from attention_assets.stages.ingest.settings import Cleaning, Input
 from attention_assets.stages.ingest.source import Source
 from attention_assets.stages.ingest.store import earlier_copy, held_notes, load_forgotten, parsed_rows_sql

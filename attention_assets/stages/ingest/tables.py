@@ -23,7 +23,7 @@ Real ids are trimmed, so none begins like these."""
 STAND_IN = " ("
 HAS_USER = f"NOT starts_with(user_id, '{STAND_IN}')"
 """An SQL condition for `cleaned_log` and `searchers`: the `user_id` is a person's."""
-FURTHER_SEARCHES = "(SELECT DISTINCT search_id, query, searches - 1 AS further FROM window_log WHERE searches > 1)"
+FURTHER_SEARCHES = "(SELECT query, searches - 1 AS further FROM window_log WHERE searches > 1 AND is_first)"
 """SQL for what a count of search ids misses of a report's searches."""
 
 USER_OR_STAND_IN = USER_ID._replace(
@@ -140,8 +140,9 @@ CLEANED_LOG = Table(
         STANDS_FOR,
         CLICKED._replace(if_missing="site IS NOT NULL"),
         RESULTS,
-        REVENUE._replace(description="The search's revenue or conversions, on its first row only; NULL without any"),
+        REVENUE._replace(description="The search's revenue or conversions, where `is_first`; NULL without any"),
         SEGMENTS,
+        Column("is_first", "BOOLEAN", "True on one row of each search, that of its first site in text order"),
     ],
     is_result=True,
 )

@@ -62,14 +62,10 @@ def each_search_once(rows: str) -> str:
     return f"(SELECT DISTINCT search_id, log_date, user_id, query, searches, clicked FROM {rows})"
 
 
-SET_ASIDE_LINES = """(
-    SELECT log_date, file, line, min(reason) AS reason
-    FROM rejected_rows ANTI JOIN cleaned_log USING (log_date, file, line) GROUP BY ALL)"""
-"""The input rows of which nothing was kept. One input row may have become several, as a list of clicks does."""
 KEPT_LINES = f"""SELECT coalesce(sum(bit_count(lines)), 0)::BIGINT FROM (
     SELECT {LINE_BITMAP} AS lines FROM cleaned_log
     GROUP BY log_date, file, line // {LINES_PER_BITMAP})"""
-"""The number of the other input rows."""
+"""The number of input rows of which something was kept. One may have become several, as a list of clicks does."""
 
 
 # One day stands for the log in previews, so that they cost the same however long it is.

@@ -194,6 +194,7 @@ STEPS = [
         ),
         settings=[Vectors],
         overrides=["query_topics", "blocked_keywords"],
+        by="query",
     ),
     Step(
         assets=[tables.SEARCH_TOPICS],

@@ -15,8 +15,10 @@ import polars as pl
 import pyarrow as pa
 
 from attention_assets.errors import UserError
-from attention_assets.language.tokens import as_site_names
+from attention_assets.language.tokens import SiteNames, Tokens, tokenise
 from attention_assets.language.word_vectors import Subjects, WordVectors
+from attention_assets.numerics.hashing import Keys, hash_texts
+from attention_assets.numerics.neighbours import two_best
 from attention_assets.numerics.vectors import Directions, blocks, softmax, unpack
 from attention_assets.stages.topics.categoriser import KNOWN_CATEGORIES, Centres
 from attention_assets.stages.topics.routes import Routes, keywords_by_phrase, read_phrases, read_routes
@@ -51,35 +53,28 @@ class Leaves:
         self._subjects = subjects
         rows = rows.sort("top_id", "topic_id")
         self._ids = rows["topic_id"].to_numpy()
-        self._starts = np.flatnonzero(np.diff(rows["top_id"].to_numpy(), prepend=-1))
+        self._bounds = np.flatnonzero(np.diff(rows["top_id"].to_numpy(), prepend=-1, append=-2))
         self._centres = Directions(unpack(rows["vector"]))
 
     def place(self, vectors: np.ndarray) -> pl.DataFrame:
         """topic_id, confidence, similarity, runner_up_id and runner_up_similarity for each vector."""
-        placed = (self._place(self._subjects.lean(vectors[block], LEANING)) for block in blocks(len(vectors)))
-        columns = [np.concatenate(pieces) for pieces in zip(*placed, strict=True)]
         # Setting nulls from a mask is much quicker than an expression, which matters for a single query.
-        return pl.DataFrame(
-            pl.Series(name, pa.array(values, mask=values == -1)) for name, values in zip(_PLACED, columns, strict=True)
-        )
+        columns = zip(_PLACED, self._place(vectors), strict=True)
+        return pl.DataFrame(pl.Series(name, pa.array(values, mask=values == -1)) for name, values in columns)
 
     def _place(self, vectors: np.ndarray) -> list[np.ndarray]:
         """The columns of `place`, with -1 for none."""
         if not len(self._ids):
             nobody, nothing = np.full(len(vectors), -1, np.int32), np.full(len(vectors), -1, np.float32)
             return [nobody, nothing + 1, nothing, nobody, nothing]
-        # Only the few scores that matter are divided by their row's length.
-        (scores, lengths), row = self._centres.projections(vectors), np.arange(len(vectors))
-        best = scores.argmax(axis=1)
-        similarity = scores[row, best] / lengths
+        found = (self._nearest(self._subjects.lean(vectors[block], LEANING)) for block in blocks(len(vectors)))
+        leaves, cosines, beats_rivals = (np.concatenate(pieces) for pieces in zip(*found, strict=True))
+        (best, second), (similarity, rival) = leaves.T, cosines.T
         discounted = similarity - self._subjects.inflation / 2
         fits = discounted >= LEAST_SIMILARITY
         # Confidence is the chance that the top topic beats its rivals, times the chance that the leaf fits at all.
-        by_top = np.maximum.reduceat(scores, self._starts, axis=1) / lengths[:, None]
-        confidence = softmax(by_top, TEMPERATURE).max(axis=1) / (1 + np.exp((EVEN_ODDS - discounted) / SPREAD))
-        scores[row[fits], best[fits]] = -np.inf
-        second = scores.argmax(axis=1)
-        rival = scores[row, second] / lengths
+        confidence = beats_rivals / (1 + np.exp((EVEN_ODDS - discounted) / SPREAD))
+        second, rival = np.where(fits, second, best), np.where(fits, rival * (second != best), similarity)
         return [
             np.where(fits, self._ids[best], -1),
             np.where(fits, confidence.round(3), 0),
@@ -87,6 +82,14 @@ class Leaves:
             np.where(rival > 0, self._ids[second], -1),
             np.where(rival > 0, rival.round(3), -1),
         ]
+
+    def _nearest(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each vector's two nearest leaves, their cosines, and the chance that its top topic beats the others."""
+        # Only the few scores that matter are divided by their row's length.
+        scores, lengths = self._centres.projections(vectors)
+        leaves, by_top = two_best(scores, self._bounds)
+        cosines = np.take_along_axis(scores, leaves, axis=1) / lengths[:, None]
+        return leaves, cosines, softmax(by_top / lengths[:, None], TEMPERATURE).max(axis=1)
 
 
 class Learnt(NamedTuple):
@@ -117,25 +120,31 @@ class Judge:
     def __init__(
         self, words: pl.DataFrame, subjects: pl.DataFrame, centres: pl.DataFrame, site_names: pl.DataFrame
     ) -> None:
-        self.words, self._subjects, self._site_names = WordVectors(words), Subjects(subjects), site_names
+        self.words, self._subjects = WordVectors(words), Subjects(subjects)
+        self._site_names = Keys(hash_texts(site_names["letters"]).value)
         self._leaves = Leaves(centres, self._subjects)
 
-    def judge(self, queries: pl.Series, vectors: np.ndarray) -> pl.DataFrame:
-        """The rows of `learnt_query_topics` for normalised queries with these vectors."""
-        names = as_site_names(queries)
-        is_site = names["is_address"] | names["letters"].is_in(self._site_names["letters"].implode())
-        kind = pl.Series(["subject", "site"]).gather(is_site.cast(pl.Int8))
+    def judge(self, queries: pl.Series, vectors: np.ndarray, tokens: Tokens | None = None) -> pl.DataFrame:
+        """The rows of `learnt_query_topics` for normalised queries with these vectors, and perhaps their tokens."""
+        names = SiteNames(tokens or tokenise(queries))
+        is_site = names.is_address | (self._site_names.rows(names.keys()) >= 0)
+        kind = pl.Series(["subject", "site"]).gather(is_site.astype(np.int8))
         return self._leaves.place(vectors).with_columns(query=queries, kind=kind)
 
     def corrected(
-        self, queries: pl.Series, vectors: np.ndarray, routes: Routes, keywords: Callable[[], pl.DataFrame]
+        self,
+        queries: pl.Series,
+        vectors: np.ndarray,
+        routes: Routes,
+        keywords: Callable[[], pl.DataFrame],
+        tokens: Tokens | None,
     ) -> pl.DataFrame:
         """The rows of `query_topics` for distinct normalised queries. `keywords` gives query and attention."""
 
         def vectors_of(some: pl.Series) -> np.ndarray:
             return self._subjects.lean(vectors[queries.is_in(some.implode()).to_numpy()], LEANING)
 
-        return routes.apply(Judge.judge(self, queries, vectors), keywords, vectors_of)
+        return routes.apply(Judge.judge(self, queries, vectors, tokens), keywords, vectors_of)
 
 
 class Tagger(Judge):
@@ -147,9 +156,10 @@ class Tagger(Judge):
         centres = learnt.category_centres
         self.categories = Centres(centres, Subjects(learnt.subjects)) if centres.height else None
 
-    def judge(self, queries: pl.Series, vectors: np.ndarray) -> pl.DataFrame:
+    def judge(self, queries: pl.Series, vectors: np.ndarray, tokens: Tokens | None = None) -> pl.DataFrame:
         """The rows of `query_topics` for distinct normalised queries with these vectors."""
-        return self.corrected(queries, vectors, self._routes, partial(keywords_by_phrase, queries, self.learnt.phrases))
+        keywords = partial(keywords_by_phrase, queries, self.learnt.phrases)
+        return self.corrected(queries, vectors, self._routes, keywords, tokens)
 
     def tag(
         self,
@@ -168,7 +178,11 @@ class Tagger(Judge):
         unseen = asked["query"].unique().sort()
         unseen = unseen.filter(~unseen.is_in(known["query"].implode()))
         batches = (unseen.slice(start, AT_ONCE) for start in range(0, len(unseen), AT_ONCE))
-        judged = [self.judge(batch, self.words.embed(batch)).select(known.columns) for batch in batches]
+        judged = [
+            self.judge(batch, self.words.embed(tokens), tokens).select(known.columns)
+            for batch in batches
+            for tokens in [tokenise(batch)]
+        ]
         tagged = (
             asked.join(
                 pl.concat([known, *judged], how="vertical_relaxed"), on="query", how="left", maintain_order="left"

@@ -14,9 +14,10 @@ import polars as pl
 from attention_assets.engine.database import among
 from attention_assets.engine.shards import Shard, ShardedFrame, shards_for
 from attention_assets.engine.step import Build
+from attention_assets.language.tokens import tokenise
 from attention_assets.numerics.hashing import encoded
 from attention_assets.numerics.sparse_rows import incidence, scale
-from attention_assets.numerics.vectors import blocks, unit, unpack
+from attention_assets.numerics.vectors import unit, unpack
 from attention_assets.stages.topics.references import entries
 from attention_assets.stages.topics.routes import Routes, read_routes
 from attention_assets.stages.topics.tables import LEARNT_QUERY_TOPICS, QUERY_TOPICS
@@ -25,8 +26,10 @@ from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import Read, load_subjects, with_words, word_rows
 from attention_assets.text import normalise
 
-BYTES_PER_ROW = 1500
+BYTES_PER_ROW = 1200
 """The memory that a search takes while its shard is tagged."""
+VECTORS_AT_ONCE = 8192
+_FITTED_SEARCHES = "SELECT least(coalesce(sum(users), 0), (SELECT count(*) FROM window_log)) FROM text_vectors"
 
 
 class Model(NamedTuple):
@@ -46,7 +49,9 @@ class Model(NamedTuple):
 def judge_common_queries(build: Build) -> None:
     fitted = build.frame("SELECT text, vector FROM text_vectors WHERE NOT supplied ORDER BY text")
     judge = Judge(*_judges_tables(build.frame))
-    build.insert(LEARNT_QUERY_TOPICS, judge.judge(fitted["text"], unpack(fitted["vector"])))
+    parts = fitted.iter_slices(build.rows_at_once(fitted.height, BYTES_PER_ROW))
+    for judged in build.each(lambda some: judge.judge(some["text"], unpack(some["vector"])), parts):
+        build.insert(LEARNT_QUERY_TOPICS, judged)
 
 
 def tag_fitted_queries(build: Build) -> None:
@@ -57,6 +62,7 @@ def tag_fitted_queries(build: Build) -> None:
         build,
         """SELECT query, number FROM window_log ANTI JOIN learnt_query_topics USING (query) LEFT JOIN (
             SELECT site, (row_number() OVER (ORDER BY site) - 1)::INTEGER AS number FROM click_vectors) USING (site)""",
+        build.value("SELECT count(*) FROM window_log") - build.value(_FITTED_SEARCHES),
         build.frame(
             "SELECT length * $weight::FLOAT AS length, vector FROM click_vectors ORDER BY site",
             weight=build.settings[Vectors].clicks,
@@ -68,15 +74,19 @@ def tag_fitted_queries(build: Build) -> None:
 def tag_new_queries(build: Build) -> None:
     if build.applied_days:
         _find_routed_keywords(build)
-        new = new_queries_sql(build, "query_topics")
-        _tag(build, f"SELECT query, NULL::INTEGER AS number FROM ({new})", pl.DataFrame())
+        build.db.execute(
+            f"CREATE TEMP TABLE untagged AS {new_queries_sql(build, 'query_topics', build.stale('query'))}"
+        )
+        rows = build.value("SELECT count(*) FROM untagged")
+        _tag(build, "SELECT query, NULL::INTEGER AS number FROM untagged", rows, pl.DataFrame())
         _block(build)
     _note_idle_moves(build)
 
 
-def new_queries_sql(build: Build, table: str) -> str:
+def new_queries_sql(build: Build, table: str, wanted: str = "true") -> str:
     """The distinct queries of the applied days that a table lacks. The large table is scanned, and never hashed."""
-    return f"""WITH typed AS MATERIALIZED (SELECT DISTINCT query FROM cleaned_log WHERE {among(build.applied_days)})
+    return f"""WITH typed AS MATERIALIZED (
+            SELECT DISTINCT query FROM cleaned_log WHERE {among(build.applied_days)} AND {wanted})
         FROM typed ANTI JOIN (SELECT query FROM {table} SEMI JOIN typed USING (query)) USING (query)"""
 
 
@@ -102,16 +112,14 @@ def _stored_vectors(build: Build, queries: pl.Series) -> np.ndarray:
     return load_subjects(build.frame).lean(unpack(rows["vector"]), LEANING)
 
 
-def _tag(build: Build, clicks: str, sites: pl.DataFrame) -> None:
-    """`clicks` is SQL for each query with the `number` of each row of `sites` that it led to, or NULL."""
-    build.db.execute(f"CREATE TEMP TABLE untagged AS {clicks}")
-    if not (rows := build.value("SELECT count(*) FROM untagged")):
-        return
+def _tag(build: Build, clicks: str, rows: int, sites: pl.DataFrame) -> None:
+    """`clicks` is SQL for about so many rows: each query with the `number` of each site that it led to, or NULL."""
     shards = shards_for(build, rows, BYTES_PER_ROW)
     queries, keywords = (
-        shards.send(f"SELECT hash(query) % {len(shards)} AS shard, * FROM {name}") for name in ("untagged", "routed")
+        shards.send(f"SELECT hash(query) % {len(shards)} AS shard, * FROM {name}") for name in (f"({clicks})", "routed")
     )
-    build.db.execute("DROP TABLE untagged")
+    if not any(queries[shard].height for shard in shards):
+        return
     for name, table in Model(*_judges_tables(build.frame), sites, *read_routes(build.frame))._asdict().items():
         with (build.scratch / name).open("wb") as file:
             table.write_ipc(file)
@@ -132,14 +140,15 @@ def _load(folder: Path) -> tuple[Judge, Routes, np.ndarray | None]:
 def _tag_shard(folder: Path, all_clicks: ShardedFrame, keywords: ShardedFrame, shard: Shard) -> pl.DataFrame:
     (judge, routes, sites), clicks = _load(folder), all_clicks[shard]
     query, queries = encoded(clicks["query"])
-    vectors = judge.words.embed(queries)
+    vectors = judge.words.embed(tokens := tokenise(queries))
     if sites is not None:
         site = clicks["number"].fill_null(-1).to_numpy()
         led_to = incidence(query[site >= 0], site[site >= 0], (len(queries), len(sites)))
+        clicked = np.flatnonzero(np.diff(led_to.indptr))
         led_to = scale(led_to, rows=1 / np.maximum(led_to.sum(axis=1), 1))
-        for block in blocks(len(vectors)):
-            vectors[block] = with_words(unit(vectors[block] + led_to[block] @ sites), vectors[block])
-    return judge.corrected(queries, vectors, routes, lambda: keywords[shard])
+        for rows in np.array_split(clicked, 1 + len(clicked) // VECTORS_AT_ONCE):
+            vectors[rows] = with_words(unit((by_words := vectors[rows]) + led_to[rows] @ sites), by_words)
+    return judge.corrected(queries, vectors, routes, lambda: keywords[shard], tokens)
 
 
 def _block(build: Build) -> None:

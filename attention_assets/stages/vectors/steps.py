@@ -22,7 +22,7 @@ from attention_assets.language.encoder import (
     load_encoder,
 )
 from attention_assets.language.spelling import Vocabulary
-from attention_assets.language.tokens import SITE_NAME, Words, as_site_names, tokenise
+from attention_assets.language.tokens import SITE_NAME, SiteNames, Words, tokenise
 from attention_assets.language.word_vectors import Subjects, subject_titles
 from attention_assets.numerics.sparse_rows import (
     Matrix,
@@ -37,19 +37,14 @@ from attention_assets.numerics.sparse_rows import (
 from attention_assets.numerics.vectors import DIMENSIONS, blocks, group_sums, lengths, pack, principal_axes, unit
 from attention_assets.stages.catalogue.settings import Catalogue
 from attention_assets.stages.catalogue.tables import TITLES
-from attention_assets.stages.ingest.supplied_profiles import supplied_in_window
-from attention_assets.stages.ingest.tables import CLEANED_LOG, FURTHER_SEARCHES, SUPPLIED_PROFILES
+from attention_assets.stages.ingest.tables import CLEANED_LOG, SUPPLIED_PROFILES
 from attention_assets.stages.vectors import tables
 from attention_assets.stages.vectors.encoded import encode_texts
+from attention_assets.stages.vectors.sample import Sample, read_sample
 from attention_assets.stages.vectors.settings import Vectors
 from attention_assets.stages.vectors.stored import with_words
 from attention_assets.stages.vectors.titled import Titled, read_titled, title_links
-from attention_assets.text import normalise_all
 
-MOST_QUERIES, MOST_ITEMS = 250_000, 40_000
-"""The vectors are fitted on so many queries and supplied items, those with the most users."""
-MOST_ROWS = 2_000_000
-"""In a larger log, the sessions and profiles of a share of the users stand for all."""
 LATENT_DIMENSIONS = 40
 """The dimensions of the SVD that stands in for an encoder."""
 ONE_TRADE, EVERYTHING = 0.47, 0.6
@@ -70,26 +65,6 @@ ADDRESS_ONE_IN = 5
 """A name without clicks is a site's if one in so many of its users types it as an address."""
 
 
-class Sample(NamedTuple):
-    """The texts that the vectors are fitted on, and how they were used. Each matrix has a row for each text."""
-
-    texts: pl.DataFrame
-    """text, supplied, users and searches. Queries come before items, and those with the most users first."""
-    normalised: pl.Series
-    """Each text in the form of a query."""
-    sites: pl.Series
-    clicks: Matrix
-    """The number of users who went from the query to each of the `sites`."""
-    baskets: Matrix
-    """1 for each session or profile that has the text and another."""
-    owners: Matrix
-    """1 for each sampled user who has the text."""
-
-    @property
-    def is_query(self) -> np.ndarray:
-        return ~self.texts["supplied"].to_numpy()
-
-
 class Meaning(NamedTuple):
     """What the texts mean before their use is added. Without an encoder there are only `vectors`."""
 
@@ -105,9 +80,7 @@ class Meaning(NamedTuple):
 
 def build_word_vectors(build: Build) -> None:
     """Place each text by its meaning, add its clicks and sessions, and regress a vector for each word on the result."""
-    sample, settings = _read_sample(build), build.settings[Vectors]
-    if sample.texts.is_empty() or settings.encoder == "none":
-        build.folder.encodings.unlink(missing_ok=True)
+    sample, settings = read_sample(build), build.settings[Vectors]
     if sample.texts.is_empty() or settings.encoder == "none":
         # Nothing would replace the last fit's texts, whose rows may be gone.
         build.folder.encodings.unlink(missing_ok=True)
@@ -115,6 +88,7 @@ def build_word_vectors(build: Build) -> None:
         return
     links = title_links(build, sample.texts, sample.sites, sample.clicks)
     titled = read_titled(build, sample.texts, links)
+    build.make_room()
     meaning, is_query = _meaning(build, sample, titled), sample.is_query
     words = WordRegression(sample, meaning, build.each)
     vectors, sample_weights = meaning.vectors, np.sqrt(sample.texts["users"].to_numpy()) * is_query
@@ -131,7 +105,7 @@ def build_word_vectors(build: Build) -> None:
 
     site_names, names_a_site = _site_names(sample)
     # A general word gets the IDF of a word that no text of the sample has.
-    general = GENERAL_MEANING * np.log(2 * len(vectors) + 2) * meaning.general_vectors
+    general = np.float32(GENERAL_MEANING * np.log(2 * len(vectors) + 2)) * meaning.general_vectors
     build.insert(tables.TEXT_VECTORS, sample.texts.with_columns(pack(vectors), names_a_site=names_a_site))
     build.insert(tables.TEXT_TITLES, links.drop("row"))
     build.insert(tables.WORD_VECTORS, _rows(words.texts, words.as_stored(word_vectors), users=words.users))
@@ -144,60 +118,6 @@ def build_word_vectors(build: Build) -> None:
             f"Only {words.known_share:.0%} of the log's words are common English ones. If it is in another language,"
             f' set encoder = "{MULTILINGUAL_ENCODER}" under [vectors] in attention.toml.'
         )
-
-
-def _read_sample(build: Build) -> Sample:
-    build.db.execute(f"CREATE TEMP VIEW items AS {supplied_in_window(build)}")
-    build.db.execute(
-        f"""CREATE TEMP TABLE texts AS
-        WITH counted AS (
-            (SELECT query AS text, false AS supplied, count(DISTINCT user_id) AS users,
-                count(DISTINCT search_id) AS searches
-            FROM window_log GROUP BY query ORDER BY users DESC, md5_number(query) LIMIT {MOST_QUERIES})
-            UNION ALL
-            (SELECT attention, true, count(DISTINCT user_id) AS users, users
-            FROM items GROUP BY attention ORDER BY users DESC, attention LIMIT {MOST_ITEMS})
-        )
-        SELECT *, (row_number() OVER (ORDER BY supplied, users DESC, md5_number(text)) - 1)::INTEGER AS row
-        FROM counted"""
-    )
-    texts = build.frame(
-        f"""SELECT text, supplied, users, searches + coalesce(further, 0) AS searches FROM texts
-        LEFT JOIN (SELECT query, sum(further)::BIGINT AS further FROM {FURTHER_SEARCHES} GROUP BY 1)
-        ON query = text AND NOT supplied ORDER BY row"""
-    )
-    queries = "window_log JOIN (FROM texts WHERE NOT supplied) ON text = query"
-    clicks = build.frame(
-        f"""SELECT row, site, count(DISTINCT user_id) AS clickers FROM {queries} WHERE site NOTNULL GROUP BY ALL
-        ORDER BY clickers DESC, row, site LIMIT {MOST_ROWS}"""
-    )
-    uses = build.frame(
-        f"""SELECT DISTINCT row, user_id, session_id FROM (
-            SELECT row, user_id, session_id FROM {queries}
-            UNION ALL SELECT row, user_id, -1 FROM items JOIN (FROM texts WHERE supplied) ON text = attention)
-        WHERE hash(user_id) % {1 + build.value("SELECT coalesce(sum(searches), 0) FROM texts") // MOST_ROWS} = 0"""
-    )
-    shared = uses.filter(pl.len().over("user_id", "session_id") > 1)
-    sites = clicks["site"].unique().sort()
-    cells = clicks["clickers"].to_numpy().astype(np.float32), (clicks["row"].to_numpy(), _numbered(clicks, "site"))
-    return Sample(
-        texts,
-        normalise_all(texts["text"]),
-        sites,
-        Matrix(cells, (texts.height, len(sites))),
-        _members(shared, texts.height, "user_id", "session_id"),
-        _members(uses, texts.height, "user_id"),
-    )
-
-
-def _numbered(rows: pl.DataFrame, *columns: str) -> np.ndarray:
-    """A number from 0 for each distinct value of these columns."""
-    return rows.select(pl.struct(columns).rank("dense").cast(pl.Int32) - 1).to_series().to_numpy()
-
-
-def _members(rows: pl.DataFrame, texts: int, *columns: str) -> Matrix:
-    group = _numbered(rows, *columns)
-    return incidence(rows["row"].to_numpy(), group, (texts, group.max(initial=-1) + 1))
 
 
 def _meaning(build: Build, sample: Sample, titled: Titled) -> Meaning:
@@ -338,7 +258,10 @@ def _site_names(sample: Sample) -> tuple[pl.DataFrame, np.ndarray]:
 
     A name is a site's if most of its clicks go to a site that it spells, or if it is often typed as an address.
     """
-    names = as_site_names(sample.normalised).with_columns(users=sample.texts["users"], clicks=sample.clicks.sum(axis=1))
+    spelt = SiteNames(tokenise(sample.normalised))
+    names = sample.texts.select("users").with_columns(
+        letters=spelt.letters(), is_address=spelt.is_address, clicks=sample.clicks.sum(axis=1)
+    )
     cells, site_letters = sample.clicks.tocoo(), sample.sites.str.extract(SITE_NAME).str.replace_all("-", "")
     is_spelt = (site_letters.gather(cells.col) == names["letters"].gather(cells.row)).fill_null(False).to_numpy()
     names = names.with_columns(hits=np.bincount(cells.row, cells.data * is_spelt, names.height))
