@@ -1,6 +1,5 @@
 """The steps that find failing queries and related searches."""
 
-from attention_assets.engine.database import among
 from attention_assets.engine.step import Build, Fit, Step
 from attention_assets.stages.fixes import tables
 from attention_assets.stages.fixes.failing import build_failing, write_failures
@@ -15,7 +14,7 @@ from attention_assets.stages.vectors.tables import GENERAL_WORD_VECTORS, TEXT_VE
 
 
 def fit_fixes(build: Build) -> None:
-    judge_searches(build, "true")
+    judge_searches(build, build.days)
     needs = group_by_need(build)
     write_failures(build)
     write_related(build, needs)
@@ -24,7 +23,7 @@ def fit_fixes(build: Build) -> None:
 def judge_applied_days(build: Build) -> None:
     """By themselves, so that a query that begins to fail is not hidden by all the times that it worked."""
     if build.applied_days:
-        judge_searches(build, among(build.applied_days))
+        judge_searches(build, build.applied_days)
         write_failures(build)
 
 
