@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from attention_assets.engine.database import key_of
 from attention_assets.engine.step import Build
 from attention_assets.language.tokens import UNSPACED
 from attention_assets.stages.ingest.tables import HAS_USER
@@ -47,8 +48,9 @@ def read_sample(build: Build, blocked: list[str]) -> Sample:
     one_in = max(-(-build.value("SELECT count(*) FROM window_log") // MOST_ROWS), 1)
     # A row of a report is the likelier to be drawn, the more searches it stands for.
     rows = build.frame(
-        f"""SELECT query AS text, hash(user_id) AS user, if({HAS_USER}, 1, searches) AS users, searches, session_id,
-            search_id, site, {HAS_USER} AS has_user FROM window_log WHERE hash(user_id) % {one_in} < searches"""
+        f"""SELECT query AS text, {key_of("user_id")} AS user, if({HAS_USER}, 1, searches) AS users, searches,
+            session_id, search_id, site, {HAS_USER} AS has_user
+        FROM window_log WHERE hash(user_id) % {one_in} < searches"""
     )
     texts = rows.select(pl.col("text").unique().sort())
     if blocked:

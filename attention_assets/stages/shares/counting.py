@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.database import among
+from attention_assets.engine.database import among, key_of
 from attention_assets.engine.shards import Shard, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.language.stopwords import STOP_WORDS
@@ -15,7 +15,7 @@ from attention_assets.stages.shares.tables import QUERY_DAYS, TOPIC_DAYS
 from attention_assets.stages.topics.fit_queries import RECENT_QUERIES, SETTLED, SETTLED_QUERIES, fit_to_show
 from attention_assets.stages.topics.summaries import SUMMARIES_ONLY, figures_sql
 from attention_assets.stages.topics.tables import TOPIC_TRENDS
-from attention_assets.stages.topics.views import PARENTS, UNNAMED_VALUE
+from attention_assets.stages.topics.views import PARENTS, UNNAMED_VALUE, segment_cells
 
 REPEAT_DAYS = 7
 """A user's visits within so many days of each other are not independent evidence of a trend."""
@@ -27,15 +27,9 @@ _SEARCHES, _VISITS, _REPEATS = 3, 4, 5
 
 # A slice is all searches, or those with one value of one segment. `given` is each `segments` that belongs to it.
 _SLICES = f"""CREATE TEMP TABLE slices AS
-WITH given AS (SELECT DISTINCT segments AS given FROM leaf_days),
-named AS (SELECT DISTINCT segment, value FROM topic_segments),
-cells AS (
-    SELECT given, segment, from_json(given, '"MAP(VARCHAR, VARCHAR)"')[segment] AS value
-    FROM given, (SELECT DISTINCT segment FROM named))
 SELECT *, dense_rank() OVER (ORDER BY segment, value)::INTEGER AS slice FROM (
-    SELECT given, segment, coalesce(named.value, '{UNNAMED_VALUE}') AS value
-    FROM cells LEFT JOIN named USING (segment, value)
-    UNION ALL SELECT given, NULL, NULL FROM given);
+    SELECT given, segment, coalesce(value, '{UNNAMED_VALUE}') AS value FROM {segment_cells("leaf_days")}
+    UNION ALL SELECT DISTINCT segments, NULL, NULL FROM leaf_days);
 CREATE TEMP TABLE slice_names AS SELECT DISTINCT slice, segment, value FROM slices"""
 _SLICED = "search_topics JOIN slices ON segments IS NOT DISTINCT FROM given"
 _HAS_OTHER_SLICES = """WITH counted AS (SELECT DISTINCT segment, value FROM topic_days)
@@ -90,7 +84,8 @@ def _count_topics(build: Build, days: list[date]) -> None:
     searches = shards.send(
         f"""SELECT if(user < 0, search_id, user) % {len(shards)} AS shard, slice, user, node, searches,
             (log_date - DATE '1970-01-01')::INTEGER AS day
-        FROM (SELECT *, if(user_id ISNULL, -1, (hash(user_id) >> 1)::BIGINT) AS user FROM {_SLICED} WHERE {read}) s
+        FROM (
+            SELECT *, if(user_id ISNULL, -1, ({key_of("user_id")} >> 1)::BIGINT) AS user FROM {_SLICED} WHERE {read}) s
         JOIN nodes ON nodes.topic_id IS NOT DISTINCT FROM s.topic_id"""
     )
 
@@ -151,7 +146,7 @@ def _extend_settled_queries(build: Build, days: list[date]) -> None:
 
 
 def _visits_sql(days: str) -> str:
-    return f"""SELECT slice, number, log_date, if(user_id ISNULL, NULL, hash(user_id)) AS user,
+    return f"""SELECT slice, number, log_date, if(user_id ISNULL, NULL, {key_of("user_id")}) AS user,
             sum(searches)::BIGINT AS searches
         FROM {_SLICED} JOIN (SELECT query, number FROM shown) USING (query) WHERE {days} GROUP BY ALL"""
 

@@ -1,6 +1,6 @@
 """The step that gives each search its topic, day by day, and finds the queries that have become common."""
 
-from attention_assets.engine.database import among
+from attention_assets.engine.database import among, key_of
 from attention_assets.engine.step import Build
 from attention_assets.stages.ingest.tables import HAS_USER, REPORTED
 from attention_assets.stages.topics.fit_queries import MOST_QUERIES, SETTLED
@@ -9,19 +9,16 @@ from attention_assets.stages.topics.tables import LEAF_DAYS, RECENT_QUERIES, SEA
 
 def build_search_topics(build: Build) -> None:
     days = build.stale("log_date")
-    log = f"(FROM window_log WHERE {days})"
-    # The log has a row for each site that a search led to. One is kept: that with the revenue, or else the first.
-    build.insert(
-        SEARCH_TOPICS,
-        f"""SELECT log_date, search_id, if({HAS_USER}, user_id, NULL) AS user_id, query, topic_id, kind, clicked,
-            searches, results, revenue, segments,
-            if(searches > 1 OR starts_with(user_id, '{REPORTED}'), NULL, coalesce(revenue > 0, false)) AS converted
-        FROM {log} JOIN query_topics USING (query)
-        ANTI JOIN (
-            SELECT search_id AS repeated, coalesce(min(site) FILTER (revenue NOTNULL), min(site)) AS kept_site
-            FROM {log} WHERE search_id IN (SELECT search_id FROM {log} GROUP BY 1 HAVING count(*) > 1) GROUP BY 1
-        ) ON search_id = repeated AND site != kept_site""",
-    )
+    with build.joins_as_written(unless=build.is_update):
+        build.insert(
+            SEARCH_TOPICS,
+            f"""SELECT log_date, search_id, if({HAS_USER}, user_id, NULL) AS user_id, query, topic_id,
+                if(for_site, 'site', 'subject') AS kind, clicked, searches, results, revenue, segments,
+                if(searches > 1 OR starts_with(user_id, '{REPORTED}'), NULL, coalesce(revenue > 0, false)) AS converted
+            FROM (FROM cleaned_log WHERE is_first AND {among(build.days)} AND {days})
+            JOIN (SELECT {key_of("query")} AS key, topic_id, kind = 'site' AS for_site FROM query_topics)
+            ON key = {key_of("query")}""",
+        )
     # Revenue is a decimal, which adds up the same in any order.
     build.insert(
         LEAF_DAYS,
@@ -45,13 +42,21 @@ def _write_recent_queries(build: Build) -> None:
         RECENT_QUERIES,
         f"""WITH settled AS MATERIALIZED (FROM {SETTLED}),
         bar AS (SELECT if(count(*) < {MOST_QUERIES}, $min_users, min(users) + 1) AS least_users FROM settled),
-        typed AS MATERIALIZED (
-            SELECT hash(query) AS key, query, topic_id, kind, searches, {is_recent} AS is_recent,
-                hash(coalesce(user_id, ' ' || search_id)) AS searcher
-            FROM search_topics WHERE key IN (
-                SELECT hash(query) FROM search_topics WHERE {is_recent} EXCEPT SELECT hash(query) FROM settled))
+        fitted AS MATERIALIZED (SELECT text AS query, users FROM text_vectors WHERE NOT supplied),
+        -- A query that has no vector had no more users than any that has one.
+        possible AS MATERIALIZED (
+            SELECT key
+            FROM (SELECT hash(query) AS key, count(*) AS recent FROM search_topics WHERE {is_recent} GROUP BY 1)
+            LEFT JOIN (SELECT hash(query) AS key, max(users) AS users FROM fitted GROUP BY 1) USING (key)
+            WHERE recent >= $min_users OR recent + greatest(users, (SELECT min(users) FROM fitted)) >= (FROM bar)),
+        candidates AS MATERIALIZED (
+            FROM (SELECT DISTINCT query FROM search_topics WHERE {is_recent} AND hash(query) IN (FROM possible))
+            ANTI JOIN settled USING (query))
         SELECT query, topic_id, kind, count(DISTINCT searcher) AS users, sum(searches) AS searches
-        FROM typed WHERE key IN (SELECT key FROM typed GROUP BY 1 HAVING count(*) >= $min_users) GROUP BY ALL
+        FROM (
+            SELECT *, {is_recent} AS is_recent, coalesce(user_id, ' ' || search_id) AS searcher
+            FROM search_topics SEMI JOIN candidates USING (query))
+        GROUP BY ALL
         HAVING users >= (FROM bar) OR count(DISTINCT searcher) FILTER (is_recent) >= $min_users ORDER BY query""",
         min_users=build.settings.min_users,
     )

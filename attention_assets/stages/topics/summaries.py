@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from attention_assets.engine.database import among
+from attention_assets.engine.database import among, key_of
 from attention_assets.engine.shards import Shard, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.numerics.kernels import kernel
 from attention_assets.stages.ingest.cleaning import EMAIL
 from attention_assets.stages.profiles.searches import site_bounds
 from attention_assets.stages.topics import tables
-from attention_assets.stages.topics.views import PARENTS
+from attention_assets.stages.topics.views import PARENTS, segment_cells
 from attention_assets.wordnet.lexicon import load_lexicon
 
 LISTED_SITES = 10
@@ -58,9 +58,10 @@ def build_figures(build: Build) -> None:
     tree = TopicTree(topics)
     if build.is_update:
         build.db.execute(
-            """DELETE FROM topic_figures; DELETE FROM topic_segments; DELETE FROM topic_sites;
+            f"""DELETE FROM topic_figures; DELETE FROM topic_segments; DELETE FROM topic_sites;
             DELETE FROM listed_sites WHERE is_new;
-            DELETE FROM site_topics WHERE hash(site) NOT IN (SELECT hash(site) FROM clicked_sites WHERE NOT applied)"""
+            DELETE FROM site_topics
+            WHERE {key_of("site")} NOT IN (SELECT {key_of("site")} FROM clicked_sites WHERE NOT applied)"""
         )
     else:
         _count_sites(build, tree, is_new=False)
@@ -105,16 +106,16 @@ def _write_segments(build: Build) -> None:
     if not build.value("SELECT count(segments) FROM leaf_days"):
         return
     build.db.execute(
-        """CREATE TEMP TABLE segment_values AS
-        WITH given AS (SELECT DISTINCT segments FROM leaf_days),
-        cells AS (
-            SELECT segments, segment, from_json(segments, '"MAP(VARCHAR, VARCHAR)"')[segment] AS value
-            FROM given, (SELECT DISTINCT unnest(json_keys(segments)) AS segment FROM given)
+        f"""CREATE TEMP TABLE segment_values AS
+        WITH typed AS (
+            SELECT DISTINCT unnest(json_keys(segments)) AS segment, unnest(segments ->> '$.*') AS value
+            FROM (SELECT DISTINCT segments FROM leaf_days)
         ), common AS (
-            SELECT segment, value FROM search_topics JOIN cells USING (segments) WHERE NOT regexp_matches(value, $email)
+            SELECT segment, value FROM search_topics JOIN {segment_cells("leaf_days", "typed")} ON segments = given
+            WHERE NOT regexp_matches(value, $email)
             GROUP BY ALL HAVING count(DISTINCT user_id) + count(*) FILTER (user_id ISNULL) >= $least
-        )
-        SELECT segments AS given, segment, common.value FROM cells LEFT JOIN common USING (segment, value)""",
+        ), named AS (FROM common UNION ALL SELECT segment, NULL FROM typed)
+        FROM {segment_cells("leaf_days", "named")}""",
         {"least": build.settings.min_users, "email": EMAIL},
     )
     days = "leaf_days JOIN segment_values ON segments IS NOT DISTINCT FROM given"
@@ -175,7 +176,7 @@ def _write_figures(build: Build, tree: TopicTree) -> None:
     shards = shards_for(build, build.value("SELECT count(*) FROM user_topics"), BYTES_PER_ROW)
     audience = shards.send(
         f"""SELECT user % {len(shards)} AS shard, *
-        FROM (SELECT (hash(user_id) >> 1)::BIGINT AS user, topic_id FROM user_topics)"""
+        FROM (SELECT ({key_of("user_id")} >> 1)::BIGINT AS user, topic_id FROM user_topics)"""
     )
     audiences = pl.concat(shards.map(lambda shard: _count_users(tree, audience[shard])))
     leaders = build.frame(

@@ -63,17 +63,25 @@ UNNAMED_VALUE = "(other)"
 """What is shown for the searches with no value of a segment, or a rare one."""
 
 
+def segment_cells(rows: str, named: str = "topic_segments") -> str:
+    """SQL that pairs each `segments` of these rows, as `given`, with each segment and value that `named` has.
+
+    The value is NULL where it has none, or one that is not named.
+    """
+    return f"""(
+        SELECT given, segment, named.value FROM (
+            SELECT segments AS given, segment, from_json(segments, '"MAP(VARCHAR, VARCHAR)"')[segment] AS value
+            FROM (SELECT DISTINCT segments FROM {rows}), (SELECT DISTINCT segment FROM {named}))
+        LEFT JOIN (SELECT DISTINCT segment, value FROM {named}) named USING (segment, value))"""
+
+
 def split_by_segment(searches: str) -> str:
     """SQL that splits any rows of `search_topics` as `topic_segments` does, and names only the values that it names."""
     return f"""(
-        WITH named AS (SELECT DISTINCT segment, value FROM topic_segments),
-        cells AS (
-            SELECT segments AS given, segment, from_json(segments, '"MAP(VARCHAR, VARCHAR)"')[segment] AS value
-            FROM (SELECT DISTINCT segments FROM {searches}), (SELECT DISTINCT segment FROM named)),
-        shown AS (SELECT given, segment, named.value FROM cells LEFT JOIN named USING (segment, value))
         SELECT *, searches / sum(searches) OVER (PARTITION BY segment) AS share FROM (
             SELECT segment, value, sum(searches)::BIGINT AS searches, {OUTCOMES}
-            FROM {searches} JOIN shown ON segments IS NOT DISTINCT FROM given GROUP BY segment, value))"""
+            FROM {searches} JOIN {segment_cells(searches)} ON segments IS NOT DISTINCT FROM given
+            GROUP BY segment, value))"""
 
 
 SHOWN_SITES = "(SELECT * REPLACE (users + anonymous_searches AS users) FROM topic_sites)"
