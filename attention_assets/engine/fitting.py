@@ -4,17 +4,15 @@ A large log is fitted up to a day that follows from its own calendar, so every h
 of the window are only applied.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from datetime import date
 
 import duckdb
-import polars as pl
 
 from attention_assets.engine.database import among
 from attention_assets.engine.settings import Settings
-from attention_assets.engine.step import Build, Step
-from attention_assets.engine.table import APPLIED, Table
+from attention_assets.engine.step import Step
+from attention_assets.engine.table import APPLIED
 
 
 def days_to_fit(days: list[date], rows: Mapping[date, int], settings: Settings) -> list[date]:
@@ -63,27 +61,3 @@ def take_in(db: duckdb.DuckDBPyConnection, step: Step, applied: dict[date, str],
     if is_update:
         db.execute(f"INSERT INTO stale_keys SELECT unnest(keys) FROM {recorded}")
     return changed
-
-
-def patch(build: Build, table: Table, frames: Iterable[pl.DataFrame]) -> None:
-    """Write the stale rows of a table that `is_patched`. Its first column is the step's `by`, and it has no NULL.
-
-    An update changes only the rows that differ. Were a third of them deleted, DuckDB would write the whole table anew.
-    """
-    if not build.is_update:
-        for rows in frames:
-            build.insert(table, rows)
-        return
-    fresh, columns = replace(table, name="fresh_rows"), ", ".join(table.column_names)
-    build.db.execute(f"CREATE TEMP TABLE {fresh.name} AS FROM {table.name} LIMIT 0")
-    for rows in frames:
-        build.insert(fresh, rows)
-    build.db.execute(
-        f"""CREATE TEMP TABLE differing AS SELECT old_row, {columns}
-        FROM (SELECT rowid AS old_row, * FROM {table.name} WHERE {build.stale(table.column_names[0])})
-        FULL JOIN (SELECT rowid AS new_row, * FROM {fresh.name}) USING ({columns})
-        WHERE old_row ISNULL OR new_row ISNULL;
-        DELETE FROM {table.name} WHERE rowid IN (SELECT old_row FROM differing WHERE old_row NOTNULL);
-        INSERT INTO {table.name} SELECT {columns} FROM differing WHERE old_row ISNULL ORDER BY ALL;
-        DROP TABLE differing; DROP TABLE {fresh.name}"""
-    )

@@ -52,7 +52,7 @@ class Table:
     sets_aside: bool = False
     """It lists rows that are left out. No later step reads it, so a change here rebuilds nothing."""
     is_patched: bool = False
-    """An update leaves most rows of a stale key as they are, so they are not deleted first: see `fitting.patch`."""
+    """An update leaves most rows of a stale key as they are, so they are not deleted first: see `Owners.write`."""
     is_result: bool = False
     """One of the few tables that an analyst starts from. The schema `results` shows these."""
     shared: str | None = None

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from attention_assets.engine.database import age_sql
-from attention_assets.engine.fitting import patch
 from attention_assets.engine.shards import Shard, ShardedFrame, add_up
 from attention_assets.engine.step import Build, Fit, Step
 from attention_assets.stages.attentions import weights
@@ -52,10 +51,9 @@ def build_user_attentions(build: Build) -> None:
 
     def rows_of(shard: Shard) -> pl.DataFrame:
         kept, _ = scores.weights(shard, already_scaled)
-        user_id, attention = scores.users.names.gather(kept["user_number"]), texts.gather(kept["attention_id"])
-        return kept.select("weight", user_id=user_id, attention=attention)
+        return kept.select("weight", owner="user_number", attention=texts.gather(kept["attention_id"]))
 
-    patch(build, USER_ATTENTIONS, scores.users.shards.map(rows_of))
+    scores.users.write(USER_ATTENTIONS, rows_of)
     if not build.value("SELECT count(*) FROM user_attentions"):
         lacks_users(build, USER_ATTENTIONS)
 

@@ -21,6 +21,7 @@ SCORE_RANGE = 1e-30, 1e30
 """Supplied scores are clipped to this range, which single precision can hold."""
 
 _PAIR = ["user_number", "attention_id"]
+_UNDATED = 2**30
 
 
 def attention_weights(scores: pl.DataFrame) -> pl.DataFrame:
@@ -69,8 +70,9 @@ def score_searched(rows: pl.DataFrame, half_life: float | None) -> pl.DataFrame:
     """
     days = _Days(rows, half_life)
     starts = _starts(keys := np.sort(days.keys))
-    by_day = (2 - 1 / np.diff(starts, append=len(keys))) * days.recency(keys[starts])
-    return days.scores(keys[starts], np.rint(by_day * FIXED_POINT).astype(np.int64))
+    searches, keys = np.diff(starts, append=len(keys)), keys.take(starts)
+    by_day = (2 - 1 / searches) * days.recency(keys)
+    return days.scores(keys, np.rint(by_day * FIXED_POINT).astype(np.int64))
 
 
 def score_supplied(rows: pl.DataFrame, half_life: float | None) -> pl.DataFrame:
@@ -117,7 +119,8 @@ def baskets_of(weights: pl.DataFrame, searched: pl.DataFrame | None, most: int) 
 
 def heaviest(rows: pl.DataFrame, group: str, most: int) -> pl.DataFrame:
     """The `most` heaviest rows for each value of the column `group`, sorted by it. Ties go by attention_id."""
-    rows = rows if rows[group].is_sorted() else rows.sort(group)
+    # The rows come in long sorted runs, which numpy's stable sort makes use of.
+    rows = rows if rows[group].is_sorted() else rows[np.argsort(rows[group].to_numpy(), kind="stable")]
     if not (rows[group].rle().struct.field("len") > most).any():
         return rows
     ranked = rows.sort(group, -pl.col("weight"), "attention_id")
@@ -134,21 +137,23 @@ class _Days:
     def __init__(self, rows: pl.DataFrame, half_life: float | None) -> None:
         ages = rows["age"].unique().sort()
         self._recency = np.ones(len(ages)) * decay(ages.fill_null(0).to_numpy(), half_life, floor=DECAY_FLOOR)
-        day = rows["age"].replace_strict(ages, range(len(ages))) if rows.height else rows["age"]
+        day = Keys(ages.fill_null(_UNDATED).to_numpy()).rows(rows["age"].fill_null(_UNDATED).to_numpy())
         user, attention = (rows[name].to_numpy() for name in _PAIR)
-        self._first = user.min() if len(user) else 0
-        self._shape = user.max(initial=0) + 1 - self._first, attention.max(initial=0) + 1, max(len(ages), 1)
-        self.keys = np.ravel_multi_index((user - self._first, attention, day.to_numpy()), self._shape)
+        self._first = user.min() if len(user) else np.int32(0)
+        self._day_bits, self._attention_bits = len(ages).bit_length(), int(attention.max(initial=0)).bit_length()
+        self.keys = ((user - self._first).astype(np.int64) << self._attention_bits | attention) << self._day_bits | day
 
     def recency(self, keys: np.ndarray) -> np.ndarray:
-        return self._recency[keys % self._shape[2]]
+        return self._recency.take(keys & (1 << self._day_bits) - 1)
 
     def scores(self, keys: np.ndarray, amounts: np.ndarray) -> pl.DataFrame:
         """The sum of the days' amounts for each user and attention, from sorted keys."""
-        starts = _starts(pairs := keys // self._shape[2])
-        user, attention = np.array(np.unravel_index(pairs[starts], self._shape[:2]), np.int32)
+        starts = _starts(pairs := keys >> self._day_bits)
+        pairs = pairs.take(starts)
+        user, attention = pairs >> self._attention_bits, pairs & (1 << self._attention_bits) - 1
         score = np.add.reduceat(amounts, starts).astype(float).clip(*SCORE_RANGE).astype(np.float32)
-        return pl.DataFrame({"user_number": user + np.int32(self._first), "attention_id": attention, "score": score})
+        ids = {"user_number": user.astype(np.int32) + np.int32(self._first), "attention_id": attention.astype(np.int32)}
+        return pl.DataFrame(ids | {"score": score})
 
 
 def _starts(values: np.ndarray) -> np.ndarray:

@@ -62,10 +62,10 @@ def _number_rows(build: Build) -> None:
         f"""CREATE TEMP TABLE applied_queries AS
         SELECT query, row_number() OVER ()::INTEGER AS query_id FROM (SELECT DISTINCT query FROM {rows});
         CREATE TEMP TABLE applied_rows AS
-        SELECT log_date, searcher_id, session_id, search_id, query_id, site_id, searches FROM {rows}
+        SELECT log_date, searcher_id, session_id, search_id, query_id, site_id, searches, is_first FROM {rows}
         JOIN applied_queries USING (query) JOIN numbered_searchers USING (user_id)
         LEFT JOIN numbered_clicked_sites USING (site);
-        CREATE TEMP TABLE applied_searches AS SELECT DISTINCT * EXCLUDE (site_id) FROM applied_rows"""
+        CREATE TEMP VIEW applied_searches AS SELECT * EXCLUDE (site_id) FROM applied_rows WHERE is_first"""
     )
 
 
@@ -204,11 +204,12 @@ def _write_searches(build: Build) -> None:
         SELECT log_date, session_id, search_id, keyword_id, searcher_id
         FROM applied_searches JOIN keywords_of USING (query_id)"""
     )
-    build.insert(SEARCH_KEYWORDS, "FROM applied_keywords ORDER BY search_id, keyword_id")
+    # As in the fitted rows, a reader of some users can then skip the others.
+    build.insert(SEARCH_KEYWORDS, "FROM applied_keywords ORDER BY searcher_id, search_id, keyword_id")
     build.insert(
         SEARCH_CLICKS,
         """SELECT log_date, searcher_id, session_id, search_id, site_id
-        FROM applied_rows WHERE site_id NOTNULL ORDER BY search_id, site_id""",
+        FROM applied_rows WHERE site_id NOTNULL ORDER BY searcher_id, search_id, site_id""",
     )
     build.insert(
         SEARCHERS,

@@ -277,7 +277,8 @@ def _with_numbers(tokens: Tokens, keywords: pl.DataFrame) -> pl.DataFrame:
     ahead = np.where(tokens.before(starting > 0)[at] & (back == 0), np.roll(starting, -1)[at], 0)
     runs = runs_at(at - back, back + np.where(has_unit, 1, ahead) + 1)
     runs = runs.with_columns(back=back, number=tokens.word[at]).cast(pl.Int32).filter(pl.col("length") > 1)
-    runs = runs.join(keywords.rename({"length": "back"}), on=["first", "back"], how="left")
+    before = keywords.filter(pl.col("first").is_in(runs["first"].implode())).rename({"length": "back"})
+    runs = runs.join(before, on=["first", "back"], how="left")
     # After a keyword, the key continues that keyword's key, so that it is the same however a name was spelt.
     value, shift = (column[runs["number"].to_numpy()] for column in tokens.words.joined)
     as_typed = hash_runs(tokens.words.joined, tokens.word, *bounds(runs))

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from attention_assets.engine.shards import Shard, ShardedFrame, Shards, add_up, shards_for
 from attention_assets.engine.step import Build
-from attention_assets.numerics.hashing import Keys, encoded, pair, prefixes
+from attention_assets.numerics.hashing import Keys, as_numbers, encoded, pair, prefixes
+from attention_assets.numerics.kernels import kernel
 from attention_assets.stages.keywords.tables import CLICKED_SITES, SEARCH_CLICKS, SEARCH_KEYWORDS, SEARCHERS
 
 BYTES_PER_ROW = 450
@@ -92,7 +93,7 @@ class ByUser:
 
         def count(shard: Shard) -> tuple[np.ndarray, int]:
             search, item = _items(searches := self._searches[shard], item_of)
-            return item[Keys(pair(searches["searcher_id"].to_numpy()[search], item)).firsts], 1
+            return item.take(Keys(pair(searches["searcher_id"].to_numpy().take(search), item)).firsts), 1
 
         return add_up(self._shards.map(count), len(item_of)).astype(np.int32)
 
@@ -105,13 +106,12 @@ class ByUser:
 
         def rows_of(shard: Shard) -> tuple[pl.DataFrame, pl.DataFrame]:
             search, keyword = _items(searches := self._searches[shard], keyword_of)
-            distinct = Keys(pair(search, keyword)).firsts
-            user, search = searches["searcher_id"].to_numpy() - self._bounds[shard.number], search[distinct]
+            user = searches["searcher_id"].to_numpy() - self._bounds[shard.number]
             searched = np.bincount(user)
             return (
-                searches.drop("spellings")[search].with_columns(keyword_id=keyword[distinct]),
+                searches.drop("spellings")[search].with_columns(keyword_id=keyword),
                 users[shard].with_columns(
-                    searches=searched, keywords=np.bincount(user[search], minlength=len(searched))
+                    searches=searched, keywords=np.bincount(user.take(search), minlength=len(searched))
                 ),
             )
 
@@ -125,7 +125,8 @@ class ByUser:
     def _part_from_clicks(self, shard: Shard) -> tuple[pl.DataFrame, np.ndarray]:
         """Keep a row for each search. Returns the rows of `search_clicks`, and each site once for each of its users."""
         # In this order the ids take half the space that they do in order of user.
-        rows = self._searches[shard].sort("search_id")
+        rows = self._searches[shard]
+        rows = rows[np.argsort(rows["search_id"].to_numpy())]
         self._searches[shard] = rows.drop("site_id").filter(pl.col("search_id").diff().ne_missing(0))
         clicks = rows.drop("spellings", "searches").drop_nulls("site_id")
         return clicks, distinct_pairs(clicks, "site_id", "searcher_id")["site_id"].to_numpy()
@@ -137,8 +138,22 @@ def distinct_pairs(rows: pl.DataFrame, one: str, other: str) -> pl.DataFrame:
 
 
 def _items(searches: pl.DataFrame, item_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each spelling in these searches that has an item: the search's row, and that item."""
+    """For each distinct item among a search's spellings: the search's row, and that item."""
     spellings = searches["spellings"].to_arrow()
-    search = np.repeat(np.arange(len(spellings), dtype=np.int32), np.diff(spellings.offsets))
-    item = item_of[spellings.flatten().to_numpy()]
-    return search[item >= 0], item[item >= 0]
+    return _distinct_items(*map(as_numbers, (spellings.offsets.to_numpy(), spellings.values.to_numpy(), item_of)))
+
+
+@kernel()
+def _distinct_items(starts: np.ndarray, spellings: np.ndarray, item_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    searches, items, count = np.empty(len(spellings), np.int32), np.empty(len(spellings), np.int32), 0
+    # Looked up apart from the branches below, many are fetched at once.
+    found = item_of[spellings]
+    for search in range(len(starts) - 1):
+        first = count
+        for at in range(starts[search], starts[search + 1]):
+            is_new = found[at] >= 0
+            for earlier in range(first, count):
+                is_new &= items[earlier] != found[at]
+            searches[count], items[count] = search, found[at]
+            count += is_new
+    return searches[:count], items[:count]

@@ -17,7 +17,7 @@ from attention_assets.engine.step import Build
 from attention_assets.language.tokens import bounds, tokenise
 from attention_assets.language.word_vectors import WordVectors
 from attention_assets.numerics.sparse_rows import Matrix, incidence, scale
-from attention_assets.numerics.vectors import DIMENSIONS, lengths, unit, unpack
+from attention_assets.numerics.vectors import lengths, unit, unpack
 from attention_assets.stages.keywords.senses import load_signatures, prior_scores, role_scores
 from attention_assets.stages.keywords.word_forms import Segmenter, Terms
 from attention_assets.stages.keywords.wordnet_forms import NOUN, VERB, lemma_texts, synset_names, synset_numbers
@@ -183,20 +183,18 @@ def _cosines(terms: Terms, term_vectors: np.ndarray, vectors: WordVectors) -> np
     """The cosine similarity between each of `terms.senses` and the vector of its term."""
     synset, lemma = (terms.senses[name].to_numpy() for name in ("synset", "lemma_id"))
     fit, used = np.zeros(len(synset)), np.flatnonzero(lengths(term_vectors)[terms.term])
-    lemmas = lemma_vectors(vectors, synset[used])
+    lemmas, their_vectors = lemma_vectors(vectors, synset[used])
     for rows in np.array_split(used, 1 + len(used) // SENSES_AT_ONCE):
         signatures = load_signatures()[synset[rows]]
         itself = incidence(np.arange(len(rows)), lemma[rows], signatures.shape)
-        senses = unit(Matrix(signatures - signatures.multiply(itself)) @ lemmas)
+        senses = unit(Matrix(signatures - signatures.multiply(itself))[:, lemmas] @ their_vectors)
         fit[rows] = (senses * term_vectors[terms.term[rows]]).sum(axis=1)
     return fit
 
 
-def lemma_vectors(vectors: WordVectors, synsets: np.ndarray) -> np.ndarray:
-    """A row for each of WordNet's lemmas. It is 0 unless these synsets' signatures have it, and it has a vector."""
-    lemmas = np.unique(load_signatures()[np.unique(synsets)].indices)
+def lemma_vectors(vectors: WordVectors, synsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the lemmas in these synsets' signatures, the numbers of those that have a vector, and their vectors."""
+    lemmas = np.flatnonzero(np.bincount(load_signatures()[np.flatnonzero(np.bincount(synsets))].indices))
     texts = lemma_texts().gather(lemmas)
     known = texts.is_in(vectors.vocabulary.words.implode()).to_numpy()
-    found = np.zeros((len(lemma_texts()), DIMENSIONS), np.float32)
-    found[lemmas[known]] = vectors.embed(texts.filter(known))
-    return found
+    return lemmas[known], vectors.embed(texts.filter(known))

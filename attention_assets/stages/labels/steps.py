@@ -127,7 +127,8 @@ def _cosines(build: Build, knowledge: KnowledgeBase, members: pl.DataFrame, cand
     row, weights = np.searchsorted(topics, placed["topic_id"].to_numpy()), np.sqrt(placed["users"].to_numpy())
     centres = unit(group_sums(row, unpack(placed["vector"]), weights, len(topics)))
     synsets = load_lexicon().numbers(knowledge.names.gather(candidates["concept"]))
-    concepts = unit(load_signatures()[synsets] @ lemma_vectors(load_word_vectors(build.frame), synsets))
+    lemmas, vectors = lemma_vectors(load_word_vectors(build.frame), synsets)
+    concepts = unit(load_signatures()[synsets][:, lemmas] @ vectors)
     return (concepts * centres[np.searchsorted(topics, candidates["topic_id"].to_numpy())]).sum(axis=1).round(4)
 
 

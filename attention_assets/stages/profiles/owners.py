@@ -13,6 +13,9 @@ from scipy import sparse
 from attention_assets.engine.database import age_sql
 from attention_assets.engine.shards import Shard, ShardedFrame, Shards, shards_for
 from attention_assets.engine.step import Build
+from attention_assets.engine.table import Table
+from attention_assets.numerics.hashing import Keys
+from attention_assets.numerics.sparse_rows import summed
 from attention_assets.stages.ingest.tables import HAS_USER
 from attention_assets.stages.profiles.searches import decay, renumbered
 from attention_assets.stages.profiles.settings import Profiles
@@ -51,11 +54,46 @@ class Owners:
         numbered = f"SELECT owner, {columns} FROM ({rows}) JOIN {self.table} USING ({self.names.name})"
         return self.shards.send(numbered, "owner", self.bounds)
 
+    def write(self, table: Table, rows_of: Callable[[Shard], pl.DataFrame]) -> None:
+        """Write a table that `is_patched`. The rows have the `owner` in place of its first column, and no NULL.
+
+        An update changes only the rows that differ, since a deleted row keeps its space until the next fit.
+        """
+        build, (name, *columns) = self.shards.build, table.column_names
+
+        def named(rows: pl.DataFrame) -> pl.DataFrame:
+            return rows.select(columns).with_columns(self.names.gather(rows["owner"]))
+
+        if not build.is_update:
+            for rows in self.shards.map(lambda shard: named(rows_of(shard))):
+                build.insert(table, rows)
+            return
+        with build.joins_as_written():
+            stored = self.shards.send(
+                f"""SELECT row, coalesce(owner, -1) AS owner, {", ".join(columns)}
+                FROM (SELECT rowid AS row, * FROM {table.name} WHERE {build.stale(name)})
+                LEFT JOIN (SELECT {name}, owner FROM {self.table}) USING ({name})""",
+                "owner",
+                self.bounds,
+            )
+        added = self.shards.new_frame()
+
+        def compare(shard: Shard) -> pl.DataFrame:
+            old = (was := stored[shard]).drop("row")
+            new = rows_of(shard).select(old.columns).cast(old.schema)
+            kept_as = Keys(new.hash_rows().to_numpy()).rows(old.hash_rows().to_numpy())
+            added[shard] = new.filter(np.bincount(kept_as + 1, minlength=new.height + 1)[1:] == 0)
+            return was.select("row").filter(kept_as < 0)
+
+        build.db.execute(f"DELETE FROM {table.name} WHERE rowid IN (SELECT row FROM {self.shards.collect(compare)})")
+        for rows in self.shards.map(lambda shard: named(added[shard])):
+            build.insert(table, rows)
+
     def matrix(self, shard: Shard, cells: pl.DataFrame, values: np.ndarray, width: int) -> sparse.csr_array:
         """A row for each of a shard's owners. The values of one `owner` and `position` are added up."""
         numbers = self.numbers(shard)
         where = cells["owner"].to_numpy() - np.int32(numbers.start), cells["position"].to_numpy()
-        return sparse.csr_array((values, where), (numbers.stop - numbers.start, width))
+        return summed(*where, values, (numbers.stop - numbers.start, width))
 
     def counts(self, shard: Shard, searched: pl.DataFrame, width: int, floor: float) -> sparse.csr_array:
         """The matrix of the searches, from the rows that `Searches` gives."""

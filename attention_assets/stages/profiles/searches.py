@@ -41,8 +41,9 @@ def renumbered(rows: pl.DataFrame, column: str, numbers: np.ndarray, name: str) 
     >>> renumbered(pl.DataFrame({"keyword_id": [1, 0, 1]}), "keyword_id", np.array([-1, 7]), "topic").rows()
     [(7,), (7,)]
     """
-    found = numbers[rows[column].to_numpy()]
-    return rows.with_columns(pl.Series(column, found)).rename({column: name}).filter(pl.col(name) >= 0)
+    found = numbers.take(rows[column].to_numpy())
+    rows = pl.DataFrame([pl.Series(name, found) if each.name == column else each for each in rows])
+    return rows.filter(found >= 0) if found.min(initial=0) < 0 else rows
 
 
 def decay(ages: np.ndarray, half_life: float | None, *, floor: float) -> np.ndarray | float:

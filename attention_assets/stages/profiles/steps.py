@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from attention_assets.engine.fitting import patch
 from attention_assets.engine.shards import Shard
 from attention_assets.engine.step import Build, Fit, Step
 from attention_assets.engine.table import Table
@@ -80,11 +79,11 @@ def _write_profiles(build: Build, table: Table, owners: Users | Sites) -> None:
     ids, of_shard = _cluster_ids(build), profiles_of(build, owners)
 
     def rows_of(shard: Shard) -> pl.DataFrame:
-        weights, names = of_shard(shard), owners.names[owners.numbers(shard)]
-        owner = np.repeat(np.arange(len(names), dtype=np.uint32), np.diff(weights.indptr))
-        return names.gather(owner).to_frame().with_columns(cluster_id=ids[weights.indices], weight=weights.data)
+        weights, numbers = of_shard(shard), owners.numbers(shard)
+        owner = np.repeat(np.arange(numbers.start, numbers.stop, dtype=np.int32), np.diff(weights.indptr))
+        return pl.DataFrame({"owner": owner, "cluster_id": ids.take(weights.indices), "weight": weights.data})
 
-    patch(build, table, owners.shards.map(rows_of))
+    owners.write(table, rows_of)
 
 
 def _cluster_ids(build: Build) -> np.ndarray:
