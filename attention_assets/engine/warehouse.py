@@ -41,7 +41,9 @@ from attention_assets.folder import DataFolder, copy_access, copy_file, replacin
 LARGE_BYTES = 500_000_000
 """From this size on, a second whole copy costs more than building the tables again after a loss."""
 MOST_FREE_SHARE = 1 / 3
-"""A large database with more of its blocks free is written anew before it is published."""
+"""If more of its rows are deleted, or of a large one's blocks free, a database is written anew before publishing."""
+FEW_ROWS = 20_000
+"""Smaller tables are not looked at for that."""
 
 
 class Warehouse:
@@ -115,7 +117,8 @@ class Warehouse:
                 ).fetchall()
                 if is_large := self.has_large_working_copy():
                     self.spare.save(db, self.tables)
-            if self.folder.needs_compaction.exists() or (is_large and free > MOST_FREE_SHARE):
+                wasted = max(_deleted_share(db), free if is_large else 0)
+            if self.folder.needs_compaction.exists() or wasted > MOST_FREE_SHARE:
                 self.compact(working)
                 self.folder.needs_compaction.unlink(missing_ok=True)
             if is_large:
@@ -308,6 +311,18 @@ def create(db: duckdb.DuckDBPyConnection, table: Table, schema: str = "main") ->
     """Make the table anew, empty."""
     db.execute(f"CREATE OR REPLACE TABLE {schema}.{table.name} ({table.definition})")
     db.execute(f"COMMENT ON TABLE {schema}.{table.name} IS {literal(table.description)}")
+
+
+def _deleted_share(db: duckdb.DuckDBPyConnection) -> float:
+    """Of the stored rows. DuckDB drops a row group only once all its rows are deleted."""
+    stored = dict(
+        db.execute(
+            f"""SELECT format('"{{}}"."{{}}"', schema_name, table_name), estimated_size FROM duckdb_tables()
+            WHERE database_name = 'warehouse' AND estimated_size >= {FEW_ROWS}"""
+        ).fetchall()
+    )
+    [(live,)] = db.execute(" + ".join(["SELECT 0", *(f"(SELECT count(*) FROM {name})" for name in stored)])).fetchall()
+    return 1 - live / sum(stored.values()) if stored else 0
 
 
 def _log_of(database: Path) -> Path:

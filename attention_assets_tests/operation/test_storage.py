@@ -221,3 +221,15 @@ def test_open_warehouse_gives_the_new_build_while_the_old_one_is_still_open(fold
             assert [db.sql(held).fetchall() for db in (old.db, plain, plain_again, new.db)] == [[(0,)]] * 3 + [[(1,)]]
     with duckdb.connect(folder.published, read_only=True) as plain:
         assert plain.sql(held).fetchall() == [(1,)]
+
+
+def test_deleted_rows_do_not_pile_up_when_a_day_is_written_again_and_again(folder):
+    def stored():
+        return published(folder, "SELECT estimated_size FROM duckdb_tables() WHERE table_name = 'rejected_rows'")
+
+    pipeline, [(before,)] = Pipeline(folder), published(folder, "SELECT count(*) FROM rejected_rows")
+    with pipeline.connect() as db:
+        db.execute("INSERT INTO rejected_rows (line) SELECT -1 - (range % 1000 > 0)::INT FROM range(1000000)")
+        db.execute("CHECKPOINT; DELETE FROM rejected_rows WHERE line = -2")
+    pipeline.warehouse.publish()
+    assert stored() == [(before + 1000,)]

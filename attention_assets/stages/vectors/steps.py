@@ -1,6 +1,7 @@
 """The step that fits the vectors. `build_word_vectors` is the recipe, and its ingredients follow in order."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,7 +96,8 @@ def build_word_vectors(build: Build) -> None:
     if (unseen := lengths(vectors) == 0).any():
         vectors[unseen] = words.predict(words.fit(vectors, sample_weights * ~unseen))[unseen]
     if is_query.any():
-        by_clicks, by_sessions = (mean_of_others(uses, vectors) for uses in (sample.clicks.sqrt(), sample.baskets))
+        uses = sample.clicks.sqrt(), sample.baskets
+        by_clicks, by_sessions = build.each(partial(mean_of_others, vectors=vectors), uses)
         moved = vectors + settings.clicks * by_clicks + settings.sessions * by_sessions
         if meaning.described is not None:
             moved += build.settings[Catalogue].weight * titled.of_queries(meaning.described, vectors)
