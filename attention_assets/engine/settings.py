@@ -137,8 +137,8 @@ class Compute(Section):
 
     @property
     def database_memory(self) -> int:
-        """A third, or of little memory half, and a quarter for batches: what is freed is not handed back at once."""
-        return max(int(self.memory) // 3, min(int(self.memory) // 2, 10**9), LEAST_MEMORY)
+        """Two fifths, or of little memory half, and a quarter for batches: what is freed is not handed back at once."""
+        return max(int(self.memory) * 2 // 5, min(int(self.memory) // 2, 10**9), LEAST_MEMORY)
 
     @property
     def batch_memory(self) -> int:

@@ -9,10 +9,10 @@ by whatever makes it and passed to whatever needs it:
     build.frame(f"SELECT site, sum(len) FROM {counts} GROUP BY site")
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeVar
@@ -80,12 +80,18 @@ class Shards:
         """An empty handle, for `work` that makes several frames at once."""
         return ShardedFrame(Path(mkdtemp(dir=self.build.scratch)))
 
-    def send(self, sql: str, by: str = "shard", bounds: np.ndarray | None = None, **parameters: Any) -> ShardedFrame:
-        """Split the rows of a query, in order. Each goes to the shard in its column `by`, or whose bounds hold that."""
-        # Left open by a failure, the reader would keep the transaction from rolling back.
-        with self.build.db.sql(sql, params=parameters).to_arrow_reader(SENT_AT_ONCE) as batches:
-            tables = chain([batches.schema.empty_table()], (pa.table(batch) for batch in batches))
-            return self._append(self.build.each(partial(self._cut, by, bounds), tables))
+    def send(self, sql: str | list[str], by: str = "shard", bounds: np.ndarray | None = None) -> ShardedFrame:
+        """Split the rows of queries, in order. Each goes to the shard in its column `by`, or whose bounds hold that."""
+
+        def tables() -> Generator[pa.Table, None, None]:
+            for query in [sql] if isinstance(sql, str) else sql:
+                with self.build.db.sql(query).to_arrow_reader(SENT_AT_ONCE) as batches:
+                    yield batches.schema.empty_table()
+                    yield from map(pa.table, batches)
+
+        # Left open by a failure, a reader would keep the transaction from rolling back.
+        with closing(tables()) as found:
+            return self._append(self.build.each(partial(self._cut, by, bounds), found))
 
     def regroup(
         self, work: Callable[[Shard], pl.DataFrame], by: str = "shard", bounds: np.ndarray | None = None

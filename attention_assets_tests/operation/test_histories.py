@@ -243,6 +243,7 @@ def test_working_in_small_parts_changes_nothing(tmp_path, monkeypatch, settings)
     assert whole["topic_members"]
     assert bool(whole["attention_similarity"]) == ("preset" not in settings)
     monkeypatch.setattr(step, "MOST_ROWS", 1_500)
+    monkeypatch.setattr("attention_assets.stages.profiles.searches.BYTES_PER_CLICK", 2 * 10**6)
     assert differences(whole, snapshot(clean_build(folder, tmp_path / "parts"), as_they_are=True)) == []
 
 

@@ -86,17 +86,13 @@ def site_attentions(
     """
     weight = f"({decay_sql(build, floor=DECAY_FLOOR)})::DOUBLE * {FIXED_POINT}"
     build.db.execute(
-        f"""CREATE TEMP TABLE sampled AS SELECT owner, {context}, search_id AS clicked_search,
+        f"""CREATE TEMP TABLE sampled AS SELECT owner, searcher_id, {context}, search_id AS clicked_search,
             ({weight} / sqrt(count(*) OVER (PARTITION BY owner, searcher_id)))::BIGINT AS amount
         FROM search_clicks JOIN {sites.table} USING (site_id)
         WHERE hash(search_id) % clicks::UBIGINT < {clicks_per_site}"""
     )
-    found = sites.shards.send(
-        f"""SELECT owner, keyword_id, amount, search_id = clicked_search AS is_own
-        FROM search_keywords JOIN sampled USING ({context})""",
-        "owner",
-        sites.bounds,
-    )
+    count = build.value("SELECT count(*) FROM sampled")
+    found = sites.with_keywords("sampled", count, context, "amount, search_id = clicked_search AS is_own")
 
     def damped(shard: Shard, cells: pl.DataFrame) -> sparse.csr_array:
         totals = sites.matrix(shard, cells, cells["amount"].to_numpy(), len(vocabulary))

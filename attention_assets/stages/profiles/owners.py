@@ -5,6 +5,7 @@ A first build and a new day differ only in who is among them. So nothing made of
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ from attention_assets.engine.table import Table
 from attention_assets.numerics.hashing import Keys
 from attention_assets.numerics.sparse_rows import summed
 from attention_assets.stages.ingest.tables import HAS_USER
-from attention_assets.stages.profiles.searches import decay, renumbered
+from attention_assets.stages.profiles.searches import decay, joins_for, renumbered
 from attention_assets.stages.profiles.settings import Profiles
 
 BYTES_PER_ROW = 400
@@ -137,13 +138,21 @@ class Sites(Owners):
 
     def searches(self, of_keyword: np.ndarray) -> Searches:
         """Those that led to the sites. They are stored by user, so one pass first splits them by site."""
-        rows = self.shards.send(
-            f"""SELECT owner, keyword_id, {age_column(self.shards.build)} FROM search_keywords JOIN (
-                SELECT owner, search_id FROM search_clicks JOIN {self.table} USING (site_id)) USING (search_id)""",
-            "owner",
-            self.bounds,
-        )
+        clicks = f"(SELECT owner, searcher_id, search_id FROM search_clicks JOIN {self.table} USING (site_id))"
+        rows = self.with_keywords(clicks, int(self.clicks.sum()), "search_id", age_column(self.shards.build))
         return lambda shard: positioned(rows[shard], of_keyword)
+
+    def with_keywords(self, clicks: str, count: int, on: str, columns: str) -> ShardedFrame:
+        """`owner`, `keyword_id` and these columns, from about so many `clicks` joined to `search_keywords`."""
+        build = self.shards.build
+        ends = np.linspace(0, build.value("SELECT count(*) FROM searchers"), joins_for(build, count) + 1).astype(int)
+        queries = [
+            f"""SELECT owner, keyword_id, {columns} FROM (FROM search_keywords WHERE {users})
+            JOIN (SELECT * EXCLUDE (searcher_id) FROM {clicks} WHERE {users}) USING ({on})"""
+            for users in (f"searcher_id BETWEEN {first} AND {end - 1}" for first, end in pairwise(ends))
+        ]
+        with build.joins_as_written():
+            return self.shards.send(queries, "owner", self.bounds)
 
 
 def positioned(rows: pl.DataFrame, of_keyword: np.ndarray) -> pl.DataFrame:

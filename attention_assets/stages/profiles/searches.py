@@ -12,6 +12,13 @@ from attention_assets.stages.profiles.settings import Profiles
 
 MOST_DOUBLINGS = 16
 """A search after the last fitted day has an age below 0, and so counts over 1. The cap keeps sums from overflowing."""
+BYTES_PER_CLICK = 300
+"""The database's memory that is allowed for a click while it is joined to its search."""
+
+
+def joins_for(build: Build, clicks: int) -> int:
+    """The pieces in which to join so many clicks. DuckDB may run out of memory on a query with several large joins."""
+    return 1 + clicks * BYTES_PER_CLICK // build.settings.compute.database_memory
 
 
 def lacks_users(build: Build, table: Table) -> bool:

@@ -8,7 +8,7 @@ from attention_assets.engine.shards import Shard, shards_for
 from attention_assets.engine.step import Build
 from attention_assets.numerics.kernels import kernel
 from attention_assets.stages.ingest.cleaning import EMAIL
-from attention_assets.stages.profiles.searches import site_bounds
+from attention_assets.stages.profiles.searches import joins_for, site_bounds
 from attention_assets.stages.topics import tables
 from attention_assets.stages.topics.views import PARENTS, segment_cells
 from attention_assets.wordnet.lexicon import load_lexicon
@@ -129,16 +129,19 @@ def _write_segments(build: Build) -> None:
 
 def _count_sites(build: Build, tree: TopicTree, is_new: bool) -> None:
     """The sites of the fitted days, or those that only the applied days have. A user counts once for a site."""
-    days = among(build.applied_days if is_new else build.fit_days)
+    days = build.applied_days if is_new else build.fit_days
     sites = f"(FROM clicked_sites WHERE applied = {is_new})"
-    clicks = f"(FROM search_clicks SEMI JOIN {sites} USING (site_id) WHERE {days})"
-    searches = f"(FROM search_topics WHERE topic_id NOTNULL AND {days})"
-    shards = shards_for(build, build.value(f"SELECT count(*) FROM {clicks}"), BYTES_PER_ROW)
-    arrivals = shards.send(
-        f"SELECT site_id, searcher_id, topic_id FROM {clicks} JOIN {searches} USING (search_id)",
-        "site_id",
-        site_bounds(shards),
-    )
+    clicks = f"(FROM search_clicks SEMI JOIN {sites} USING (site_id) WHERE {among(days)})"
+    searches = f"(FROM search_topics WHERE topic_id NOTNULL AND {among(days)})"
+    count = build.value(f"SELECT count(*) FROM {clicks}")
+    shards, pieces = shards_for(build, count, BYTES_PER_ROW), joins_for(build, count)
+    queries = [
+        f"""SELECT site_id, searcher_id, topic_id FROM (FROM {searches} WHERE {among(some)})
+        JOIN (FROM {clicks} WHERE {among(some)}) USING (search_id)"""
+        for some in (days[len(days) * at // pieces : len(days) * (at + 1) // pieces] for at in range(pieces))
+    ]
+    with build.joins_as_written():
+        arrivals = shards.send(queries, "site_id", site_bounds(shards))
 
     def weights(shard: Shard) -> pl.DataFrame:
         users = arrivals[shard].unique().group_by("site_id", "topic_id").len()
