@@ -68,8 +68,8 @@ def build_step(
             if step.kind == "source" and _purge_days_off_the_calendar(cursor):
                 warehouse.compact_before_publishing()
             _record(build, plan, step)
-    if step.kind == "model" and (step.only_fits or step.by) and not build.is_update:
-        warehouse.free_blocks(db)
+    if step.kind == "model" and (step.only_fits or step.by):
+        warehouse.checkpoint(db)
     if not build.is_unfinished:
         (folder.unfinished / step.name).unlink(missing_ok=True)
 

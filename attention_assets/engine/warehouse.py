@@ -99,8 +99,11 @@ class Warehouse:
         working = self.folder.working
         return working.exists() and working.stat().st_size >= LARGE_BYTES
 
-    def free_blocks(self, db: duckdb.DuckDBPyConnection) -> None:
-        """After tables were replaced, so that later steps use their blocks and a large file does not grow."""
+    def checkpoint(self, db: duckdb.DuckDBPyConnection) -> None:
+        """Free the blocks of replaced tables for later steps, and the memory that deleting took.
+
+        Until then DuckDB holds 8 bytes for every row of a table from which scattered rows were deleted.
+        """
         if self.has_large_working_copy():
             db.execute("CHECKPOINT warehouse")
 

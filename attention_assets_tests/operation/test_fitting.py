@@ -7,6 +7,7 @@ import pytest
 from attention_assets import open_warehouse
 from attention_assets.api.exports import shared_rows
 from attention_assets.cli.build import describe_status
+from attention_assets.engine import warehouse
 from attention_assets.engine.database import open_published
 from attention_assets.engine.fitting import days_to_fit
 from attention_assets.engine.page import page_of
@@ -144,3 +145,19 @@ def test_a_new_days_words_users_and_sites_are_there_at_once(applied):
         *(f"{table} WHERE site = 'zorblat.example'" for table in ("site_profiles", "site_topics", "site_categories")),
     ):
         assert published(applied[0], f"FROM {rows}"), rows
+
+
+def test_a_new_day_of_a_large_log_does_not_hold_its_deletions_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(warehouse, "LARGE_BYTES", 0)
+    folder = small_folder(tmp_path, rows=2_000, days=9, settings=QUICK + OFTEN)
+    put_back = hold_back_last_day(folder)
+    Pipeline(folder).build_up_to("user_profiles")
+    put_back()
+    pipeline, step = Pipeline(folder), STEP_OF["user_profiles"]
+    with pipeline.connect() as db:
+        for above in ("source_files", "user_attentions"):
+            pipeline.update(db, STEP_OF[above])
+        assert pipeline.read_plan(db).is_update(step.parts[-1])
+        assert pipeline.update(db, step).built
+        unwritten = "SELECT wal_size FROM pragma_database_size() WHERE database_name = 'warehouse'"
+        assert db.execute(unwritten).fetchall() == [("0 bytes",)]
