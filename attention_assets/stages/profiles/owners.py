@@ -145,7 +145,8 @@ class Sites(Owners):
     def with_keywords(self, clicks: str, count: int, on: str, columns: str) -> ShardedFrame:
         """`owner`, `keyword_id` and these columns, from about so many `clicks` joined to `search_keywords`."""
         build = self.shards.build
-        ends = np.linspace(0, build.value("SELECT count(*) FROM searchers"), joins_for(build, count) + 1).astype(int)
+        searchers = build.value("SELECT coalesce(max(searcher_id) + 1, 0) FROM search_clicks")
+        ends = np.linspace(0, searchers, joins_for(build, count) + 1).astype(int)
         queries = [
             f"""SELECT owner, keyword_id, {columns} FROM (FROM search_keywords WHERE {users})
             JOIN (SELECT * EXCLUDE (searcher_id) FROM {clicks} WHERE {users}) USING ({on})"""
